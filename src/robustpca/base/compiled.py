@@ -1,0 +1,49 @@
+"""Compile inner loops with numba, and keep the result for later processes.
+
+numba's cache misses edits to a helper in another file, so a kernel calls only kernels of its own
+file.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Lets sums use vector instructions. Full fastmath would also assume that no NaN exists.
+_REORDERED_SUMS = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call. It releases the GIL, so threads can share the work."""
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": _REORDERED_SUMS,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
+        return numba.njit(**options)(function)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the first call's pause, once, to someone at a terminal."""
+
+    shown = False
+
+    def on_start(self, started: event.Event) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith("robustpca") and sys.stderr and sys.stderr.isatty():
+            self.shown = True
+            print("robustpca: compiling for this machine (first use only)...", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

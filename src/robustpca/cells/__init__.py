@@ -1,0 +1,1 @@
+"""Bad cells: split a matrix into a low-rank part and sparse errors."""

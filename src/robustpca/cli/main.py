@@ -1,0 +1,40 @@
+"""The command group. A failure that the user can mend ends in one line, never a traceback."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from robustpca import InputError, __version__
+from robustpca.cli.demo import demo
+from robustpca.cli.matrix import matrix
+from robustpca.cli.table import table
+from robustpca.cli.video import video
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        # Leave by an exception, as Ctrl-C does, so that unfinished output is removed.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException("there is not enough memory for this input") from None
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of its output has gone.
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[demo, matrix, table, video],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="robustpca")
+def main() -> None:
+    """Principal component analysis of data that contains gross errors."""

@@ -1,0 +1,1 @@
+"""Files: tables, recordings and saved models."""

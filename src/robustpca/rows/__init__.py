@@ -1,0 +1,1 @@
+"""Bad rows: robust location and scatter, and PCA on the clean rows."""

@@ -1,0 +1,1 @@
+"""Recordings: background, noise model and mask."""
