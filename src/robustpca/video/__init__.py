@@ -1,1 +1,1 @@
-"""Recordings: background, noise model and mask."""
+"""Recordings: a low-rank background, a model of its noise, and a mask of what moves."""
