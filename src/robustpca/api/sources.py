@@ -1,0 +1,91 @@
+"""Check what the user calls X, and open it for reading in blocks."""
+
+import sys
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from robustpca.base.blocks import ArrayBlocks, Blocks
+from robustpca.base.errors import InputError
+from robustpca.base.types import Array
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A DataFrame's index and columns."""
+
+    rows: Any
+    columns: Any
+
+
+def is_dask(X: Any) -> bool:
+    return "dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array)
+
+
+def is_stored(X: Any) -> bool:
+    """True of an array that must not be loaded whole: a memory map, Zarr, HDF5 or Dask."""
+    return isinstance(X, np.memmap) or (
+        hasattr(X, "chunks")
+        and hasattr(X, "dtype")
+        and (
+            not hasattr(X, "dims")  # xarray has chunks too, but is not indexed as NumPy is
+        )
+    )
+
+
+def labels_of(X: Any) -> Labels | None:
+    frame = "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
+    return Labels(X.index, X.columns) if frame else None
+
+
+def open_blocks(X: Any) -> Blocks:
+    """X as blocks. Infinities are refused when they are read, which saves a pass."""
+    data = X if is_stored(X) else _in_memory(X)
+    if data.dtype.kind not in "biuf":
+        kind = {"c": "complex numbers", "M": "dates", "m": "durations"}.get(data.dtype.kind, "text")
+        raise InputError(f"X must hold real numbers, but it holds {kind} ({data.dtype})")
+    if len(data.shape) != 2:
+        hint = "; use robustpca.separate for a recording" if len(data.shape) > 2 else ""
+        raise InputError(
+            f"X must have two dimensions, rows and columns, but its shape is {data.shape}{hint}"
+        )
+    if 0 in data.shape:
+        raise InputError(f"X is empty: its shape is {data.shape}")
+    if not is_dask(data):
+        return ArrayBlocks(data)
+    if np.isnan(data.shape).any():
+        raise InputError("X has chunks of unknown size; call X.compute_chunk_sizes() first")
+    from robustpca.base.dask_blocks import DaskBlocks
+
+    return DaskBlocks(data)
+
+
+def _in_memory(X: Any) -> Array:
+    if labels_of(X):
+        return _frame_values(X)
+    if hasattr(X, "toarray"):
+        raise InputError("X is a sparse matrix, but its low-rank part is dense; pass X.toarray()")
+    if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
+        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    try:
+        values = np.asarray(X)
+        return values.astype(np.float64) if values.dtype == object else values
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X must be a table of numbers with rows of one length: {error}") from None
+
+
+def _frame_values(frame: Any) -> Array:
+    for position, (name, dtype) in enumerate(frame.dtypes.items()):
+        if dtype.kind in "biuf":
+            continue
+        for label, value in frame.iloc[:, position].dropna().items():
+            if not isinstance(value, Real | Decimal):
+                raise InputError(
+                    f"column {name!r} holds {value!r} in row {label!r}, which is not a real "
+                    "number; mend it, drop the column, or make it the index"
+                )
+    single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in frame.dtypes)
+    return frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
