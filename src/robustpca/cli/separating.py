@@ -1,0 +1,110 @@
+"""The work of `robustpca video`, which `robustpca demo` shares. Import it inside a command."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from robustpca.base.types import Progress
+from robustpca.io.recordings import Recording, Selection, layer_writer, open_recording, select
+from robustpca.io.recordings.npy import NpyFormat
+from robustpca.io.recordings.tiff_format import TiffFormat
+from robustpca.io.recordings.video_format import VideoFormat
+from robustpca.video.passes import FrameLayers, separate_in_passes
+
+Consumer = Callable[[FrameLayers], None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that decide the result."""
+
+    sensitivity: float = 1.0
+    rank: int | None = None
+    selection: Selection = field(default_factory=Selection)
+    kind: str | None = None
+    random_state: int = 0
+
+    def as_options(self) -> dict[str, Any]:
+        """Named and spelled as the command takes them, to repeat the run."""
+        chosen = self.selection
+        return {
+            "sensitivity": self.sensitivity,
+            "rank": self.rank,
+            "frames": f"{chosen.start}:{'' if chosen.stop is None else chosen.stop}:{chosen.step}",
+            "shrink": chosen.shrink,
+            "format": self.kind,
+            "random_state": self.random_state,
+        }
+
+
+def open_source(source: Path, settings: Settings, progress: Progress) -> Recording:
+    """The recording, with the format that its layers are to have."""
+    recording = open_recording(source, progress)
+    if settings.kind == "npy":
+        return replace(recording, format=NpyFormat())
+    if settings.kind == "tiff" and not isinstance(recording.format, TiffFormat):
+        return replace(recording, format=TiffFormat())
+    return recording
+
+
+def separate_into(
+    folder: Path,
+    whole: Recording,
+    settings: Settings,
+    progress: Progress,
+    watchers: Sequence[Consumer] = (),
+) -> dict[str, Any]:
+    """Write the layers into `folder`, show each frame's to `watchers`, and return the summary."""
+    recording = select(whole, settings.selection, progress)
+    separation = separate_in_passes(
+        recording,
+        sensitivity=settings.sensitivity,
+        rank=settings.rank,
+        random_state=settings.random_state,
+        progress=progress,
+    )
+    coverage = _Coverage()
+    with layer_writer(folder, recording, separation.count) as write:
+        consumers = [write, coverage, *watchers]
+        for layers in separation:
+            for consume in consumers:
+                consume(layers)
+    output = recording.format
+    return {
+        "input": click.format_filename(recording.path),
+        "settings": settings.as_options(),
+        "frames": separation.count,
+        "height": recording.shape[0],
+        "width": recording.shape[1],
+        "colour": len(recording.shape) == 3,
+        "depth": recording.depth.name,
+        "frame_rate": float(output.rate) if isinstance(output, VideoFormat) else None,
+        "rank": int(separation.rank),
+        "noise": float(separation.noise) if math.isfinite(separation.noise) else None,
+        "mask_fraction": coverage.masked / coverage.pixels,
+    }
+
+
+def print_summary(summary: dict[str, Any], folder: Path, names: Sequence[str]) -> None:
+    noise = "unknown" if summary["noise"] is None else f"{summary['noise']:.3g}"
+    click.echo(
+        f"{summary['frames']} frames of {summary['width']}×{summary['height']}, "
+        f"{'colour' if summary['colour'] else 'gray'}: background of rank {summary['rank']}, "
+        f"noise {noise}, {summary['mask_fraction']:.1%} of pixels in the mask.\n"
+        f"Wrote {', '.join(names)} to {click.format_filename(folder)}"
+    )
+
+
+@dataclass
+class _Coverage:
+    masked: int = 0
+    pixels: int = 0
+
+    def __call__(self, layers: FrameLayers) -> None:
+        self.masked += int(np.count_nonzero(layers.mask))
+        self.pixels += layers.mask.size

@@ -1,0 +1,106 @@
+"""Read a folder of numbered pictures, or of stacks that continue one another."""
+
+import re
+import warnings
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Array, Progress
+from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, open_file
+from robustpca.io.recordings.recording import Recording, Shape, reading, unequal
+
+# A file and its number of frames. Its header is not kept: there may be very many.
+Piece = tuple[Path, int]
+
+
+def open_folder(folder: Path, progress: Progress) -> Recording:
+    files = _numbered_files(folder)
+    first = open_file(files[0])
+    pieces: list[Piece] = []
+    shape, may_be_gray = first.shape, True
+    for done, file in enumerate(files, 1):
+        piece = open_file(file)
+        if piece.shape[:2] != first.shape[:2]:
+            raise unequal(folder, file.name, piece.shape, files[0].name, first.shape)
+        if piece.depth != first.depth:
+            raise InputError(
+                f"{folder} has frames of unequal depth: {file.name} is {piece.depth}, "
+                f"but {files[0].name} is {first.depth}"
+            )
+        if piece.shape[2:]:
+            shape, may_be_gray = piece.shape, may_be_gray and piece.read_gray is not None
+        pieces.append((file, piece.count))
+        progress("Checking files", done, len(files))
+    if shape[2:] and files[0].name.lower().endswith(FITS):
+        raise InputError(f"{folder} mixes FITS files with colour pictures; keep one kind in it")
+    return replace(
+        first,
+        path=folder,
+        count=sum(count for _, count in pieces),
+        shape=shape,
+        read=lambda wanted: _read(pieces, wanted, shape),
+        read_gray=(lambda wanted: _read(pieces, wanted, shape[:2]))
+        if shape[2:] and may_be_gray
+        else None,
+    )
+
+
+def _read(pieces: list[Piece], wanted: range, shape: Shape) -> Iterator[Array]:
+    start = 0
+    for file, count in pieces:
+        inside = wanted[bisect_left(wanted, start) : bisect_left(wanted, start + count)]
+        if inside:
+            piece = open_file(file)
+            read = piece.read if shape[2:] else piece.read_gray or piece.read
+            with reading(file):
+                for frame in read(range(inside.start - start, inside.stop - start, inside.step)):
+                    # Some programs save a picture as gray whenever it happens to have no colour.
+                    yield frame if frame.ndim == len(shape) else np.dstack([frame] * 3)
+        start += count
+
+
+def _numbered_files(folder: Path) -> list[Path]:
+    """The folder's one series of pictures, in natural order: 2 comes before 10."""
+    files = sorted(
+        (
+            path
+            for path in folder.iterdir()
+            if path.name.lower().endswith((*PICTURES, *TIFF, *FITS, ".npy"))
+            and not path.name.startswith(".")
+            and not path.is_dir()
+        ),
+        key=lambda path: (_natural_key(path), path.name),
+    )
+    if not files:
+        raise InputError(f"{folder} holds no picture: no PNG, JPEG, TIFF, FITS or the like")
+    by_name = defaultdict(list)
+    for file in files:
+        by_name[_natural_key(file)[::2]].append(file)
+    series = sorted(by_name.values(), key=len, reverse=True)
+    if len(series[0]) == 1:  # No names differ by their numbers alone: take them alphabetically.
+        return files
+    if any(len(other) > 1 for other in series[1:]) or 2 * len(series[0]) <= len(files):
+        raise InputError(
+            f"{folder} holds more than one series of pictures, such as {series[0][0].name} and "
+            f"{series[1][0].name}; give each series its own folder"
+        )
+    for one, other in pairwise(series[0]):
+        if _natural_key(one) == _natural_key(other):
+            raise InputError(f"{folder} holds one frame twice: {one.name} and {other.name}")
+    if strays := [other[0].name for other in series[1:]]:
+        message = f"left out, as not named like {series[0][0].name}: {', '.join(strays)}"
+        warnings.warn(message, stacklevel=2)
+    return series[0]
+
+
+def _natural_key(path: Path) -> tuple[str | int, ...]:
+    """The name's words at even places, and its numbers at odd ones."""
+    parts = re.split(r"([0-9]+)", path.stem.casefold())
+    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))

@@ -1,0 +1,70 @@
+"""Open a recording of any kind, and select its frames."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Array, Progress, no_progress
+from robustpca.io.recordings.folder import open_folder
+from robustpca.io.recordings.kinds import open_file
+from robustpca.io.recordings.recording import Recording, Selection, describe, reading
+
+
+def open_recording(path: Path, progress: Progress = no_progress) -> Recording:
+    """Check the headers of a file, or of a folder of pictures. Its frames stay on disk."""
+    whole = open_folder(path, progress) if path.is_dir() else open_file(path)
+    if whole.count == 0:
+        raise InputError(f"{path} holds no picture: it has no frames")
+    if whole.count == 1:
+        raise InputError(
+            f"{path} holds a single frame, but a background needs at least 2; "
+            "give a video, a stack or a folder of numbered pictures"
+        )
+    return whole
+
+
+def select(whole: Recording, selection: Selection, progress: Progress = no_progress) -> Recording:
+    """The selected frames, shrunk, and in gray if they are stored as colour but have none."""
+    path, chosen = whole.path, selection.among(whole.count)
+    if len(chosen) < 2:
+        raise InputError(
+            f"--frames selects {len(chosen)} of the {whole.count} frames of {path}, "
+            "but a background needs at least 2"
+        )
+    shrink = selection.shrink
+    if shrink > min(whole.shape[:2]):
+        raise InputError(f"--shrink {shrink} leaves no pixel of frames of {describe(whole.shape)}")
+    if whole.read_gray and _is_gray(whole, chosen, progress):
+        whole = replace(whole, shape=whole.shape[:2], read=whole.read_gray)
+
+    def read(wanted: range) -> Iterator[Array]:
+        for frame in whole.read(chosen[wanted.start : wanted.stop : wanted.step]):
+            yield frame if shrink == 1 else _block_means(frame, shrink)
+
+    shape = (whole.shape[0] // shrink, whole.shape[1] // shrink, *whole.shape[2:])
+    return Recording(path, len(chosen), shape, whole.depth, whole.format.selected(selection), read)
+
+
+def _is_gray(recording: Recording, chosen: range, progress: Progress) -> bool:
+    """Whether no frame has colour. A coloured object may enter late, so all are looked at."""
+    with reading(recording.path):
+        for done, frame in enumerate(recording.read(chosen), 1):
+            green = frame[..., 1].copy()
+            for other in (frame[..., 0].copy(), frame[..., 2].copy()):
+                if (np.maximum(green, other) - np.minimum(green, other)).max() > recording.tint:
+                    return False
+            progress("Looking for colour", done, len(chosen))
+    return True
+
+
+def _block_means(frame: Array, side: int) -> Array:
+    """Average blocks of `side` × `side` pixels. Incomplete blocks at the edges are left out."""
+    height, width = frame.shape[0] // side, frame.shape[1] // side
+    precision = np.result_type(frame.dtype, np.float32)
+    bands = frame[: height * side, : width * side].reshape(height, side, width * side, -1)
+    rows = bands.sum(axis=1, dtype=precision)
+    total = sum(rows[:, column::side] for column in range(side))
+    return np.reshape(total / side**2, (height, width, *frame.shape[2:]))

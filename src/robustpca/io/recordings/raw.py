@@ -1,0 +1,50 @@
+"""Frames that lie one after another in a file, as in .npy, FITS and uncompressed TIFF."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from robustpca.base.types import Array
+from robustpca.io.recordings.levels import to_levels
+from robustpca.io.recordings.recording import Shape, Write, truncated
+
+
+def read_raw(
+    path: Path, file: IO[bytes], offset: int, shape: Shape, depth: np.dtype, wanted: range
+) -> Iterator[Array]:
+    """The wanted frames, each of `shape`. A memory map would keep all that it touched resident."""
+    size = math.prod(shape) * depth.itemsize
+    for index in wanted:
+        file.seek(offset + index * size)
+        data = bytearray(file.read(size))
+        if len(data) < size:
+            raise truncated(path)
+        yield np.frombuffer(data, depth).reshape(shape)
+
+
+def check_length(path: Path, offset: int, shape: Shape, depth: np.dtype) -> None:
+    if offset + math.prod(shape) * depth.itemsize > path.stat().st_size:
+        raise truncated(path)
+
+
+@contextmanager
+def write_raw(path: Path, offset: int, depth: np.dtype, gain: float = 1) -> Iterator[Write]:
+    """Write frames, times `gain`, from `offset` on in a file that has its header already."""
+    with path.open("r+b") as file:
+        file.seek(offset)
+
+        def write(frame: Array) -> None:
+            file.write(to_levels(frame, depth, gain=gain).data)
+
+        yield write
+
+
+def layer_depth(name: str, depth: np.dtype) -> np.dtype:
+    """The background keeps the input's type; the foreground needs one with a sign."""
+    if name == "foreground":
+        return np.dtype(np.int16) if depth.itemsize == 1 else np.result_type(depth, np.float32)
+    return depth if name == "background" else np.dtype(np.uint8)

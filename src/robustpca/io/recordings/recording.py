@@ -1,0 +1,133 @@
+"""What every reader returns, and the checks that they share."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Array
+from robustpca.video.passes import MAX_PIXELS
+
+Shape = tuple[int, ...]
+Read = Callable[[range], Iterator[Array]]
+Write = Callable[[Array], None]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The frames to use, as in a slice, and the side of the blocks of pixels to average."""
+
+    start: int = 0
+    stop: int | None = None
+    step: int = 1
+    shrink: int = 1
+
+    def among(self, count: int) -> range:
+        return range(count)[self.start : self.stop : self.step]
+
+
+class Format(Protocol):
+    """A kind of output file, with what it takes over from the input: a rate, a header, a scale."""
+
+    @property
+    def suffix(self) -> str: ...
+
+    def selected(self, selection: Selection) -> "Format":
+        """This format with its scales of space and time adjusted to `selection`."""
+
+    def layer(
+        self, path: Path, name: str, shape: Shape, depth: np.dtype
+    ) -> AbstractContextManager[Write]:
+        """Start the layer `name`, of `shape` (frames first), for an input of type `depth`."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Frames on disk. Each iteration reads them again, and holds only a few at a time."""
+
+    path: Path
+    count: int  # For video an upper bound: some packets hold no frame.
+    shape: Shape  # Of one frame: (H, W) or (H, W, 3).
+    depth: np.dtype  # The type of the stored values.
+    format: Format
+    read: Read
+    read_gray: Read | None = None  # For formats that often store gray pictures as colour.
+    tint: int = 0  # The most by which such a format lets a gray pixel's channels differ.
+
+    def __iter__(self) -> Iterator[Array]:
+        with reading(self.path):
+            yield from self.read(range(self.count))
+
+    def __length_hint__(self) -> int:
+        return self.count
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a decoder's failure into one message. On damaged data they raise errors of any type."""
+    try:
+        yield
+    except (InputError, PermissionError, FileNotFoundError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        cause = " ".join(cause.split())[:200]
+        raise InputError(f"{path} is damaged, or is not what its name says ({cause})") from error
+
+
+def truncated(path: Path) -> InputError:
+    return InputError(f"{path} is truncated: it ends in the middle of its data; copy it again")
+
+
+def unequal(path: Path, odd: str, found: Shape, first: str, expected: Shape) -> InputError:
+    return InputError(
+        f"{path} has frames of unequal size: {odd} is {describe(found)}, "
+        f"but {first} is {describe(expected)}"
+    )
+
+
+def describe(shape: Shape) -> str:
+    return f"{shape[1]}×{shape[0]} {'colour' if shape[2:] else 'gray'}"
+
+
+def check_size(path: Path, height: int, width: int) -> None:
+    if height < 1 or width < 1:
+        raise InputError(f"{path} holds no picture: its frames are {width}×{height} pixels")
+    if height * width > MAX_PIXELS:
+        side = math.isqrt(MAX_PIXELS)
+        raise InputError(
+            f"{path} has frames of {width}×{height} pixels, but the limit is {MAX_PIXELS:,} "
+            f"pixels ({side}×{side}); crop or bin them first"
+        )
+
+
+def frame_shape(path: Path, stored: Shape, depth: np.dtype) -> Shape:
+    """Check a header's (H, W) or (H, W, channels), and give the shape that `as_frame` makes."""
+    check_size(path, *stored[:2])
+    if depth.kind not in "buif":
+        raise InputError(f"{path} holds values of type {depth}, but frames must be real numbers")
+    if stored[2:] not in [(), (1,), (2,), (3,), (4,)]:
+        raise InputError(
+            f"{path} has {stored[2]} values a pixel, but a frame must be gray or RGB; "
+            "save one channel as its own file"
+        )
+    return (*stored[:2], 3) if stored[2:] in [(3,), (4,)] else stored[:2]
+
+
+def as_frame(stored: Array) -> Array:
+    """Gray or RGB without alpha, contiguous and in this machine's byte order."""
+    if stored.ndim == 3:
+        stored = stored[..., :3] if stored.shape[2] >= 3 else stored[..., 0]
+    return np.ascontiguousarray(stored, dtype=usable(stored.dtype))
+
+
+def usable(depth: np.dtype) -> np.dtype:
+    """The nearest type that compiled code and every output format can hold."""
+    if depth.kind == "f":
+        return np.dtype(np.float32 if depth.itemsize <= 4 else np.float64)
+    return np.dtype(np.uint8) if depth.kind == "b" else depth.newbyteorder("=")

@@ -1,0 +1,103 @@
+"""Write TIFF stacks that keep the input's pixel size and frame interval."""
+
+import json
+import math
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from robustpca.io.recordings.raw import layer_depth, write_raw
+from robustpca.io.recordings.recording import Selection, Shape, Write
+
+# Classic TIFF has 32-bit offsets; the margin is for the pages' descriptions.
+_CLASSIC_BYTES = 2**32 - 2**28
+_BYTES_A_PAGE = 256
+
+# The entries of ImageJ's and OME's descriptions that give a scale, and so carry over.
+_IMAGEJ_KEYS = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "Info")
+_OME_SIZES = ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement")
+_OME_KEYS = (*_OME_SIZES, *(f"{size}Unit" for size in _OME_SIZES))
+# ImageJ's map from stored values to real ones, which holds for the background alone.
+_CALIBRATION_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "vunit")
+
+
+@dataclass(frozen=True)
+class TiffFormat:
+    """`resolution` is in pixels a `unit`; `described` is the description of the file's flavour."""
+
+    flavour: str = "plain"
+    resolution: tuple[float, float] | None = None
+    unit: int | None = None
+    described: dict[str, Any] = field(default_factory=dict)
+    suffix = ".tif"
+
+    @classmethod
+    def of(cls, tiff: tifffile.TiffFile) -> "TiffFormat":
+        first = tiff.pages.first
+        flavour, described = "plain", {}
+        if tiff.is_ome:
+            pixels = ElementTree.fromstring(first.description).find(".//{*}Pixels")
+            flavour, described = "ome", dict(pixels.attrib if pixels is not None else {})
+            described |= {key: float(described[key]) for key in _OME_SIZES if key in described}
+        elif tiff.is_imagej:
+            flavour, described = "imagej", dict(tiff.imagej_metadata or {})
+        elif tiff.is_shaped and first.description.startswith("{"):
+            described = json.loads(first.description)
+        across, down = first.resolution
+        if "XResolution" not in first.tags or min(across, down) <= 0:
+            return cls(flavour, described=described)
+        unit = int(first.resolutionunit)
+        return cls(flavour, (across, down), unit if unit in range(1, 6) else 1, described)
+
+    def selected(self, selection: Selection) -> "TiffFormat":
+        shrink, step = selection.shrink, selection.step
+        factors = {"PhysicalSizeX": shrink, "PhysicalSizeY": shrink, "fps": 1 / step}
+        factors["TimeIncrement" if self._axis == "T" else "PhysicalSizeZ"] = step
+        factors["finterval"] = step
+        factors["spacing"] = step if self._axis == "Z" else 1
+        described = self.described | {
+            key: self.described[key] * factor
+            for key, factor in factors.items()
+            if isinstance(self.described.get(key), int | float)
+        }
+        scale = self.resolution and (self.resolution[0] / shrink, self.resolution[1] / shrink)
+        return replace(self, resolution=scale, described=described)
+
+    def layer(
+        self, path: Path, name: str, shape: Shape, depth: np.dtype
+    ) -> AbstractContextManager[Write]:
+        stored = layer_depth(name, depth)
+        colour = len(shape) == 4
+        large = math.prod(shape) * stored.itemsize + shape[0] * _BYTES_A_PAGE > _CLASSIC_BYTES
+        imagej = self.flavour == "imagej" and stored.char in ("B" if colour else "BHhf")
+        ome = self.flavour == "ome"
+        keys = _OME_KEYS if ome else _IMAGEJ_KEYS + _CALIBRATION_KEYS * (name == "background")
+        metadata = {key: self.described[key] for key in keys if key in self.described}
+        # With no data, tifffile writes the pages' descriptions around one hole for the pixels.
+        hole = tifffile.imwrite(
+            path,
+            shape=shape,
+            dtype=stored,
+            photometric="rgb" if colour else "minisblack",
+            imagej=imagej,
+            ome=ome,
+            bigtiff=large and not imagej,
+            truncate=large and imagej,
+            resolution=self.resolution,
+            resolutionunit=self.unit,
+            metadata=metadata | {"axes": self._axis + ("YXS" if colour else "YX")},
+            returnoffset=True,
+        )
+        assert hole is not None
+        return write_raw(path, hole[0], stored, gain=255 if name == "mask" else 1)
+
+    @property
+    def _axis(self) -> str:
+        """Z where the input calls its frames slices, as ImageJ does unless told otherwise."""
+        slices = self.described.get("slices", self.described.get("SizeZ", 1))
+        return "Z" if str(slices) != "1" else "T"

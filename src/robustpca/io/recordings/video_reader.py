@@ -1,0 +1,172 @@
+"""Read video with FFmpeg: upright, in RGB or gray, and at its own depth where that is data."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from robustpca.base.errors import InputError
+from robustpca.base.threads import thread_count
+from robustpca.base.types import Array
+from robustpca.io.recordings.recording import Recording, check_size, truncated, unequal
+from robustpca.io.recordings.truncation import is_truncated
+from robustpca.io.recordings.video_format import VideoFormat, pixel_format
+from robustpca.video.passes import MAX_PIXELS
+
+# Containers that hold their own frames. Playlists and the like, which name other files and URLs,
+# are left out, and MOV follows its references only when told to.
+_CONTAINERS = (
+    "mov,avi,matroska,gif,apng,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,nut,ivf,yuv4mpegpipe,"
+    "h264,hevc,m4v,mjpeg,ser,cine"
+)
+# Decoders test this against a frame with its padding, so it is only the second line of defence.
+_DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 5 // 4)}
+# Lossy codecs can leave gray one step off in both chroma planes, which is up to 4 levels of RGB.
+_YUV_TINT = 4
+_DEEP_BITS = (10, 12, 16)
+_DEFAULT_RATE = Fraction(25)  # FFmpeg's own, for a stream without times.
+
+
+class _Survey(NamedTuple):
+    """What the container tells without decoding."""
+
+    packets: int
+    rate: Fraction
+    aspect: Fraction | None
+    sized: bool
+
+
+def open_video(path: Path) -> Recording:
+    if is_truncated(path):
+        raise truncated(path)
+    survey = _survey(path)
+    with closing(_decode(path, survey)) as frames:
+        first, codec = next(frames, (None, ""))
+        if first is None:
+            raise InputError(f"{path} holds no picture that can be decoded")
+    check_size(path, first.height, first.width)
+    bits = _bits(first.format, codec)
+    turned, flips = _orientation(first)
+    size = (first.height, first.width)
+
+    def read(wanted: range, colour: bool = True) -> Iterator[Array]:
+        converter, layout = VideoReformatter(), pixel_format(bits, colour)
+        with closing(_decode(path, survey)) as frames:
+            for index, (frame, _) in zip(range(wanted[-1] + 1), frames, strict=False):
+                if index not in wanted:
+                    continue
+                if (frame.height, frame.width) != size:
+                    found = (frame.height, frame.width)
+                    raise unequal(path, f"frame {index}", found, "the first", size)
+                if frame.is_corrupt:
+                    raise _damaged(path, index)
+                if frame.format.name != layout:
+                    frame = converter.reformat(
+                        frame, format=layout, dst_color_range=ColorRange.JPEG, threads=1
+                    )
+                pixels = frame.to_ndarray()
+                # A copy: the decoder may still predict other frames from this one.
+                yield np.flip(pixels.swapaxes(0, 1) if turned else pixels, flips).copy()
+
+    aspect = survey.aspect and (1 / survey.aspect if turned else survey.aspect)
+    output = VideoFormat.of(first, survey.rate, bits, aspect)
+    depth, shape = np.dtype("u1" if bits == 8 else "u2"), size[::-1] if turned else size
+    read_gray = partial(read, colour=False)
+    if _is_gray(first.format):
+        return Recording(path, survey.packets, shape, depth, output, read_gray)
+    tint = _YUV_TINT if first.format.name.startswith("yuv") else 0
+    return Recording(path, survey.packets, (*shape, 3), depth, output, read, read_gray, tint)
+
+
+def _open(path: Path, options: dict[str, str]) -> InputContainer:
+    limits = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
+    try:
+        # The prefix keeps a name with a colon from being taken for a URL.
+        return av.open(f"file:{path}", options=limits | options, metadata_errors="replace")
+    except (av.InvalidDataError, av.ArgumentError, av.EOFError):
+        raise InputError(
+            f"{path} is damaged or truncated, or is not a recording: "
+            "give a video, a TIFF, FITS or .npy stack, or a folder of pictures"
+        ) from None
+
+
+def _picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
+    for stream in container.streams.video:
+        if not stream.disposition & av.stream.Disposition.attached_pic:
+            if stream.codec_context is None:
+                raise InputError(f"{path} uses a codec that cannot be decoded; convert it to H.264")
+            return stream
+    raise InputError(f"{path} holds no picture: it has no video stream")
+
+
+def _survey(path: Path) -> _Survey:
+    # With no codec allowed, opening cannot allocate a frame before its size is checked.
+    with _open(path, {"codec_whitelist": "none"}) as container:
+        stream = _picture_stream(path, container)
+        height, width = stream.codec_context.height, stream.codec_context.width
+        if height and width:
+            check_size(path, height, width)
+        packets, earliest, latest = 0, np.inf, -np.inf
+        for packet in container.demux(stream):
+            packets += packet.size > 0
+            if packet.pts is not None and not packet.is_discard:
+                earliest, latest = min(earliest, packet.pts), max(latest, packet.pts)
+        rate = stream.average_rate
+        if not rate and latest > earliest and stream.time_base:
+            rate = (packets - 1) / (int(latest - earliest) * stream.time_base)
+        aspect = stream.sample_aspect_ratio
+        return _Survey(packets, rate or _DEFAULT_RATE, aspect, bool(height and width))
+
+
+def _decode(path: Path, survey: _Survey) -> Generator[tuple[av.VideoFrame, str], None, None]:
+    with _open(path, _DECODER_LIMIT if survey.sized else {"codec_whitelist": "none"}) as container:
+        stream = _picture_stream(path, container)
+        decoder = stream.codec_context
+        decoder.options = dict(_DECODER_LIMIT)
+        decoder.thread_type, decoder.thread_count = "AUTO", thread_count()
+        index = 0
+        try:
+            for packet in container.demux(stream):
+                # An empty packet with a time repeats a frame; the decoder would take it as the end.
+                if packet.size == 0 and packet.dts is not None:
+                    continue
+                for frame in packet.decode():
+                    yield frame, decoder.name
+                    index += 1
+        except av.FFmpegError:
+            raise _damaged(path, index) from None
+
+
+def _damaged(path: Path, index: int) -> InputError:
+    way_out = f"; --frames :{index} uses those before it" if index > 1 else ""
+    return InputError(f"{path} is damaged or truncated at frame {index}{way_out}")
+
+
+def _is_gray(layout: av.VideoFormat) -> bool:
+    return layout.name.startswith(("gray", "ya", "mono"))
+
+
+def _bits(layout: av.VideoFormat, codec: str) -> int:
+    """Instruments store deep values as gray, RGB or FFV1. A phone's 10-bit YUV is for viewing."""
+    bits = layout.components[0].bits
+    if bits <= 8 or not (_is_gray(layout) or layout.is_rgb or codec == "ffv1"):
+        return 8
+    return bits if bits in _DEEP_BITS else 16
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, ...]]:
+    """Whether to swap the axes, and which to reverse then, by the display matrix."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, ()
+    (x_to_x, x_to_y, _), (y_to_x, y_to_y, _), _ = np.frombuffer(matrix, np.int32).reshape(3, 3)
+    turned = bool(abs(float(x_to_y)) > abs(float(x_to_x)))
+    signs = (x_to_y, y_to_x) if turned else (y_to_y, x_to_x)
+    return turned, tuple(axis for axis, sign in enumerate(signs) if sign < 0)
