@@ -1,0 +1,95 @@
+"""`robust_covariance`: the centre and covariance of the rows that belong together."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from robustpca.api.sources import is_dask, labels_of, open_blocks
+from robustpca.base.blocks import Blocks
+from robustpca.base.errors import InputError
+from robustpca.base.threads import limit_threads
+from robustpca.rows.cutoffs import USUAL_LEVEL
+from robustpca.rows.fit import IN_BLOCKS, METHODS, find_scatter
+from robustpca.rows.scatter import MOST_COLUMNS, ColumnError
+from robustpca.rows.sketch import Sketch
+
+
+@dataclass(frozen=True)
+class RobustCovariance:
+    """Arrays or, if X was a DataFrame, pandas objects with its labels."""
+
+    location: Any
+    covariance: Any
+    support: Any  # True for the rows that the estimate comes from.
+
+
+def robust_covariance(
+    X: Any, method: str = "rmvn", random_state: Any = 0, n_jobs: int | None = None
+) -> RobustCovariance:
+    """Estimate the centre and the covariance of X's rows, some of which may be outliers.
+
+    `method` is one of `RobustPCA`'s. "auto" also takes ties, missing cells and few rows.
+    """
+    with limit_threads(n_jobs), naming_columns(X):
+        table = open_table(X, method)
+        if table.shape[1] > MOST_COLUMNS:
+            raise InputError(
+                f"a covariance matrix can have at most {MOST_COLUMNS} columns, but X has "
+                f"{table.shape[1]}; RobustPCA needs none"
+            )
+        sketch = Sketch(table.shape[1], False, seed_from(random_state))
+        found = find_scatter(table, method, USUAL_LEVEL, sketch)
+        columns = found.robust.columns
+        root = found.spread.root * columns.unit
+        covariance = found.own_factor * (root.T @ root)
+    location = columns.center + columns.unit * found.spread.mean
+    labels = labels_of(X)
+    if labels is None:
+        return RobustCovariance(location, covariance, found.support)
+    import pandas as pd
+
+    return RobustCovariance(
+        pd.Series(location, labels.columns),
+        pd.DataFrame(covariance, labels.columns, labels.columns),
+        pd.Series(found.support, labels.rows),
+    )
+
+
+def open_table(X: Any, method: str) -> Blocks:
+    """X as blocks for `method` to be fitted to."""
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if is_dask(X) and method not in IN_BLOCKS:
+        raise InputError(
+            f"method {method!r} needs all rows at once, but X is a Dask array; "
+            "use method 'auto', or pass X.compute()"
+        )
+    return open_blocks(X)
+
+
+def seed_from(random_state: Any) -> int:
+    """One seed from whatever NumPy or scikit-learn would take as a random state."""
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
+    try:
+        return int(np.random.default_rng(random_state).integers(2**32))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state must be a whole number from 0, a generator or None, not {random_state!r}"
+        ) from None
+
+
+@contextmanager
+def naming_columns(X: Any) -> Iterator[None]:
+    """Say a refusal of one column with that column's label."""
+    try:
+        yield
+    except ColumnError as error:
+        labels = labels_of(X)
+        column, fault = error.args
+        name = list(labels.columns)[column] if labels else column
+        raise InputError(str(ColumnError(name, fault))) from None

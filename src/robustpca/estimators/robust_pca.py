@@ -1,0 +1,228 @@
+"""PCA of a table in which some rows don't belong."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from robustpca.api.covariance import naming_columns, open_table, seed_from
+from robustpca.api.sources import is_dask, open_blocks
+from robustpca.base.blocks import Blocks
+from robustpca.base.errors import InputError
+from robustpca.base.threads import limit_threads
+from robustpca.base.types import Array, Floats
+from robustpca.estimators.checking import as_matrix, match_columns
+from robustpca.estimators.saving import Saveable
+from robustpca.rows import stored
+from robustpca.rows.components import Components
+from robustpca.rows.fit import fit_rows
+from robustpca.rows.passes import by_row, totals
+from robustpca.rows.scatter import complete
+
+
+class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin, Saveable):
+    """Principal components of the rows that belong together, and a flag for those that don't.
+
+    Parameters
+    ----------
+    n_components : int, float or None
+        A count, a share of the variance between 0 and 1, or None for all. The flags don't depend
+        on it.
+    method : str
+        "auto" copes with ties, missing cells, clusters of outliers and wide tables. "rmvn",
+        "rfch", "fch", "dgk", "mb", "ogk", "mcd", "spherical" and "classical" are as published.
+    scale : bool
+        Analyse the correlation matrix, not the covariance matrix.
+    level : float
+        The share of clean normal rows that is flagged.
+    random_state : int, generator or None
+        Picks the sample that a large table's search runs on.
+    n_jobs : int or None
+        The most threads to use; None takes every core.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features_in_)
+    explained_variance_, explained_variance_ratio_ : arrays of shape (n_components_,)
+    classical_explained_variance_ratio_ : the ratios that PCA of all rows gives
+    mean_, scale_ : what is subtracted from each column, and what it is then divided by
+    support_ : bool for each training row: the subset that the PCA ran on
+    outliers_ : bool for each training row: those that are flagged
+    distance_cutoff_ : a row is flagged if its robust distance is greater
+    score_cutoff_, orthogonal_cutoff_ : the lines of the outlier map
+    advice_ : sentences on too few rows or unequal variances, where they apply
+    """
+
+    _required = (
+        *Saveable._required,
+        "explained_variance_",
+        "explained_variance_ratio_",
+        "mean_",
+        "scale_",
+        "support_",
+        "outliers_",
+        "distance_cutoff_",
+    )
+
+    def __init__(
+        self,
+        n_components: float | None = None,
+        method: str = "auto",
+        scale: bool = False,
+        level: float = 0.025,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.scale = scale
+        self.level = level
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the clean rows of X and their components. `y` is ignored."""
+        if not isinstance(self.scale, bool | np.bool_):
+            raise InputError(f"scale must be True or False, not {self.scale!r}")
+        with limit_threads(self.n_jobs), naming_columns(X):
+            matrix = as_matrix(X)
+            table = open_table(matrix, self.method)
+            seed = seed_from(self.random_state)
+            fit = fit_rows(table, self.n_components, self.method, self.scale, self.level, seed)
+        match_columns(self, X, matrix, reset=True)
+        self.components_ = fit.components.axes
+        self.n_components_ = len(self.components_)
+        self.explained_variance_ = fit.variances
+        self.explained_variance_ratio_ = fit.shares
+        self.classical_explained_variance_ratio_ = fit.classical_shares
+        self.mean_ = fit.components.mean
+        self.scale_ = fit.components.scale
+        self.support_ = fit.support
+        self.outliers_ = fit.outliers
+        self.distance_cutoff_ = fit.robust.cutoff
+        self.score_cutoff_ = fit.score_cutoff
+        self.orthogonal_cutoff_ = fit.orthogonal_cutoff
+        self.advice_ = fit.advice
+        self._robust, self._classical, self._components = fit.robust, fit.classical, fit.components
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """The rows' scores. A missing cell takes the value that the rest of its row suggests."""
+        check_is_fitted(self)
+        robust, components = self._robust, self._components
+        return self._by_row(
+            X, lambda rows: components.scores(robust.fill(rows)), self.n_components_
+        )
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """The rows that have these scores, in the columns' own units."""
+        check_is_fitted(self)
+        scores = X if is_dask(X) else check_array(X)
+        if scores.shape[1] != self.n_components_:
+            raise InputError(
+                f"the scores have {scores.shape[1]} columns, but the model has "
+                f"{self.n_components_} components"
+            )
+        with limit_threads(self.n_jobs):
+            return scores @ self.components_ * self.scale_ + self.mean_
+
+    def score_samples(self, X: Any) -> Floats:
+        """Minus the robust distance: the lower, the more outlying."""
+        check_is_fitted(self)
+        return -self._by_row(X, self._robust.distances)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The cut-off less the robust distance: negative for an outlier."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """1 for a row that fits, -1 for an outlier."""
+        return 1 - 2 * (self.decision_function(X) < 0)
+
+    def diagnose(self, X: Any) -> pd.DataFrame:
+        """Each row's four distances, its flag, and the columns to blame, worst first."""
+        check_is_fitted(self)
+        robust, classical, components = self._robust, self._classical, self._components
+
+        def judge(rows: Floats) -> tuple[list[Floats], list[tuple[int, ...]]]:
+            distances = robust.distances(rows)
+            along, away = components.distances(robust.fill(rows))
+            found = np.column_stack([classical.distances(rows), distances, along, away])
+            return [found], robust.blame(rows[distances > robust.cutoff])
+
+        with limit_threads(self.n_jobs), naming_columns(X):
+            distances, blamed = totals(self._new_table(X), self._guarded(judge))
+        labelled = isinstance(X, pd.DataFrame)
+        report = pd.DataFrame(
+            np.concatenate(distances),
+            X.index if labelled else None,
+            [f"{kind}_distance" for kind in ("classical", "robust", "score", "orthogonal")],
+        )
+        report["outlier"] = flagged = report["robust_distance"].to_numpy() > robust.cutoff
+        known = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        labels = list(X.columns if labelled else known)
+        reasons = (tuple(labels[at] for at in columns) for columns in blamed)
+        blame = (next(reasons) if flag else () for flag in flagged)
+        report["blame"] = np.fromiter(blame, object, len(flagged))
+        return report
+
+    @property
+    def offset_(self) -> float:
+        """What `decision_function` subtracts from `score_samples`."""
+        return -self.distance_cutoff_
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        call = super().__repr__(N_CHAR_MAX)
+        if not hasattr(self, "outliers_"):
+            return call
+        return (
+            f"{call}  # {self.n_components_} of {self.n_features_in_} components, "
+            f"{self.explained_variance_ratio_.sum():.1%} of the variance; "
+            f"{self.outliers_.sum()} of {len(self.outliers_)} rows flagged"
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.method == "auto"
+        return tags
+
+    def _new_table(self, X: Any) -> Blocks:
+        matrix = as_matrix(X)
+        table = open_blocks(matrix)
+        match_columns(self, X, matrix, reset=False)
+        return table
+
+    def _guarded(self, work: Callable[[Floats], Any]) -> Callable[[Floats], Any]:
+        method = self.method
+        return work if method == "auto" else lambda rows: work(complete(rows, method))
+
+    def _by_row(self, X: Any, work: Callable[[Floats], Floats], width: int | None = None) -> Floats:
+        """`work`'s result for every row: a lazy one for a Dask array."""
+        table: Any = self._new_table(X)
+        guarded = self._guarded(work)
+        if is_dask(X):
+            return table.lazy_rows(lambda rows: (guarded(rows),), [(width, float)])[0]
+        with limit_threads(self.n_jobs), naming_columns(X):
+            return by_row(table, guarded)
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            **super()._state(),
+            **stored.fields_of(self._robust, "robust"),
+            **stored.fields_of(self._classical, "classical"),
+            "score_spreads": self._components.spreads,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self._robust = stored.detector_from(state, "robust", self.n_features_in_)
+        self._classical = stored.detector_from(state, "classical", self.n_features_in_)
+        spreads = state["score_spreads"]
+        self._components = Components(self.mean_, self.scale_, self.components_, spreads)

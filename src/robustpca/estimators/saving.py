@@ -1,0 +1,79 @@
+"""`save` for the estimators, and the way back from what it stores."""
+
+import os
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from robustpca import __version__
+from robustpca.base.archive import write_archive
+from robustpca.base.types import Array
+
+
+class Saveable(BaseEstimator):
+    """Stores the parameters and the fitted attributes: public names that end in an underscore.
+
+    Those may be arrays, scalars, strings, lists or None. An estimator that needs more extends
+    `_state` and `_restore`.
+    """
+
+    # A stored model without one of these is damaged.
+    _required: ClassVar[tuple[str, ...]] = ("components_", "n_components_", "n_features_in_")
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the fitted model to one file, which `robustpca.load` reads.
+
+        A file that is already there is replaced only with `overwrite`.
+        """
+        check_is_fitted(self)
+        values, arrays = {}, {}
+        for name, value in self._state().items():
+            if isinstance(value, np.ndarray) and value.dtype != object:
+                arrays[name] = value
+            else:
+                values[name] = _plain(value)
+        parameters = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
+        # A generator has moved on since the fit, and only a refit would use it.
+        if not isinstance(parameters.get("random_state"), int):
+            parameters["random_state"] = None
+        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("robustpca."))
+        header = {
+            "estimator": ours.__name__,
+            "written_by": __version__,
+            "parameters": parameters,
+            "values": values,
+            "arrays": list(arrays),
+        }
+        write_archive(path, header, arrays, overwrite)
+
+    @classmethod
+    def _from_archive(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
+        """Raises LookupError, TypeError or ValueError if the fields are not a model's."""
+        state = {**header["values"], **{name: arrays[name] for name in header["arrays"]}}
+        if not state.keys() >= set(cls._required):
+            raise LookupError("a field is missing")
+        if np.shape(state["components_"]) != (state["n_components_"], state["n_features_in_"]):
+            raise ValueError("the components have the wrong shape")
+        if "feature_names_in_" in state:
+            state["feature_names_in_"] = np.array(state["feature_names_in_"], dtype=object)
+        model = cls(**header["parameters"])
+        model._restore(state)
+        return model
+
+    def _state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in state.items() if _is_fitted_name(name)})
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -1,0 +1,25 @@
+"""Read a saved model."""
+
+import os
+from typing import TYPE_CHECKING
+
+import robustpca
+from robustpca.base.archive import damaged, read_archive
+
+if TYPE_CHECKING:
+    from robustpca.estimators.r2pca import R2PCA
+    from robustpca.estimators.robust_pca import RobustPCA
+
+ESTIMATORS = ("R2PCA", "RobustPCA")
+
+
+def load(path: str | os.PathLike[str]) -> "R2PCA | RobustPCA":
+    """The model that `save` wrote to `path`. Reading it runs no code from the file."""
+    header, arrays = read_archive(path)
+    if header.get("estimator") not in ESTIMATORS:
+        raise damaged(path)
+    estimator = getattr(robustpca, header["estimator"])
+    try:
+        return estimator._from_archive(header, arrays)
+    except (LookupError, TypeError, ValueError) as error:
+        raise damaged(path) from error

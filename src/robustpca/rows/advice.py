@@ -1,0 +1,30 @@
+"""The rules of thumb in the conclusions of Olive's paper."""
+
+import numpy as np
+
+from robustpca.rows.components import NO_VARIANCE
+from robustpca.rows.scatter import Scatter
+
+ROBUST_ROWS_PER_COLUMN, CLASSICAL_ROWS_PER_COLUMN = 20, 10
+LARGEST_VARIANCE_RATIO = 2
+
+
+def advise(scatter: Scatter, method: str, scale: bool) -> list[str]:
+    count, width = len(scatter.support), len(scatter.spread.mean)
+    advice = []
+    needed = CLASSICAL_ROWS_PER_COLUMN if method == "classical" else ROBUST_ROWS_PER_COLUMN
+    if count <= needed * width:
+        advice.append(
+            f"{count} rows are few for {width} column{'s' * (width > 1)}: the components are "
+            f"steadier with more than {needed * width} rows ({needed} for each column)."
+        )
+    variances = scatter.spread.variances
+    sd = (scatter.robust.columns.unit * np.sqrt(variances))[variances > NO_VARIANCE]
+    ratio = float(sd.max() / sd.min()) if len(sd) else 1.0
+    if not scale and ratio * ratio > LARGEST_VARIANCE_RATIO:
+        advice.append(
+            f"The largest variance of a column is {ratio * ratio:,.3g} times the smallest, so the "
+            "widest columns lead the components: the correlation matrix (the scale option) is the "
+            "better choice."
+        )
+    return advice

@@ -1,0 +1,68 @@
+"""Principal components of a spread, and the distances along and away from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustpca.base.types import Floats
+from robustpca.rows.columns import Columns
+from robustpca.rows.ellipsoid import THINNEST, row_squares
+from robustpca.rows.scatter import Spread
+
+# A standardized column with less variance than this is constant, and `scale` leaves it alone.
+NO_VARIANCE = 1000 * THINNEST
+
+
+@dataclass(frozen=True)
+class Components:
+    mean: Floats
+    scale: Floats
+    axes: Floats  # Orthonormal rows.
+    spreads: Floats  # The standard deviations along them, never zero.
+
+    def scores(self, X: Floats) -> Floats:
+        return ((X - self.mean) / self.scale) @ self.axes.T
+
+    def distances(self, X: Floats) -> tuple[Floats, Floats]:
+        """The score distance and the orthogonal distance."""
+        scores = self.scores(X)
+        with np.errstate(over="ignore"):
+            along = np.sqrt(row_squares(scores / self.spreads))
+            if len(self.axes) == len(self.mean):
+                return along, np.zeros(len(X))
+            return along, np.sqrt(row_squares((X - self.mean) / self.scale - scores @ self.axes))
+
+
+def principal(
+    spread: Spread, columns: Columns, scale: bool, wanted: int | float
+) -> tuple[Components, Floats, Floats]:
+    """The `wanted` count or share of components, their variances, and their shares of it all."""
+    divisor = column_scale(spread, columns, scale)
+    weights = columns.unit / divisor
+    _, sizes, axes = np.linalg.svd(spread.root * weights, full_matrices=False)
+    shares = _shares(sizes, spread, weights)
+    if isinstance(wanted, float):
+        wanted = int(np.searchsorted(np.cumsum(shares), wanted - THINNEST)) + 1 if sizes[0] else 1
+    axes, sizes = axes[:wanted], sizes[:wanted]
+    # A sign that does not depend on LAPACK: the largest loading is positive.
+    axes = axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1), None])
+    spreads = np.maximum(sizes, np.sqrt(THINNEST) * (np.abs(axes) @ weights))
+    mean = columns.center + columns.unit * spread.mean
+    return Components(mean, divisor, axes, spreads), sizes**2, shares[:wanted]
+
+
+def variance_shares(spread: Spread, columns: Columns, scale: bool) -> Floats:
+    weights = columns.unit / column_scale(spread, columns, scale)
+    return _shares(np.linalg.svd(spread.root * weights, compute_uv=False), spread, weights)
+
+
+def column_scale(spread: Spread, columns: Columns, scale: bool) -> Floats:
+    varies = scale & (spread.variances > NO_VARIANCE)
+    return np.where(varies, columns.unit * np.sqrt(spread.variances), 1.0)
+
+
+def _shares(sizes: Floats, spread: Spread, weights: Floats) -> Floats:
+    if not sizes[0]:
+        return np.zeros(len(sizes))
+    total = ((np.sqrt(spread.variances) * weights / sizes[0]) ** 2).sum()
+    return (sizes / sizes[0]) ** 2 / total

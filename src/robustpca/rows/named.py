@@ -1,0 +1,123 @@
+"""The estimators that Olive's paper names, as published. They need all rows at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Floats
+from robustpca.rows import olive
+from robustpca.rows.columns import Columns, measure_columns
+from robustpca.rows.cutoffs import chi2_cutoff
+from robustpca.rows.detector import Detector
+from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, row_squares
+from robustpca.rows.mcd import mcd
+from robustpca.rows.moments import Estimate, Moments, SingularError
+from robustpca.rows.ogk import ogk
+from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
+from robustpca.rows.spherical import spherical
+from robustpca.rows.subspace import Subspace
+from robustpca.rows.wide import calibrate, count_axes, fit_subspace, is_wide
+
+# Each takes the standardized rows, their units and a seed.
+ESTIMATORS: dict[str, Callable[[Floats, Floats, int], Estimate]] = {
+    "rmvn": lambda Z, unit, seed: olive.reweighted(Z, unit, mvn=True),
+    "rfch": lambda Z, unit, seed: olive.reweighted(Z, unit, mvn=False),
+    "fch": lambda Z, unit, seed: olive.fch(Z, unit),
+    "dgk": lambda Z, unit, seed: olive.dgk(Z),
+    "mb": lambda Z, unit, seed: olive.mb(Z, unit),
+    "ogk": lambda Z, unit, seed: ogk(Z),
+    "mcd": lambda Z, unit, seed: mcd(Z, seed),
+}
+# Their covariance is that of half the rows, with nothing to make up for the rest.
+UNSCALED = ("dgk", "mb")
+# Enough rows to tell a column's order of magnitude.
+GLANCE = 256
+
+
+def by_subset(X: Floats, method: str, level: float, seed: int) -> Scatter:
+    """Classical moments of the subset that one of the `ESTIMATORS` chooses."""
+    _check_size(*X.shape, method)
+    columns = _exact_columns(X)
+    Z = columns.standardize(X)
+    try:
+        found = ESTIMATORS[method](Z, columns.unit, seed)
+        factor = found.factor
+        if method in UNSCALED:
+            factor = olive.median(olive.distances(Z, found.moments)) / chi2_cutoff(Z.shape[1], 0.5)
+    except SingularError:
+        raise InputError(
+            f"method {method!r} met a singular covariance matrix: a column is constant, heavily "
+            "tied or a combination of others, or a few rows dwarf the rest; use method 'auto'"
+        ) from None
+    everything = Moments.of(Z)
+    return Scatter(
+        _by_chi2(columns, Ellipsoid.around(found.moments, columns.slack, factor), level),
+        _by_chi2(columns, Ellipsoid.around(everything, columns.slack), level),
+        found.support,
+        Spread.of_moments(found.moments),
+        Spread.of_moments(everything),
+        X,
+        found.factor,
+        factor,
+    )
+
+
+def by_sphere(X: Floats, scale: bool, level: float) -> Scatter:
+    """Spherical PCA, of the columns as they are or, with `scale`, in their robust units."""
+    measured = measure_columns(X)
+    unit = measured.unit if scale else np.full(X.shape[1], measured.unit.max())
+    columns = Columns(measured.center, unit, np.zeros(len(unit)))
+    Z = columns.standardize(X)
+    center, axes, spreads = spherical(Z)
+    root = spreads[:, None] * axes
+    everything = np.ones(len(X), bool)
+    floored = np.sqrt(spreads**2 + THINNEST * row_squares(axes * (measured.unit / unit)))
+    if is_wide(*X.shape):
+        rank = count_axes(spreads, X.shape[1])
+        noise = float(np.sqrt((floored[rank:] ** 2).sum() / X.shape[1]))
+        robust = by_own_rows(
+            columns, Subspace(center, axes[:rank], floored[:rank], noise, 1), Z, level
+        )
+        classical = by_own_rows(columns, fit_subspace(Z, rank), Z, level)
+        classical_spread = Spread.of_rows(Z, everything)
+    else:
+        dimensions = max(round(float(((spreads / floored) ** 2).sum())), 1)
+        robust = _by_chi2(columns, Ellipsoid(center, axes.T / floored, dimensions), level)
+        moments = Moments.of(measured.standardize(X))
+        classical = _by_chi2(measured, Ellipsoid.around(moments, columns.slack), level)
+        classical_spread = Spread.of_moments(Moments.of(Z))
+    spread = Spread(center, root, row_squares(root.T))
+    return Scatter(robust, classical, everything, spread, classical_spread, X)
+
+
+def by_own_rows(columns: Columns, shape: Subspace, Z: Floats, level: float) -> Detector:
+    """A detector whose cut-off comes from the rows that the subspace was fitted to."""
+    cutoff, shape = calibrate(shape, shape.parts(Z)[1], level)
+    return Detector(columns, shape, cutoff**0.5)
+
+
+def _by_chi2(columns: Columns, shape: Ellipsoid, level: float) -> Detector:
+    return Detector(columns, shape, chi2_cutoff(shape.dimensions, level) ** 0.5)
+
+
+def _check_size(count: int, width: int, method: str) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"method {method!r} takes at most {MOST_COLUMNS} columns, but X has {width}; "
+            "use method 'auto'"
+        )
+    if count <= 2 * (width + 1):
+        raise InputError(
+            f"method {method!r} needs more than {2 * (width + 1)} rows for {width} column(s), "
+            f"but X has {count}; use method 'auto'"
+        )
+
+
+def _exact_columns(X: Floats) -> Columns:
+    """The medians, and units that are powers of two: these keep ties between distances."""
+    center = np.array([olive.median(column) for column in X.T])
+    deviations = np.sort(np.abs(X[:: len(X) // GLANCE + 1] - center), axis=0)
+    typical = deviations[len(deviations) // 2]
+    unit = np.ldexp(0.5, np.frexp(np.where(typical > 0, typical, deviations[-1]))[1])
+    return Columns(center, unit, np.zeros(len(unit)))

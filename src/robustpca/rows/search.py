@@ -1,0 +1,115 @@
+"""The default's search for the clean rows of a standardized table with more rows than columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustpca.base.types import Flags, Floats
+from robustpca.rows import cutoffs
+from robustpca.rows.clusters import find_split
+from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.rows.moments import Moments
+from robustpca.rows.olive import CONCENTRATION_STEPS, median
+
+# Readmission usually settles within ten steps.
+MOST_STEPS = 30
+MOST_CLUSTERS = 5
+# Under this many rows a column, concentration finds thin subsets of clean rows by chance, and
+# the rows that it left out get a second hearing at this level, shared among them.
+FEW_ROWS, SECOND_HEARING = 12, 0.01
+
+
+@dataclass(frozen=True)
+class Subset:
+    rows: Flags
+    moments: Moments
+    shape: Ellipsoid  # Of these rows' own covariance.
+
+
+def search(Z: Floats, slack: Floats, level: float) -> Subset:
+    """Concentrate on half the rows, readmit those that fit, and remove any cluster among them."""
+    table = _Table(Z, slack, level)
+    allowed = np.ones(len(Z), bool)
+    found = table.grow(allowed)
+    for _ in range(MOST_CLUSTERS):
+        better = table.without_cluster(found, allowed)
+        if better is None:
+            break
+        found, allowed = better
+    return found
+
+
+class _Table:
+    def __init__(self, Z: Floats, slack: Floats, level: float) -> None:
+        self.Z, self.slack, self.level = Z, slack, level
+        self.majority = len(Z) // 2 + 1
+
+    def grow(self, allowed: Flags) -> Subset:
+        """RMVN on the allowed rows, with cut-offs that hold in small samples."""
+        core = self.concentrate(allowed)
+        dimensions = core.shape.dimensions
+        squared = core.shape.squared(self.Z)
+        factor = max(median(squared[allowed]) / cutoffs.chi2_cutoff(dimensions, 0.5), 1)
+        reach = factor * cutoffs.new_row_cutoff(core.moments.count, dimensions, self.level)
+        found = self.subset(core.rows | (allowed & (squared <= reach)), core.shape)
+        if len(self.Z) < FEW_ROWS * dimensions + FEW_ROWS:
+            found = self.settle(found, allowed, SECOND_HEARING / len(self.Z))
+        return self.settle(found, allowed, self.level)
+
+    def concentrate(self, allowed: Flags) -> Subset:
+        """Olive's MB attractor, from a ball in standardized columns."""
+        size = min((allowed.sum() + len(self.slack) + 1) // 2, allowed.sum())
+        center = np.zeros(len(self.slack))
+        if not allowed.all():
+            center = np.ma.median(np.ma.masked_invalid(self.Z[allowed]), axis=0).filled(0)
+        shape = Ellipsoid(center, np.diag((1 + self.slack) ** -0.5), len(center))
+        for _ in range(CONCENTRATION_STEPS + 1):
+            found = self.subset(_nearest(shape.squared(self.Z), allowed, size), shape)
+            shape = found.shape
+        return found
+
+    def settle(self, found: Subset, allowed: Flags, level: float) -> Subset:
+        """Keep each row that fits the other kept rows, until nothing changes."""
+        for _ in range(MOST_STEPS):
+            count, dimensions = found.moments.count, found.shape.dimensions
+            factor = cutoffs.trimming_factor(dimensions, level)
+            outside = factor * cutoffs.new_row_cutoff(count, dimensions, level)
+            inside = cutoffs.member_cutoff(count, outside)
+            excess = found.shape.squared(self.Z) / np.where(found.rows, inside, outside)
+            rows = allowed & (excess <= 1)
+            if rows.sum() < self.majority:
+                rows = _nearest(excess, allowed, self.majority)
+            previous, found = found, self.subset(rows, found.shape)
+            if np.array_equal(rows, previous.rows) and _alike(previous.shape, found.shape):
+                break
+        return found
+
+    def without_cluster(self, found: Subset, allowed: Flags) -> tuple[Subset, Flags] | None:
+        """The fit to the larger side of a split, if the smaller side stays out of it."""
+        white = found.shape.whiten(found.shape.fill(self.Z))
+        split = find_split(white[found.rows], found.shape.dimensions)
+        if split is None:
+            return None
+        side = white @ split.direction > split.threshold
+        if 2 * (side & allowed).sum() < allowed.sum():
+            side = ~side
+        if (side & allowed).sum() < self.majority:
+            return None
+        better = self.settle(self.grow(side & allowed), np.ones(len(side), bool), self.level)
+        cluster = found.rows & ~side
+        if 2 * (better.rows & cluster).sum() >= cluster.sum():
+            return None
+        return better, (side & allowed) | better.rows
+
+    def subset(self, rows: Flags, guess: Ellipsoid) -> Subset:
+        moments = guess.moments(self.Z.compress(rows, axis=0), self.slack)
+        return Subset(rows, moments, Ellipsoid.around(moments, self.slack))
+
+
+def _nearest(squared: Floats, allowed: Flags, size: int) -> Flags:
+    return allowed & (squared <= np.partition(squared[allowed], size - 1)[size - 1])
+
+
+def _alike(before: Ellipsoid, after: Ellipsoid) -> bool:
+    """With missing cells the moments move on after the rows have settled."""
+    return bool(np.abs(after.whitener.diagonal() / before.whitener.diagonal() - 1).max() < 1e-3)

@@ -1,0 +1,44 @@
+"""Spherical PCA (Locantore and others, 1999): every row pulls on the axes equally hard."""
+
+import numpy as np
+
+from robustpca.base.types import Floats
+from robustpca.rows.cutoffs import MAD_TO_SD
+from robustpca.rows.ellipsoid import row_squares
+
+# The spatial median has settled once a step is this share of the typical distance to it.
+SETTLED = 1e-10
+MOST_STEPS = 500
+
+
+def spherical(Z: Floats, settled: float = SETTLED) -> tuple[Floats, Floats, Floats]:
+    """The centre, the axes as rows, and the scaled MAD along each, largest first."""
+    center = spatial_median(Z, settled)
+    centred = Z - center
+    lengths = np.sqrt(row_squares(centred))
+    on_sphere = centred / np.where(lengths > 0, lengths, 1)[:, None]
+    axes = np.linalg.svd(on_sphere, full_matrices=False)[2]
+    scores = axes @ centred.T
+    deviations = np.abs(scores - np.median(scores, axis=1, keepdims=True))
+    spreads = MAD_TO_SD * np.median(deviations, axis=1)
+    order = np.argsort(-spreads, kind="stable")
+    return center, axes[order], spreads[order]
+
+
+def spatial_median(Z: Floats, settled: float = SETTLED) -> Floats:
+    """The point with the least total distance to the rows, by Weiszfeld's iteration."""
+    center = np.median(Z, axis=0)
+    for _ in range(MOST_STEPS):
+        centred = Z - center
+        lengths = np.sqrt(row_squares(centred))
+        weights = np.divide(1, lengths, out=np.zeros(len(Z)), where=lengths > 0)
+        pull = weights @ centred
+        # Rows at the centre hold it back (Vardi and Zhang, 2000).
+        held, strength = np.count_nonzero(lengths == 0), np.linalg.norm(pull)
+        if strength <= held:
+            break
+        step = (1 - held / strength) * pull / weights.sum()
+        center = center + step
+        if np.linalg.norm(step) <= settled * np.median(lengths):
+            break
+    return center

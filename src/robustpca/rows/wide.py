@@ -1,0 +1,115 @@
+"""The default's search for the clean rows of a standardized table with few rows for its columns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from robustpca.base.types import Flags, Floats
+from robustpca.rows import cutoffs
+from robustpca.rows.columns import measure_columns
+from robustpca.rows.ellipsoid import THINNEST, row_squares
+from robustpca.rows.search import search
+from robustpca.rows.spherical import spherical
+from robustpca.rows.subspace import Subspace
+
+# The axes are few enough for their scores to be searched as a table of their own.
+MOST_AXES, ROWS_PER_AXIS = 20, 5
+# They need not explain more of the variance than this.
+EXPLAINED = 0.99
+# An axis is more than noise at this many median singular values (Gavish and Donoho, 2014), for
+# a square matrix; a very flat one needs half as many.
+ABOVE_NOISE = 2.858
+FOLDS = 10
+MOST_STEPS = 8
+# Beyond this many columns, searching with full covariance matrices takes more than seconds.
+MOST_SEARCHED_COLUMNS = 300
+# With fewer rows for each column, half the rows say too little about a covariance matrix.
+FEWEST_ROWS_PER_COLUMN = 3
+
+
+def is_wide(count: int, width: int) -> bool:
+    return count < FEWEST_ROWS_PER_COLUMN * width or width > MOST_SEARCHED_COLUMNS
+
+
+def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, float]:
+    """The clean rows, their subspace, and the cut-off for its squared distances."""
+    filled = np.nan_to_num(Z)
+    rows = _start(filled)
+    for _ in range(MOST_STEPS):
+        shape = fit_subspace(filled[rows])
+        along, away = shape.parts(Z)
+        away[rows] = _held_out(filled[rows], np.isnan(Z[rows]), len(shape.axes))
+        cutoff, shape = calibrate(shape, away[rows], level)
+        excess = np.maximum(along, shape.away_weight * away)
+        kept = excess <= max(cutoff, np.median(excess))
+        refilled = shape.fill(Z)
+        if np.array_equal(kept, rows) and refilled is Z:
+            break
+        rows, filled = kept, refilled
+    return rows, shape, cutoff
+
+
+def fit_subspace(Z: Floats, rank: int | None = None) -> Subspace:
+    """Classical PCA of complete rows, with as many axes as stand above the noise."""
+    center = Z.mean(axis=0)
+    centred = Z - center
+    sizes, mixes = _singular(centred @ centred.T)
+    rank = count_axes(sizes, Z.shape[1]) if rank is None else rank
+    axes = np.linalg.qr(centred.T @ mixes[:, :rank])[0].T
+    variances = sizes**2 / max(len(Z) - 1, 1)
+    noise = np.sqrt(variances[rank:].sum() / Z.shape[1] + THINNEST)
+    return Subspace(center, axes, np.sqrt(variances[:rank] + THINNEST), float(noise), 1.0)
+
+
+def calibrate(shape: Subspace, away: Floats, level: float) -> tuple[float, Subspace]:
+    """Share `level` between the two distances, given clean rows' squared orthogonal ones."""
+    cutoff = cutoffs.new_row_cutoff(len(away), len(shape.axes), level / 2)
+    reach = cutoffs.empirical_cutoff(away, level / 2) + THINNEST * len(shape.center)
+    return cutoff, replace(shape, away_weight=cutoff / reach)
+
+
+def _start(Z: Floats) -> Flags:
+    """Rows that are ordinary both along and away from the spherical axes."""
+    inner = Z @ np.linalg.qr(Z.T)[0] if Z.shape[1] > len(Z) else Z
+    center, axes, spreads = spherical(inner, settled=1e-3)
+    axes = axes[: count_axes(spreads, Z.shape[1])]
+    scores = (inner - center) @ axes.T
+    away = row_squares(inner - center - scores @ axes)
+    columns = measure_columns(scores)
+    rows = search(columns.standardize(scores), columns.slack, cutoffs.USUAL_LEVEL).rows
+    reach = cutoffs.empirical_cutoff(away[rows], cutoffs.USUAL_LEVEL) + THINNEST * Z.shape[1]
+    return rows & (away <= reach)
+
+
+def _held_out(Z: Floats, missing: Flags, rank: int) -> Floats:
+    """Squared orthogonal distances from axes fitted without the row, as a new row would have."""
+    centred = Z - Z.mean(axis=0)
+    gram = centred @ centred.T
+    away = np.zeros(len(Z))
+    if len(Z) < 2:
+        return away
+    # Folds follow the rows' lengths, so the order of the rows changes nothing.
+    folds = np.argsort(np.argsort(gram.diagonal())) % FOLDS
+    for fold in range(min(FOLDS, len(Z))):
+        out, rest = folds == fold, folds != fold
+        means = gram[:, rest].mean(axis=1)
+        about = gram - means - means[:, None] + means[rest].mean()
+        sizes, mixes = _singular(about[np.ix_(rest, rest)])
+        real = np.flatnonzero(sizes[:rank] > np.sqrt(THINNEST) * sizes[0])
+        scores = about[np.ix_(out, rest)] @ (mixes[:, real] / sizes[real])
+        away[out] = np.maximum(about.diagonal()[out] - row_squares(scores), 0)
+    return away * Z.shape[1] / np.maximum(Z.shape[1] - missing.sum(axis=1), 1)
+
+
+def _singular(gram: Floats) -> tuple[Floats, Floats]:
+    """Singular values and left singular vectors from the rows' products, largest first."""
+    values, vectors = np.linalg.eigh(gram)
+    return np.sqrt(np.maximum(values[::-1], 0)), vectors[:, ::-1]
+
+
+def count_axes(sizes: Floats, width: int) -> int:
+    count, sizes = len(sizes), sizes[:width]
+    flatness = min(count, width) / max(count, width)
+    above = np.count_nonzero(sizes > ABOVE_NOISE * (1 + flatness) / 2 * np.median(sizes))
+    enough = np.searchsorted(np.cumsum(sizes**2), EXPLAINED * (sizes**2).sum()) + 1
+    return max(int(min(above, enough, MOST_AXES, count // ROWS_PER_AXIS)), 1)
