@@ -1,0 +1,67 @@
+"""`robustpca matrix`: split a matrix into a low-rank part and the cells that don't fit it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robustpca.cli import options
+from robustpca.cli.reading import read_options
+
+METHODS = ("consensus", "exact", "blocks", "pcp")
+
+
+@click.command()
+@options.source
+@options.output
+@options.rank
+@click.option(
+    "--noise",
+    metavar="SD",
+    type=float,
+    help="The standard deviation of the small noise.  [default: found from the data]",
+)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS, case_sensitive=False),
+    default="consensus",
+    show_default=True,
+    help="The solver.",
+)
+@read_options
+@options.random_state
+@options.n_jobs
+@options.force
+def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given: Any) -> None:
+    """Split a matrix into a low-rank part and its bad cells.
+
+    IN is a CSV, TSV, xlsx, Parquet or .npy file. Text and dates are carried through as labels, and
+    missing cells are filled in.
+    """
+    from robustpca.cli import bad_cells
+    from robustpca.cli.console import collected_warnings, progress
+    from robustpca.cli.output import result_folder, write_summary
+    from robustpca.cli.tabular import describe_input
+    from robustpca.io.tables import ReadOptions, read_table
+
+    settings = {name: given.pop(name) for name in ("rank", "noise", "method", "random_state")}
+    reading = ReadOptions(**given)
+    files = bad_cells.file_names(source)
+    with result_folder(output, files, force=force, inputs=[source]) as scratch:
+        with collected_warnings() as warnings, progress() as report:
+            report("reading", 0, None)
+            data = read_table(source, reading)
+            report("analysing", 0, None)
+            found = bad_cells.solve(data, settings, n_jobs)
+            report("writing", 0, None)
+            bad_cells.write(data, found, [scratch / name for name in files])
+        summary = {
+            "command": "matrix",
+            **describe_input(source, data),
+            **bad_cells.describe(data, found),
+            "settings": settings | asdict(reading),
+            "warnings": warnings,
+        }
+        write_summary(scratch, summary)
+    click.echo("\n".join(bad_cells.summary_lines(summary, files, output)))

@@ -1,0 +1,103 @@
+"""`robustpca table`: the principal components of a table, and the rows that don't belong."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from robustpca import InputError
+from robustpca.cli import options
+from robustpca.cli.reading import read_options
+
+METHODS = ("auto", "rmvn", "rfch", "fch", "dgk", "mb", "ogk", "mcd", "spherical", "classical")
+_OF_THE_FIT = ("n_components", "method", "scale", "level", "random_state")
+
+
+def _count_or_share(context: click.Context, option: click.Parameter, number: float | None) -> Any:
+    if number is None or 0 < number < 1:
+        return number
+    if number < 1 or not number.is_integer():
+        raise click.BadParameter(f"{number:g} is neither a count nor a share between 0 and 1")
+    return int(number)
+
+
+@click.command()
+@options.source
+@options.output
+@click.option(
+    "--n-components",
+    metavar="N",
+    type=float,
+    callback=_count_or_share,
+    help="A count, or a share of the variance such as 0.9.  [default: all]",
+)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS, case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="The estimator of centre and covariance.",
+)
+@click.option("--scale", is_flag=True, help="Analyse the correlation matrix, not the covariance.")
+@click.option(
+    "--level", default=0.025, show_default=True, help="The share of clean rows that is flagged."
+)
+@click.option(
+    "--model",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Score the rows against this saved fit, such as an earlier result's model.npz.",
+)
+@read_options
+@options.random_state
+@options.n_jobs
+@options.force
+def table(
+    source: Path, output: Path, model: Path | None, n_jobs: int | None, force: bool, **given: Any
+) -> None:
+    """Find a table's principal components, the rows that don't belong, and why.
+
+    IN is a CSV, TSV, xlsx, Parquet or .npy file with one row for each case. Text and dates are
+    carried through as labels.
+    """
+    from robustpca.cli import bad_rows
+    from robustpca.cli.console import collected_warnings, progress
+    from robustpca.cli.output import result_folder, write_summary
+    from robustpca.cli.tabular import describe_input
+    from robustpca.io.tables import ReadOptions, read_table
+
+    settings = {name: given.pop(name) for name in _OF_THE_FIT}
+    reading = ReadOptions(**given)
+    if model:
+        _refuse_settings()
+    inputs = [source, model] if model else [source]
+    with result_folder(output, bad_rows.FILES, force=force, inputs=inputs) as scratch:
+        with collected_warnings() as warnings, progress() as report:
+            report("reading", 0, None)
+            saved = bad_rows.load_fit(model) if model else None
+            data = read_table(source, reading, bad_rows.named_columns(saved))
+            report("analysing", 0, None)
+            found = bad_rows.solve(data, saved, settings, n_jobs)
+            report("writing", 0, None)
+            bad_rows.write(data, found, scratch)
+        settings = {"model": click.format_filename(model)} if model else settings
+        summary = {
+            "command": "table",
+            **describe_input(source, data),
+            **bad_rows.describe(data, found),
+            "settings": settings | asdict(reading),
+            "warnings": warnings,
+        }
+        write_summary(scratch, summary)
+    click.echo("\n".join(bad_rows.summary_lines(summary, output)))
+
+
+def _refuse_settings() -> None:
+    for name in _OF_THE_FIT:
+        if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise InputError(
+                f"--{name.replace('_', '-')} belongs to a new fit, but --model uses a saved one; "
+                "leave out either"
+            )

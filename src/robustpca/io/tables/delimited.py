@@ -1,0 +1,126 @@
+"""Cut a text file into cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from robustpca.base.errors import InputError
+from robustpca.io.tables.spelling import Kind, read_numbers
+from robustpca.io.tables.table import Grid, ReadOptions, check_size
+
+# MAX_CELLS numbers of full precision.
+MAX_BYTES = 2_000_000_000
+# Of two that explain a file equally well, the first is taken: commas also occur inside numbers.
+SEPARATORS = "\t;|, "
+# The separator is chosen on this many lines, cut to this many characters: past any title block.
+_SAMPLE_LINES, _SAMPLE_LENGTH = 200, 2000
+# Python's strings take four times the memory of Arrow's, so only this many exist at once.
+_CELLS_AT_ONCE = 1 << 18
+_BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff\x1a"
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Grid:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"text files are limited to {MAX_BYTES / 1e9:g} GB; save it as .npy")
+    try:
+        separator = options.separator or _find_separator(_lines(path, options), options.decimal)
+        return _cut(_lines(path, options), separator)
+    except UnicodeError:
+        raise InputError(
+            f"it is not {options.encoding} text; name its encoding, as in --encoding cp1252 "
+            "(Excel's CSV on Windows) or --encoding utf-16 (Excel's Unicode text)"
+        ) from None
+
+
+def trimmed(cells: Iterable[str]) -> pa.Array:
+    return pc.utf8_trim(pa.array(cells, pa.large_string()), _BLANKS)
+
+
+def _lines(path: Path, options: ReadOptions) -> Iterator[str]:
+    """The file's lines. A skipped one is left blank, so that the others keep their numbers."""
+    try:
+        file = path.open(encoding=options.encoding)
+    except LookupError:
+        raise InputError(f"{options.encoding!r} is not a known text encoding") from None
+    with file:
+        for number, line in enumerate(file, 1):
+            skipped = options.skip_lines and any(a <= number <= b for a, b in options.skip_lines)
+            yield "\n" if skipped else line.removeprefix("\ufeff")
+
+
+def _find_separator(lines: Iterator[str], decimal: str | None) -> str:
+    sample = [line[:_SAMPLE_LENGTH] for line in islice(lines, _SAMPLE_LINES)]
+    if sample and (declared := re.fullmatch(r'"?sep=([^"\w\n])"?\n', sample[0])):
+        return declared[1]
+    return max(SEPARATORS, key=lambda separator: _merit(sample, separator, decimal))
+
+
+def _merit(sample: list[str], separator: str, decimal: str | None) -> tuple[int, bool]:
+    """How many digits end up in cells that are numbers, and whether there are several columns."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(filter(None, _rows(sample, separator, strict=False)))
+    if not rows:
+        return 0, False
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    text = trimmed([cell for row in rows for cell in row])
+    numbers = read_numbers(text)[0] >= Kind.PLAIN
+    # Spaces also part the words of a label from its digits: "Plot 12,3" is not Plot and 12.3.
+    rivals = sum(any(mark in line for mark in SEPARATORS[:-1]) for line in sample)
+    if separator == " " and 2 * rivals > len(rows) and numbers.mean() < 0.75:
+        return 0, False
+    digits = pc.sum(pc.count_substring_regex(text.filter(numbers), r"\d")).as_py() or 0
+    return digits, width > 1 and separator != decimal
+
+
+def _rows(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
+    if separator == " ":
+        lines = (line.strip().removeprefix("# ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _cut(text: Iterable[str], separator: str) -> Grid:
+    reader = _rows(text, separator, strict=True)
+    pieces, pending, lines, lengths, end = [], [], [], [], 0
+    try:
+        for row in reader:
+            if row:
+                pending += row
+                lines.append(end + 1)
+                lengths.append(len(row))
+            end = reader.line_num
+            if len(pending) > _CELLS_AT_ONCE:
+                check_size(len(lines), min(lengths[-2:]))
+                pieces.append(trimmed(pending))
+                pending = []
+    except csv.Error as error:
+        raise InputError(
+            f"line {end + 1} cannot be cut into cells ({error}); check its quotation marks"
+        ) from None
+    cells = pa.concat_arrays([*pieces, trimmed(pending)])
+    return _padded(Grid(cells, np.array(lines, np.intp), np.array(lengths, np.intp), separator))
+
+
+def _padded(grid: Grid) -> Grid:
+    """Fill the short rows with empty cells."""
+    width, cells = int(grid.lengths.max(initial=0)), len(grid.text)
+    size = width * len(grid.lines)
+    if size > 4 * cells + _CELLS_AT_ONCE:
+        raise InputError(
+            f"line {grid.lines[grid.lengths.argmax()]} has {width} cells, far more than the "
+            "others; correct it, or leave it out with --skip-lines"
+        )
+    if size > cells:
+        places = np.full(size, cells)
+        places[(np.arange(width) < grid.lengths[:, None]).ravel()] = np.arange(cells)
+        grid.text = pa.concat_arrays([grid.text, trimmed([""])]).take(places)
+    return grid

@@ -1,0 +1,173 @@
+"""Read a file of any kind into a `Table`, or refuse it with the cause."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Array, Flags
+from robustpca.io.tables.binary import read_npy, read_parquet
+from robustpca.io.tables.decimals import settle_decimals
+from robustpca.io.tables.delimited import read_delimited
+from robustpca.io.tables.layout import find_body
+from robustpca.io.tables.names import column_names, select
+from robustpca.io.tables.roles import find_expected, find_labels
+from robustpca.io.tables.spelling import Kind
+from robustpca.io.tables.table import Body, ReadOptions, Table, shortened, some
+from robustpca.io.tables.workbook import read_workbook
+
+# Each ending that is read, and the ending of the results that take its kind.
+_SUFFIXES = {
+    ".csv": ".csv",
+    ".tsv": ".tsv",
+    ".tab": ".tsv",
+    ".txt": ".tsv",
+    ".dat": ".tsv",
+    ".xlsx": ".xlsx",
+    ".xlsm": ".xlsx",
+    ".parquet": ".parquet",
+    ".pq": ".parquet",
+    ".npy": ".npy",
+}
+
+
+def read_table(
+    path: Path, options: ReadOptions | None = None, expected: Sequence[str] | None = None
+) -> Table:
+    """Read `path`. If its columns have names, `expected` picks the variables and their order."""
+    options = options or ReadOptions()
+    suffix = output_suffix(path)
+    try:
+        # Overflow in a cell is reported by its row and column, further on.
+        with np.errstate(all="ignore"):
+            contents = _contents(path, suffix, options)
+            if isinstance(contents, Body):
+                return _table_of_body(contents, options, expected)
+            return _table_of_matrix(contents, options)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def output_suffix(path: Path) -> str:
+    if path.is_dir() or path.suffix.lower() not in _SUFFIXES:
+        raise InputError(
+            f"{path} is not a kind of table that can be read; "
+            "save it as a .csv, .tsv, .xlsx, .parquet or .npy file"
+        )
+    return _SUFFIXES[path.suffix.lower()]
+
+
+def _contents(path: Path, suffix: str, options: ReadOptions) -> Body | Array:
+    if not path.stat().st_size:
+        raise InputError("it is empty")
+    if options.sheet is not None and suffix != ".xlsx":
+        raise InputError("only a workbook has sheets; leave out --sheet")
+    if suffix in (".csv", ".tsv"):
+        return find_body(read_delimited(path, options), options)
+    if suffix == ".xlsx":
+        with _refusing_damage("xlsx workbook (or has a password)"):
+            grid = read_workbook(path, options)
+        return find_body(grid, options)
+    if options.skip_lines or options.header is not None:
+        raise InputError("--skip-lines and --header apply to text files and workbooks only")
+    with _refusing_damage(f"{suffix} file of numbers"):
+        return (read_npy if suffix == ".npy" else read_parquet)(path, options)
+
+
+@contextmanager
+def _refusing_damage(kind: str) -> Iterator[None]:
+    """The libraries raise errors of every type on damage; a Rust panic is not even an Exception."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, PermissionError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        detail = shortened(" ".join(str(error).split()), 100) or type(error).__name__
+        raise InputError(f"it is damaged, or is no {kind}: {detail!r}") from None
+
+
+def _table_of_matrix(matrix: Array, options: ReadOptions) -> Table:
+    names = column_names(None, matrix.shape[1])
+    chosen = set(select(names, options.columns) or range(len(names)))
+    chosen -= set(select(names, options.labels))
+    if not chosen:
+        raise InputError("--labels leaves no column to analyse")
+    others = {name: matrix[:, place] for place, name in enumerate(names) if place not in chosen}
+    values = matrix[:, sorted(chosen)] if others else matrix
+    if options.missing:
+        values = np.where(_is_code(values, options.missing), np.nan, values)
+    native = {name: cells.astype(cells.dtype.newbyteorder("=")) for name, cells in others.items()}
+    return Table(
+        values,
+        [name for name in names if name not in others],
+        pd.DataFrame(native, index=pd.RangeIndex(len(matrix))),
+        dict.fromkeys(others, "not chosen"),
+        names,
+        header=None,
+    )
+
+
+def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | None) -> Table:
+    if not body.kinds.size:
+        raise InputError("it holds no data")
+    names = column_names(body.header, body.kinds.shape[1])
+    labels = find_labels(body, names, options, expected)
+    variables = [column for column in range(len(names)) if column not in labels]
+    if not variables:
+        reasons = some([f"{names[column]} ({reason})" for column, reason in labels.items()], 6)
+        raise InputError(f"it has no column of numbers to analyse, only labels: {reasons}")
+    if expected is not None and body.header is not None:
+        order = find_expected([names[column] for column in variables], expected)
+        labels |= dict.fromkeys(set(variables) - {variables[at] for at in order}, "not chosen")
+        variables = [variables[place] for place in order]
+    analysed = np.isin(np.arange(len(names)), variables)
+    _refuse_words(body, analysed, names)
+    settle_decimals(body, analysed, names, options.decimal)
+    body.values[_is_code(body.values, options.missing)] = np.nan
+    _refuse_infinity(body, analysed, names)
+    carried = {names[column]: body.column(column) for column in sorted(labels)}
+    return Table(
+        body.values.take(variables, axis=1),
+        [names[column] for column in variables],
+        pd.DataFrame(carried, index=pd.RangeIndex(len(body.values))),
+        {names[column]: labels[column] for column in sorted(labels)},
+        names,
+        body.header,
+        body.sheet,
+        body.index,
+        body.notes,
+    )
+
+
+def _is_code(values: Array, missing: tuple[str, ...]) -> Flags:
+    """Where the values equal a number that the user calls missing, such as -999."""
+    codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
+    return np.isin(values, codes.to_numpy(values.dtype if values.dtype.kind == "f" else float))
+
+
+def _refuse_words(body: Body, analysed: Flags, names: list[str]) -> None:
+    words = (body.kinds == Kind.WORD) & analysed
+    if words.any():
+        row, column = map(int, np.unravel_index(words.argmax(), words.shape))
+        count = words.sum()
+        more = f" (the first of {count} such cells)" if count > 1 else ""
+        names_row = ", or add --header" if row == 0 and body.header is None else ""
+        raise InputError(
+            f"{body.cell(row, column, names[column])}, which is not a number{more}; correct it, "
+            f"name it with --missing, or name its column with --labels{names_row}"
+        )
+
+
+def _refuse_infinity(body: Body, analysed: Flags, names: list[str]) -> None:
+    infinite = np.isinf(body.values) & analysed
+    if infinite.any():
+        row, column = map(int, np.unravel_index(infinite.argmax(), infinite.shape))
+        raise InputError(
+            f"{body.cell(row, column, names[column])}, which is infinite; "
+            "correct it, or add --missing inf"
+        )

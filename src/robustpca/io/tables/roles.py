@@ -1,0 +1,107 @@
+"""Part a table's columns into variables, which are analysed, and labels, which are carried."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Floats
+from robustpca.io.tables.names import loose, positions, select
+from robustpca.io.tables.spelling import Kind
+from robustpca.io.tables.table import Body, ReadOptions, is_whole, some
+
+# Measurements rise by exactly 1 this many times in a row only if they are a count of rows.
+_SURE_RUN = 8
+# Spreadsheets count days from 1900, so any date since 1927 is larger; 20240131 is too.
+_EARLIEST_DATE = 10_000
+_INDEX_NAME = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__")
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
+_COUNTER_NAME = re.compile(r"(.*[ _.])?(#|no|nr|num|number|row|index|idx|obs|case|sample)\.?")
+_DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)([ _.-].*)?")
+
+
+def find_labels(
+    body: Body, names: list[str], options: ReadOptions, expected: Sequence[str] | None
+) -> dict[int, str]:
+    """The label columns, each with its reason. `expected` are the columns of a saved fit."""
+    labels = dict.fromkeys(select(names, options.labels), "chosen as a label")
+    chosen = select(names, options.columns)
+    if expected is not None and body.header is not None and not chosen:
+        chosen = find_expected(names, expected)
+    if chosen:
+        others = sorted(set(range(len(names))) - set(chosen))
+        return dict.fromkeys(others, "not chosen") | labels
+    for column in range(len(names)):
+        if column not in labels and (reason := _why_label(body, column, names[column])):
+            labels[column] = reason
+    rest = [column for column in range(len(names)) if column not in labels]
+    counters = [column for column in rest if _is_counter(body, column, names[column], rest)]
+    return dict(sorted((labels | dict.fromkeys(counters, "row number")).items()))
+
+
+def find_expected(names: list[str], expected: Sequence[str]) -> list[int]:
+    known = positions(names)
+    if absent := [name for name in expected if loose(name) not in known]:
+        raise InputError(
+            f"it lacks columns that the model needs: {some(absent)}; its columns are {some(names)}"
+        )
+    return [known.get(name, known[loose(name)]) for name in expected]
+
+
+def _why_label(body: Body, column: int, name: str) -> str | None:
+    kinds, values = body.kinds[:, column], body.values[:, column]
+    numbers, words = kinds >= Kind.PLAIN, kinds == Kind.WORD
+    if not numbers.any():
+        return "text or dates" if words.any() else "empty"
+    unnamed = body.header is not None and _INDEX_NAME.fullmatch(body.header[column].casefold())
+    if column in body.index or (unnamed and column == 0):
+        return "index"
+    whole = is_whole(values)
+    if whole and unnamed and len(np.unique(values)) == len(values):
+        return "index"
+    if whole and _ID_NAME.fullmatch(name):
+        return "identifier"
+    if _DATE_NAME.fullmatch(loose(name)) and values[numbers].min() >= _EARLIEST_DATE:
+        return "dates"
+    if words.sum() > numbers.sum():
+        # A few words repeated, such as "<0.1" or "failed", stand in for measurements.
+        text = body.column(column)[words].astype(str)
+        if text.nunique() >= len(np.unique(values[numbers])):
+            first = body.cell(int(words.argmax()), column, name)
+            body.notes.append(f"Took a column of mostly text for a label: {first}.")
+            return "mostly text"
+    if whole and body.lines is not None and _has_leading_zeros(body.column(column)):
+        return "codes with leading zeros"
+    return None
+
+
+def _has_leading_zeros(cells: pd.Series) -> bool:
+    text = cells.iloc[:1000].astype(str)
+    return bool(text.str.fullmatch(r"0\d+").any() and text.str.len().nunique() == 1)
+
+
+def _is_counter(body: Body, column: int, name: str, variables: list[int]) -> bool:
+    values = body.values[:, column]
+    steps = np.diff(values)
+    if len(values) < 2 or len(variables) < 2 or not (steps > 0).all() or not is_whole(values):
+        return False
+    from_start = values[0] in (0, 1)
+    if _COUNTER_NAME.fullmatch(loose(name)):
+        return bool(len(values) >= _SURE_RUN or (steps == 1).all())
+    if not (steps == 1).all() or len(values) < (3 if from_start else _SURE_RUN):
+        return False
+    # In a table of x and y alone, x = 1, 2, 3 is half of the data.
+    if len(variables) == 2:
+        return False
+    if body.header is None:
+        return column == 0 and not _is_multiple(body.values[:, variables[1:]], values)
+    return True
+
+
+def _is_multiple(others: Floats, values: Floats) -> bool:
+    """Whether another column is mostly a multiple of this one, as in a multiplication table."""
+    ratios = others[1:] / values[1:, None]
+    agree = np.isclose(ratios[1:], ratios[:-1]) & (ratios[1:] != 0)
+    return bool((agree.mean(axis=0) > 0.5).any())

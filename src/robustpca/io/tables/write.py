@@ -1,0 +1,130 @@
+"""Write tables. Text stays text when a spreadsheet opens them, whatever it starts with."""
+
+import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import xlsxwriter
+
+from robustpca.base.threads import spans
+from robustpca.base.types import Array
+from robustpca.io.tables.table import Table
+
+# Bounds the text in memory.
+_CELLS_AT_ONCE = 1 << 21
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_SIGNED_NUMBER = r"^[+-]([\d.,]+([eE][+-]?\d+)?%?)?$"
+_TIME_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
+
+
+def write_like(table: Table, values: Array, path: Path) -> None:
+    """Write `values` in place of the table's own, between its labels, as `path`'s ending says."""
+    if path.suffix == ".npy" and table.labels.columns.empty and table.header is None:
+        np.save(path, values)
+        return
+    numbers = pd.DataFrame(values, columns=table.variables, copy=False)
+    frame = pd.concat([table.labels, numbers], axis=1)[table.names]
+    if path.suffix == ".npy":
+        np.save(path, frame.to_numpy() if table.header is None else _records(frame))
+    elif path.suffix == ".parquet":
+        _with_index(frame, table).to_parquet(path)
+    elif path.suffix == ".xlsx":
+        _write_workbook(frame, table.header, table.sheet, path)
+    else:
+        _write_text(frame, table.header, "\t" if path.suffix == ".tsv" else ",", path)
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    _write_text(frame, list(frame.columns), ",", path)
+
+
+def _write_text(frame: pd.DataFrame, header: list[str] | None, separator: str, path: Path) -> None:
+    """Arrow spells numbers in full precision several times faster than `DataFrame.to_csv`."""
+    columns = [_spellable(column) for _, column in frame.items()]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if header is not None:
+            file.write(separator.join(_as_text(pd.Series(header)).to_pylist()) + "\n")
+        for rows in spans(len(frame), _CELLS_AT_ONCE // len(columns)):
+            cells = [column[rows].cast(pa.string()) for column in columns]
+            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+            file.writelines(f"{line or 'NA'}\n" for line in lines.to_pylist())
+
+
+def _spellable(column: pd.Series) -> pa.Array:
+    return pa.array(column, from_pandas=True) if column.dtype.kind in "iuf" else _as_text(column)
+
+
+def _as_text(column: pd.Series) -> pa.Array:
+    """Cells for a text file. A leading apostrophe stops a spreadsheet from running a formula."""
+    spelled = column.map(str) if column.dtype == object else column.astype(str)
+    text = pa.array(spelled.where(column.notna(), "").tolist(), pa.string())
+    formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
+    )
+    text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    # Every usual separator is quoted: the spreadsheet's may not be ours.
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
+
+
+def _records(frame: pd.DataFrame) -> Array:
+    """A structured array with no Python objects, which would need pickle."""
+    fields = {
+        name: np.array(column.tolist() if column.dtype.kind == "O" else column)
+        for name, column in frame.items()
+    }
+    return np.rec.fromarrays(fields.values(), [(name, f.dtype) for name, f in fields.items()])
+
+
+def _with_index(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+    header = table.header or table.names
+    if len(set(header[len(table.index) :])) < len(header) - len(table.index):
+        header = table.names
+    if table.index:
+        frame = frame.set_index([table.names[level] for level in table.index])
+        frame.index.names = [header[level] or None for level in table.index]
+    return frame.set_axis(header[len(table.index) :], axis=1)
+
+
+def _write_workbook(
+    frame: pd.DataFrame, header: list[str] | None, sheet_name: str | None, path: Path
+) -> None:
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as workbook:
+        try:
+            sheet = workbook.add_worksheet(sheet_name)
+        except xlsxwriter.exceptions.InvalidWorksheetName:  # Other programs allow more than Excel.
+            sheet = workbook.add_worksheet()
+        styles = {
+            kind: workbook.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()
+        }
+
+        def write(row: int, column: int, cell: Any) -> None:
+            if isinstance(cell, str):
+                _write_string(sheet, row, column, cell)
+            elif type(cell) in styles:
+                sheet.write_datetime(row, column, cell, styles[type(cell)])
+            elif np.isfinite(cell):
+                sheet.write(row, column, cell)
+
+        sheet.set_column(0, frame.shape[1] - 1, 18)  # A date in a narrow column shows as ####.
+        for column, name in enumerate(header or []):
+            write(0, column, name)
+        for row, cells in enumerate(frame.itertuples(index=False, name=None), header is not None):
+            for column, cell in enumerate(cells):
+                write(int(row), column, cell)
+
+
+def _write_string(sheet: Any, row: int, column: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would copy this in as XML.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    elif text:
+        sheet.write_string(row, column, text)
