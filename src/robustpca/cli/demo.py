@@ -32,10 +32,14 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.demo_clip import Score, write_clip
     from robustpca.cli.output import result_folder, write_summary
-    from robustpca.cli.separating import Settings, print_summary, separate_into
+    from robustpca.cli.separating import Settings, print_summary, separate_into, writing_to
     from robustpca.io.recordings import open_recording
 
-    with limit_threads(n_jobs), result_folder(output, _NAMES, force=force, inputs=[]) as scratch:
+    with (
+        limit_threads(n_jobs),
+        writing_to(output),
+        result_folder(output, _NAMES, force=force, inputs=[]) as scratch,
+    ):
         with collected_warnings() as warnings, progress() as report:
             score = Score(write_clip(scratch / _INPUT))
             recording = open_recording(scratch / _INPUT)

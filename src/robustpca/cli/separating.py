@@ -1,7 +1,10 @@
 """The work of `robustpca video`, which `robustpca demo` shares. Import it inside a command."""
 
+import errno
 import math
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -70,7 +73,7 @@ def separate_into(
     )
     coverage = _Coverage()
     with layer_writer(folder, recording, separation.count) as write:
-        consumers = [write, coverage, *watchers]
+        consumers: list[Consumer] = [write, coverage, *watchers]
         for layers in separation:
             for consume in consumers:
                 consume(layers)
@@ -88,6 +91,18 @@ def separate_into(
         "noise": float(separation.noise) if math.isfinite(separation.noise) else None,
         "mask_fraction": coverage.masked / coverage.pixels,
     }
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Name the user's folder when it is full. The error itself names a scratch file, or none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        cause = os.strerror(error.errno)
+        raise click.ClickException(f"cannot write the result to {folder}: {cause}") from None
 
 
 def print_summary(summary: dict[str, Any], folder: Path, names: Sequence[str]) -> None:

@@ -80,11 +80,17 @@ def video(
     from robustpca.base.threads import limit_threads
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import result_folder, write_summary
-    from robustpca.cli.separating import Settings, open_source, print_summary, separate_into
+    from robustpca.cli.separating import (
+        Settings,
+        open_source,
+        print_summary,
+        separate_into,
+        writing_to,
+    )
     from robustpca.io.recordings import Selection, layer_names
 
     settings = Settings(sensitivity, rank, Selection(*frames, shrink), kind, random_state)
-    with ExitStack() as unfinished:
+    with writing_to(output), ExitStack() as unfinished:
         with limit_threads(n_jobs), collected_warnings() as warnings, progress() as report:
             recording = open_source(source, settings, report)
             scratch = unfinished.enter_context(

@@ -50,7 +50,9 @@ def open_fits(path: Path) -> Recording:
                 section = _read_headers(file)[index].section
             for time in wanted:
                 where = tuple(time if size != 1 else 0 for size in leading)
-                yield _physical(section[(*where, ...)], header)
+                with warnings.catch_warnings(action="ignore"):
+                    frame = section[(*where, ...)]
+                yield _physical(frame, header)
 
     return Recording(path, count, shape, depth, output, read_tiled if tiled else read_plain)
 

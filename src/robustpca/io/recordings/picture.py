@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
-from robustpca.io.recordings.recording import Recording, as_frame, check_size
+from robustpca.io.recordings.recording import Recording, as_frame, check_size, too_large
 from robustpca.io.recordings.tiff_format import TiffFormat
 
 # Only these: some of Pillow's other formats start outside programs.
@@ -56,8 +56,8 @@ def _open(path: Path) -> ImageFile.ImageFile:
         return Image.open(path, formats=_FORMATS)
     except UnidentifiedImageError:
         raise InputError(f"{path} is damaged, or is not a picture") from None
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{path} is past the limit on a frame's size: {error}") from None
+    except Image.DecompressionBombError:
+        raise too_large(path, f"more than {Image.MAX_IMAGE_PIXELS:,}") from None
 
 
 def _decode(path: Path, gray: bool) -> Array:

@@ -99,11 +99,15 @@ def check_size(path: Path, height: int, width: int) -> None:
     if height < 1 or width < 1:
         raise InputError(f"{path} holds no picture: its frames are {width}×{height} pixels")
     if height * width > MAX_PIXELS:
-        side = math.isqrt(MAX_PIXELS)
-        raise InputError(
-            f"{path} has frames of {width}×{height} pixels, but the limit is {MAX_PIXELS:,} "
-            f"pixels ({side}×{side}); crop or bin them first"
-        )
+        raise too_large(path, f"{width}×{height}")
+
+
+def too_large(path: Path, pixels: str) -> InputError:
+    side = math.isqrt(MAX_PIXELS)
+    return InputError(
+        f"{path} has frames of {pixels} pixels, but the limit is {MAX_PIXELS:,} "
+        f"pixels ({side}×{side}); crop or bin them first"
+    )
 
 
 def frame_shape(path: Path, stored: Shape, depth: np.dtype) -> Shape:

@@ -39,7 +39,8 @@ class TiffFormat:
     @classmethod
     def of(cls, tiff: tifffile.TiffFile) -> "TiffFormat":
         first = tiff.pages.first
-        flavour, described = "plain", {}
+        flavour = "plain"
+        described: dict[str, Any] = {}
         if tiff.is_ome:
             pixels = ElementTree.fromstring(first.description).find(".//{*}Pixels")
             flavour, described = "ome", dict(pixels.attrib if pixels is not None else {})

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,6 +29,9 @@ from robustpca.io.recordings.tiff_format import TiffFormat
 
 # tifffile logs damage and reads on. The checks here refuse it, with one message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+# ScanImage interleaves the pages of its channels, and lists the channels so.
+_SCANIMAGE_CHANNELS = re.compile(r"hChannels\.channelSave = \[(\d[\d; ]*)\]")
 
 
 def open_tiff(path: Path) -> Recording:
@@ -91,10 +95,11 @@ def _stored_shape(path: Path, page: Any) -> Shape:
 
 def _check_pages(path: Path, tiff: TiffFile) -> list[int]:
     """The numbers of the pages that are frames, not thumbnails. They must be whole and alike."""
-    first, pages = tiff.pages.first, []
+    first = tiff.pages.first
+    pages: list[int] = []
     expected = _stored_shape(path, first)
     for index in range(len(tiff.pages)):
-        page = tiff.pages.get(index)
+        page = tiff.pages.get(index).aspage()
         if page.is_reduced and page.shape != first.shape:
             continue
         if (found := _stored_shape(path, page)) != expected:
@@ -113,15 +118,20 @@ def _check_pages(path: Path, tiff: TiffFile) -> list[int]:
 
 def _declared_count(path: Path, tiff: TiffFile, output: TiffFormat, pages: int) -> int:
     """The number of frames by the file's description, which must have one axis of frames."""
-    described = output.described
+    described, first = output.described, tiff.pages.first
     if output.flavour == "imagej":
         axes = {name: described.get(name, 1) for name in ("frames", "slices", "channels")}
     elif output.flavour == "ome":
         names = {"frames": "SizeT", "slices": "SizeZ", "channels": "SizeC"}
         axes = {name: int(described.get(key, 1)) for name, key in names.items()}
-        axes["channels"] //= tiff.pages.first.samplesperpixel
+        axes["channels"] //= first.samplesperpixel
+        if (each := math.prod(axes.values())) > 1:
+            axes["positions"] = pages // each
+    elif saved := _SCANIMAGE_CHANNELS.search(first.software + first.description):
+        channels = len(re.findall(r"\d+", saved[1]))
+        axes = {"frames": pages // channels, "channels": channels}
     else:
-        leading = described.get("shape", [])[: -tiff.pages.first.ndim]
+        leading = described.get("shape", [])[: -first.ndim]
         if described.get("shape", [])[-1:] == [1]:  # A trailing axis for the one gray channel.
             leading = leading[:-1]
         axes = {f"along axis {axis}": size for axis, size in enumerate(leading)}

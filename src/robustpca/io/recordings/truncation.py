@@ -12,6 +12,10 @@ from typing import BinaryIO
 _RIFF_SLACK = 8
 # Matroska's IDs of the Segment and of a Cluster, whose length a live recorder leaves open.
 _OPEN_ENDED = (b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75")
+# FLV's tags of sound, pictures and metadata.
+_FLV_TAGS = (8, 9, 18)
+# The length of a packet and of its time stamp: in MPEG-TS, and in camcorders' M2TS.
+_TRANSPORT_PACKETS = ((188, 0), (192, 4))
 
 
 def is_truncated(path: Path) -> bool:
@@ -25,7 +29,11 @@ def is_truncated(path: Path) -> bool:
             return _mp4_end(file) > size
         if start.startswith(b"\x1a\x45\xdf\xa3"):
             return _matroska_end(file) > size
-        return start.startswith(b"GIF8") and _gif_end(file) > size
+        if start.startswith(b"FLV"):
+            return _flv_end(file) > size
+        if start.startswith(b"GIF8"):
+            return _gif_end(file) > size
+        return _ends_inside_a_packet(file, size)
 
 
 def _riff_end(file: BinaryIO) -> int:
@@ -75,6 +83,23 @@ def _variable_integer(file: BinaryIO) -> bytes:
     """EBML's integers have one more byte for each leading zero bit."""
     first = file.read(1)
     return first + file.read(8 - first[0].bit_length()) if first.strip(b"\0") else b""
+
+
+def _ends_inside_a_packet(file: BinaryIO, size: int) -> bool:
+    """A transport stream states no length, but all its packets have one size and start with G."""
+    start = file.read(1024)
+    return any(
+        start[lead::length].startswith(b"GGGG") and size % length > 0
+        for length, lead in _TRANSPORT_PACKETS
+    )
+
+
+def _flv_end(file: BinaryIO) -> int:
+    """A tag has 11 bytes of header, then its data, then 4 bytes that repeat its length."""
+    end = file.seek(13)
+    while (header := file.read(4)) and header[0] in _FLV_TAGS:
+        end = file.seek(end + 11 + int.from_bytes(header[1:], "big") + 4)
+    return end
 
 
 def _gif_end(file: BinaryIO) -> int:

@@ -30,6 +30,8 @@ _CONTAINERS = (
 _DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 5 // 4)}
 # Lossy codecs can leave gray one step off in both chroma planes, which is up to 4 levels of RGB.
 _YUV_TINT = 4
+_COVER_ART: int = av.stream.Disposition.attached_pic.value
+_NO_TIMES = 0x80  # AVFMT_NOTIMESTAMPS, a flag of FFmpeg's formats.
 _DEEP_BITS = (10, 12, 16)
 _DEFAULT_RATE = Fraction(25)  # FFmpeg's own, for a stream without times.
 
@@ -38,7 +40,7 @@ class _Survey(NamedTuple):
     """What the container tells without decoding."""
 
     packets: int
-    rate: Fraction
+    rate: Fraction | None
     aspect: Fraction | None
     sized: bool
 
@@ -48,11 +50,12 @@ def open_video(path: Path) -> Recording:
         raise truncated(path)
     survey = _survey(path)
     with closing(_decode(path, survey)) as frames:
-        first, codec = next(frames, (None, ""))
-        if first is None:
-            raise InputError(f"{path} holds no picture that can be decoded")
+        first, decoder = next(frames, (None, None))
+        if first is None or decoder is None:
+            raise InputError(f"{path} holds no picture that can be decoded; it may be truncated")
+        bits = _bits(first.format, decoder.name)
+        rate = survey.rate or decoder.framerate or _DEFAULT_RATE
     check_size(path, first.height, first.width)
-    bits = _bits(first.format, codec)
     turned, flips = _orientation(first)
     size = (first.height, first.width)
 
@@ -76,7 +79,7 @@ def open_video(path: Path) -> Recording:
                 yield np.flip(pixels.swapaxes(0, 1) if turned else pixels, flips).copy()
 
     aspect = survey.aspect and (1 / survey.aspect if turned else survey.aspect)
-    output = VideoFormat.of(first, survey.rate, bits, aspect)
+    output = VideoFormat.of(first, rate, bits, aspect)
     depth, shape = np.dtype("u1" if bits == 8 else "u2"), size[::-1] if turned else size
     read_gray = partial(read, colour=False)
     if _is_gray(first.format):
@@ -99,7 +102,7 @@ def _open(path: Path, options: dict[str, str]) -> InputContainer:
 
 def _picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
     for stream in container.streams.video:
-        if not stream.disposition & av.stream.Disposition.attached_pic:
+        if not stream.disposition & _COVER_ART:
             if stream.codec_context is None:
                 raise InputError(f"{path} uses a codec that cannot be decoded; convert it to H.264")
             return stream
@@ -113,19 +116,26 @@ def _survey(path: Path) -> _Survey:
         height, width = stream.codec_context.height, stream.codec_context.width
         if height and width:
             check_size(path, height, width)
-        packets, earliest, latest = 0, np.inf, -np.inf
+        packets, earliest, latest, cut = 0, np.inf, -np.inf, False
         for packet in container.demux(stream):
-            packets += packet.size > 0
+            if packet.size:
+                packets, cut = packets + 1, packet.is_corrupt
             if packet.pts is not None and not packet.is_discard:
                 earliest, latest = min(earliest, packet.pts), max(latest, packet.pts)
-        rate = stream.average_rate
-        if not rate and latest > earliest and stream.time_base:
+        if cut:
+            raise truncated(path)
+        # A bare stream has no times, and FFmpeg makes up a rate for it.
+        bare = container.format.flags & _NO_TIMES
+        rate = None if bare else stream.average_rate
+        if not (rate or bare) and latest > earliest and stream.time_base:
             rate = (packets - 1) / (int(latest - earliest) * stream.time_base)
         aspect = stream.sample_aspect_ratio
-        return _Survey(packets, rate or _DEFAULT_RATE, aspect, bool(height and width))
+        return _Survey(packets, rate, aspect, bool(height and width))
 
 
-def _decode(path: Path, survey: _Survey) -> Generator[tuple[av.VideoFrame, str], None, None]:
+def _decode(
+    path: Path, survey: _Survey
+) -> Generator[tuple[av.VideoFrame, av.VideoCodecContext], None, None]:
     with _open(path, _DECODER_LIMIT if survey.sized else {"codec_whitelist": "none"}) as container:
         stream = _picture_stream(path, container)
         decoder = stream.codec_context
@@ -138,7 +148,7 @@ def _decode(path: Path, survey: _Survey) -> Generator[tuple[av.VideoFrame, str],
                 if packet.size == 0 and packet.dts is not None:
                     continue
                 for frame in packet.decode():
-                    yield frame, decoder.name
+                    yield frame, decoder
                     index += 1
         except av.FFmpegError:
             raise _damaged(path, index) from None

@@ -1,0 +1,119 @@
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+import tifffile
+from click.testing import CliRunner
+from recording_files import clip, load_video, read, saved
+
+from robustpca.cli import separating
+from robustpca.cli.main import main
+from robustpca.video.passes import separate_in_passes
+
+
+def run(source, folder, *options):
+    arguments = ["video", str(source), "-o", str(folder), *options]
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("name", ["array.npy", "imagej.tif", "cube.fits", "ffv1.mkv"])
+def test_every_kind_gives_the_mask_of_the_library(tmp_path, name):
+    frames = clip(30)
+    expected = np.array([layers.mask for layers in separate_in_passes(frames)])
+    assert run(saved(tmp_path, name, frames), tmp_path / "out").exit_code == 0
+    (mask,) = (tmp_path / "out").glob("mask.*")
+    assert mask.suffix == (".mp4" if name == "ffv1.mkv" else name[name.index(".") :])
+    np.testing.assert_array_equal(read(mask) > 0, expected)
+    assert expected[frames == 230].mean() > 0.8
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (summary["frames"], summary["height"], summary["width"]) == frames.shape
+    assert summary["mask_fraction"] == pytest.approx(expected.mean())
+
+
+def test_the_summary_repeats_the_run(tmp_path):
+    source = saved(tmp_path, "h264.mp4", clip(40, colour=True))
+    options = "--frames 2::2 --shrink 2 --sensitivity 1.5 --rank 1 --format tiff --random-state 3"
+    assert run(source, tmp_path / "first", *options.split()).exit_code == 0
+    summary = json.loads((tmp_path / "first/summary.json").read_text())
+    again = [f"--{name.replace('_', '-')}={value}" for name, value in summary["settings"].items()]
+    assert run(summary["input"], tmp_path / "second", *again).exit_code == 0
+    for name in ("background.tif", "foreground.tif", "mask.tif"):
+        assert contents(tmp_path / "first")[name] == contents(tmp_path / "second")[name]
+    assert tifffile.imread(tmp_path / "first/foreground.tif").shape == (19, 16, 24, 3)
+
+
+def test_the_number_of_threads_changes_no_frame(tmp_path):
+    source = saved(tmp_path, "h264.mp4", clip(12, 200, 200))
+    for n_jobs in "13":
+        assert run(source, tmp_path / n_jobs, "--n-jobs", n_jobs).exit_code == 0
+    for name in ("background.mp4", "foreground.mp4", "mask.mp4"):
+        np.testing.assert_array_equal(*(load_video(tmp_path / jobs / name) for jobs in "13"))
+
+
+def test_an_earlier_result_is_replaced_only_with_force(tmp_path):
+    source, folder = saved(tmp_path, "array.npy", clip()), tmp_path / "out"
+    run(source, folder)
+    before = contents(folder)
+    assert "--force" in run(source, folder, "--format", "tiff").stderr
+    assert "replace the input" in run(folder / "foreground.npy", folder, "--force").stderr
+    assert contents(folder) == before
+    assert run(source, folder, "--format", "tiff", "--force").exit_code == 0
+    assert [path.name for path in folder.glob("mask.*")] == ["mask.tif"]
+
+
+@pytest.mark.parametrize(
+    "option", ["--frames=5", "--frames=-3:", "--frames=::0", "--shrink=0", "--sensitivity=nan"]
+)
+def test_an_impossible_option_is_named(tmp_path, option):
+    result = run(saved(tmp_path, "array.npy", clip()), tmp_path / "out", option)
+    assert result.exit_code == 2
+    assert option.split("=")[0] in result.stderr
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "array.npy"])
+def test_ctrl_c_while_writing_leaves_nothing(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(
+        separating._Coverage, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGINT)
+    )
+    result = run(saved(tmp_path, name, clip()), tmp_path / "out")
+    assert (result.exit_code, result.stderr.strip()) == (1, "Aborted!")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "imagej.tif", "cube.fits", "array.npy"])
+def test_a_write_that_fails_gives_one_message_and_keeps_the_earlier_result(tmp_path, name):
+    resource = pytest.importorskip("resource")
+    source, folder = saved(tmp_path, name, clip(30)), tmp_path / "out"
+    run(source, folder)
+    before = contents(folder)
+    # A cap on the size of files fails a write part-way, as a full disk does.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1500, limits[1]))
+    try:
+        result = run(source, folder, "--force")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert result.exit_code == 1
+    assert result.stderr == f"Error: cannot write the result to {folder}: File too large\n"
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("escalator.avi", (198, 130, 160)),
+        ("shop.avi", (157, 144, 192)),
+        ("traffic.avi", (51, 48, 48)),
+        ("calcium.tif", (100, 128, 128)),
+        ("betapic.fits", (61, 101, 101)),
+        ("pond", (150, 240, 321, 3)),
+    ],
+)
+def test_public_recordings_are_read_whole(shared, name, shape):
+    assert read(shared / "data/recordings" / name).shape == shape

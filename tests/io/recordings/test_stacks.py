@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+import tifffile
+from astropy.io import fits
+from astropy.wcs import WCS
+from recording_files import clip, read, write_layers
+
+from robustpca import InputError
+from robustpca.io.recordings import open_recording, tiff_format
+
+
+@pytest.mark.parametrize("depth", ["u1", "u2", "i2", "u4", "f4", "f8"])
+@pytest.mark.parametrize(
+    ("suffix", "save", "load"),
+    [(".tif", tifffile.imwrite, tifffile.imread), (".fits", fits.writeto, fits.getdata)],
+)
+def test_layers_keep_depth_and_sign(tmp_path, depth, suffix, save, load):
+    frames = clip().astype(depth) * {"u2": 250, "i2": -100}.get(depth, 1)
+    save(tmp_path / f"a{suffix}", frames)
+    write_layers(tmp_path / f"a{suffix}", tmp_path / "out")
+    background = load(tmp_path / f"out/background{suffix}")
+    assert background.dtype.newbyteorder("=") == depth
+    np.testing.assert_array_equal(background, frames)
+    np.testing.assert_array_equal(load(tmp_path / f"out/foreground{suffix}"), frames - 100.0)
+    np.testing.assert_array_equal(load(tmp_path / f"out/mask{suffix}") > 0, frames > 100)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_imagej_scales_follow_the_selection(tmp_path, monkeypatch, large):
+    if large:
+        monkeypatch.setattr(tiff_format, "_CLASSIC_BYTES", 0)
+    metadata = {"axes": "TYX", "unit": "um", "finterval": 0.5}
+    tifffile.imwrite(tmp_path / "a.tif", clip(), imagej=True, resolution=(4, 8), metadata=metadata)
+    write_layers(tmp_path / "a.tif", tmp_path / "out", step=3, shrink=2)
+    for name in ("background", "foreground", "mask"):
+        with tifffile.TiffFile(tmp_path / f"out/{name}.tif") as tiff:
+            assert (tiff.asarray().shape, tiff.series[0].axes) == ((4, 16, 24), "TYX")
+            assert tiff.pages.first.resolution == (2, 4)
+            assert (tiff.imagej_metadata["unit"], tiff.imagej_metadata["finterval"]) == ("um", 1.5)
+
+
+def test_ome_scales_follow_the_selection(tmp_path):
+    metadata = {"axes": "TYX", "PhysicalSizeX": 0.25, "PhysicalSizeXUnit": "µm", "TimeIncrement": 2}
+    tifffile.imwrite(tmp_path / "a.ome.tif", clip(), metadata=metadata)
+    write_layers(tmp_path / "a.ome.tif", tmp_path / "out", step=3, shrink=2)
+    with tifffile.TiffFile(tmp_path / "out/foreground.tif") as tiff:
+        pixels = tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]["Pixels"]
+    assert (pixels["PhysicalSizeX"], pixels["PhysicalSizeXUnit"]) == (0.5, "µm")
+    assert (pixels["TimeIncrement"], pixels["SizeT"]) == (6, 4)
+
+
+@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}, {"byteorder": ">"}])
+def test_colour_tiff_stays_colour(tmp_path, options):
+    frames = clip(colour=True)
+    tifffile.imwrite(tmp_path / "a.tif", frames, photometric="rgb", **options)
+    write_layers(tmp_path / "a.tif", tmp_path / "out")
+    np.testing.assert_array_equal(read(tmp_path / "out/foreground.tif"), frames - 100.0)
+
+
+def test_colour_planes_and_a_gray_axis_are_understood(tmp_path):
+    frames = clip(colour=True)
+    planes = np.moveaxis(frames, -1, 1)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), frames)
+    tifffile.imwrite(tmp_path / "b.tif", frames[..., :1])
+    np.testing.assert_array_equal(read(tmp_path / "b.tif"), frames[..., 0])
+
+
+@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}])
+def test_channels_are_never_taken_for_frames(tmp_path, options):
+    stack = clip().reshape(6, 2, 32, 48)
+    tifffile.imwrite(tmp_path / "a.tif", stack, metadata={"axes": "TCYX"}, **options)
+    with pytest.raises(InputError, match=r"hyperstack of 6 .* × 2"):
+        open_recording(tmp_path / "a.tif")
+
+
+def test_scanimage_channels_are_never_taken_for_frames(tmp_path):
+    software = "SI.hChannels.channelSave = [1;2]"
+    tifffile.imwrite(tmp_path / "a.tif", clip(), software=software, metadata=None)
+    with pytest.raises(InputError, match="6 frames × 2 channels"):
+        open_recording(tmp_path / "a.tif")
+
+
+def test_ome_positions_are_never_joined(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
+        for position in np.split(clip(), 2):
+            tiff.write(position, metadata={"axes": "TYX"})
+    with pytest.raises(InputError, match="6 frames × 2 positions"):
+        open_recording(tmp_path / "a.ome.tif")
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [(clip()[0, :20], "size: frame 12 is 48×20"), (clip()[0] * 1.0, "depth: frame 12 is float64")],
+)
+def test_unequal_pages_are_refused(tmp_path, last, cause):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        for frame in [*clip(), last]:
+            tiff.write(frame)
+    with pytest.raises(InputError, match=f"unequal {cause}"):
+        open_recording(tmp_path / "a.tif")
+
+
+def test_fits_headers_carry_over_from_both_units(tmp_path):
+    primary, cube = fits.PrimaryHDU(), fits.ImageHDU(clip()[None].astype("f4"))
+    primary.header.update(OBJECT="beta Pic", HISTORY="flat-fielded")
+    cube.header.update({"BUNIT": "Jy", "HIERARCH ESO DET DIT": 0.2})
+    fits.HDUList([primary, cube]).writeto(tmp_path / "a.fits", checksum=True)
+    write_layers(tmp_path / "a.fits", tmp_path / "out")
+    with fits.open(tmp_path / "out/foreground.fits") as parts:
+        parts.verify("exception")
+        header = parts[0].header
+        assert parts[0].shape == (1, 12, 32, 48)
+    assert (header["OBJECT"], header["BUNIT"], header["ESO DET DIT"]) == ("beta Pic", "Jy", 0.2)
+    assert header["HISTORY"][0] == "flat-fielded"
+    assert "CHECKSUM" not in header
+    assert "BUNIT" not in fits.getheader(tmp_path / "out/mask.fits")
+
+
+@pytest.mark.parametrize(
+    "cards",
+    [
+        {"CDELT1": 2.0, "CDELT2": 3.0, "CDELT3": 5.0, "PC1_2": 0.3, "PC2_1": -0.2, "PC1_3": 0.1},
+        {"CD1_1": 2.0, "CD1_2": 0.3, "CD2_1": -0.2, "CD2_2": 3.0, "CD3_3": 5.0},
+    ],
+)
+def test_world_coordinates_stay_true_after_a_selection(tmp_path, cards):
+    header = fits.Header(cards | {"CRPIX1": 10.0, "CRPIX2": 7.0, "CRVAL3": 100.0})
+    fits.writeto(tmp_path / "a.fits", clip(), header)
+    write_layers(tmp_path / "a.fits", tmp_path / "out", start=2, step=3, shrink=4)
+    before, after = (WCS(fits.getheader(tmp_path / name)) for name in ("a.fits", "out/mask.fits"))
+    np.testing.assert_allclose(
+        after.pixel_to_world_values(5, 3, 2), before.pixel_to_world_values(21.5, 13.5, 8)
+    )
+
+
+def test_scaled_integers_are_read_in_their_units_with_blanks_missing(tmp_path):
+    cube = fits.PrimaryHDU(clip().astype("i2"))
+    cube.header.update(BSCALE=0.5, BZERO=-10, BLANK=230)
+    cube.writeto(tmp_path / "a.fits")
+    expected = np.where(clip() == 230, np.nan, clip() * 0.5 - 10)
+    np.testing.assert_array_equal(write_layers(tmp_path / "a.fits", tmp_path / "out"), expected)
+    np.testing.assert_array_equal(fits.getdata(tmp_path / "out/background.fits"), expected)
