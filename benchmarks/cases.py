@@ -9,7 +9,7 @@ def error(estimate, truth):
 
 
 def coherent_basis(rng, d, rank, mu):
-    """A Gaussian basis, `rank` of whose rows grow until its coherence reaches mu (at most d/rank)."""
+    """A Gaussian basis, `rank` of whose rows grow until its coherence is mu (under d/rank)."""
     basis = rng.standard_normal((d, rank))
     heavy = rng.choice(d, rank, replace=False)
     while np.square(np.linalg.qr(basis).Q).sum(axis=1).max() < mu * rank / d:

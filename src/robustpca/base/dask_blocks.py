@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from copy import deepcopy
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -79,7 +80,7 @@ class DaskBlocks(Blocks):
             cuts = [cut.stop - cut.start for size in data.chunks[axis] for cut in spans(size, most)]
             data = data.rechunk({axis: tuple(cuts), 1 - axis: -1}, method="tasks")
         edges = np.cumsum([0, *data.chunks[axis]]).tolist()
-        places = [slice(*edge) for edge in zip(edges, edges[1:], strict=False)]
+        places = [slice(*edge) for edge in pairwise(edges)]
         strips = zip(data.to_delayed().ravel(), places, strict=True)
         return [(strip, span) for strip, span in strips if span.stop > span.start]
 

@@ -1,0 +1,149 @@
+"""Alternating least squares on clipped residuals: cheap steps that no gross error can pull far.
+
+Each row and column has a level at which its residuals are clipped. The levels follow the
+residuals down, so with few errors the fit becomes exact; with noise they stop at its size.
+"""
+
+import numpy as np
+
+from robustpca.base.types import Floats
+from robustpca.cells.cell_kernels import clip_residuals
+from robustpca.cells.fit import Factors
+from robustpca.cells.linalg import middle, quantile, singular_form
+from robustpca.cells.regression import Style
+
+# A line shorter than this cannot tell its own level from chance.
+SHORT_LINE = 40
+_MOST_STEPS = 90
+
+
+class ClippedFit:
+    def __init__(self, X: Floats, factors: Factors, style: Style) -> None:
+        self.X, self.style = X, style
+        self.scores, self.basis = factors.scores, factors.basis
+        present = ~np.isnan(X)
+        self.row_counts, self.column_counts = present.sum(1).clip(1), present.sum(0).clip(1)
+        # A level is this times its line's mean clipped size. It falls while under 1/reach are errors.
+        self.reach = 1 / (1 - 1.25 * style.clean_share)
+        sizes = np.abs(X - self.scores @ self.basis.T) + 1e-15
+        self.column_levels = quantile(sizes, 1.25 * style.clean_share, 0)
+        self.row_levels = self.reach * quantile(
+            sizes / self.column_levels, 1.25 * style.clean_share, 1
+        )
+        self._bound_levels()
+        for _ in range(2):
+            self._clip()
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
+    @property
+    def factors(self) -> Factors:
+        return Factors(self.scores, self.basis)
+
+    @property
+    def level(self) -> float:
+        return middle(self.row_levels)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.level < self.style.rounding / 10
+
+    def lagging(self) -> float:
+        """The larger share of rows or of columns that are not yet fitted to rounding."""
+        limit = self.style.rounding / 3
+        rows, columns = self.row_levels > limit, self.level * self.column_levels > limit
+        return float(max(rows.mean(), columns.mean()))
+
+    def add(self, more: Factors) -> None:
+        self.scores = np.hstack([self.scores, more.scores])
+        self.basis = np.hstack([self.basis, more.basis])
+
+    def run(self) -> None:
+        """Step until the levels stop falling."""
+        if not self.rank:
+            return
+        for step in range(0, _MOST_STEPS, 3):
+            if step in (0, 6):
+                left, values, right = singular_form(self.factors)
+                roots = np.sqrt(np.maximum(values, 1e-30))
+                self.scores, self.basis = left * roots, right * roots
+            before = self.level * self.column_levels
+            for _ in range(3):
+                self._step()
+            falls = np.sort(self.level * self.column_levels / before)
+            # Columns of pure noise never improve, so watch the few that improve most.
+            stalled = falls[min(self.rank + 1, len(falls) // 2)] > 1 - self.style.clean_share / 3
+            if self.level < 1e-12 or (stalled and step > 0):
+                return
+
+    def standardised(self) -> tuple[Floats, Floats, Floats]:
+        """The clipped residuals in units of their levels, and the row and column levels used."""
+        rows = np.maximum(self.row_levels, self.style.rounding)
+        columns = np.maximum(self.level * self.column_levels, self.style.rounding)
+        columns = columns / middle(columns)
+        return self._clipped(rows, columns)[0] / rows[:, None] / columns, rows, columns
+
+    def _step(self) -> None:
+        residuals, row_shares, column_shares = self._clip()
+        scores, basis = self.scores, self.basis
+        weighted_scores, row_unit = _weighted(scores, self.row_levels)
+        weighted_basis, column_unit = _weighted(basis, self.column_levels)
+        score_gram, basis_gram = scores.T @ weighted_scores, basis.T @ weighted_basis
+        # A component no stronger than the residual would overshoot, so it moves less.
+        strength = np.sqrt(score_gram.diagonal() * basis_gram.diagonal())
+        damping = strength / (strength + row_unit * column_unit * np.sqrt(max(self.X.shape)))
+        toward_basis = weighted_basis @ _inverse(basis_gram)
+        toward_scores = weighted_scores @ _inverse(score_gram)
+        score_step = residuals @ toward_basis / row_shares[:, None]
+        basis_step = residuals.T @ toward_scores / column_shares[:, None]
+        basis_step -= basis @ (toward_basis.T @ basis_step)  # the scores make that part of the move
+        self.scores, self.basis = scores + score_step * damping, basis + basis_step * damping
+
+    def _clip(self) -> tuple[Floats, Floats, Floats]:
+        """The clipped residuals and each line's unclipped share. Moves the levels one step."""
+        residuals, rows, columns = self._clipped(self.row_levels, self.column_levels)
+        row_sizes, column_sizes = rows[0] / self.row_counts, columns[0] / self.column_counts
+        self.row_levels = self.row_levels * np.maximum(self.reach * row_sizes, 0.05)
+        self.column_levels = self.column_levels * (column_sizes + 0.02) / (row_sizes.mean() + 0.02)
+        self._bound_levels()
+        height, width = self.X.shape
+        row_shares = np.maximum(rows[1] + self.rank, 0.5 * self.row_counts * row_sizes) + 1e-9
+        column_shares = (
+            np.maximum(columns[1] + self.rank, 0.5 * self.column_counts * column_sizes) + 1e-9
+        )
+        return residuals, np.minimum(row_shares / width, 1), np.minimum(column_shares / height, 1)
+
+    def _clipped(self, row_levels: Floats, column_levels: Floats) -> tuple[Floats, Floats, Floats]:
+        residuals = self.scores @ self.basis.T
+        rows, columns = np.empty((2, len(row_levels))), np.zeros((2, len(column_levels)))
+        clip_residuals(self.X, residuals, row_levels, column_levels, rows, columns)
+        return residuals, rows, columns
+
+    def _bound_levels(self) -> None:
+        """Columns' levels are relative to the median one; no line may fall far below the rest."""
+        height, width = self.X.shape
+        typical = middle(self.column_levels)
+        rows = self.row_levels * typical
+        self.column_levels = np.maximum(self.column_levels / typical, _lowest(height))
+        self.row_levels = np.maximum(rows, max(middle(rows) * _lowest(width), 1e-15))
+
+
+def _lowest(length: int) -> float:
+    return 0.7 if length < SHORT_LINE else 1e-6
+
+
+def line_weights(levels: Floats, rank: int) -> tuple[Floats, float]:
+    """1/level, but equal for the best lines: else a few could take the fit over. And their level."""
+    best = 2.5 * float(np.sort(levels)[min(2 * rank + 2, len(levels) // 2)]) + 1e-300
+    return best / np.maximum(levels, best), best / 2.5
+
+
+def _weighted(factor: Floats, levels: Floats) -> tuple[Floats, float]:
+    weights, unit = line_weights(levels, factor.shape[1])
+    return factor * (weights**2)[:, None], unit
+
+
+def _inverse(gram: Floats) -> Floats:
+    return np.linalg.inv(gram + np.diag(1e-12 * gram.diagonal() + 1e-290))

@@ -1,0 +1,91 @@
+"""The core: a small sample of rows and columns, rescaled so that no line outweighs another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from robustpca.base.types import Flags, Floats, Indices
+from robustpca.cells.fit import Factors
+from robustpca.cells.linalg import quantile
+from robustpca.cells.regression import ROUNDING_32, ROUNDING_64
+
+# A lit patch in a field of zeros is background only if it spans this share of rows and columns.
+_SMALLEST_PATCH = 0.1
+
+
+@dataclass(frozen=True)
+class Core:
+    values: Floats  # each row and column divided by its median size
+    columns: Indices  # which of the given block's columns these are
+    row_scales: Floats
+    column_scales: Floats
+    rounding: float
+
+    def in_units(self, factors: Factors) -> Factors:
+        return Factors(
+            factors.scores * self.row_scales[:, None], factors.basis * self.column_scales[:, None]
+        )
+
+
+def choose(count: int, size: int, wanted: Indices, rng: Generator) -> Indices:
+    """`size` random lines of `count`, or all if that is hardly more, and the `wanted` ones."""
+    if count <= 1.25 * size:
+        return np.arange(count)
+    return np.union1d(rng.choice(count, size, replace=False), wanted)
+
+
+def make_core(block: Floats, rounding: float) -> Core:
+    """Drop the block's dark and empty lines, which say nothing of the rest, and rescale it."""
+    values = block.astype(np.float64)
+    rows, columns = _lit_lines(values)
+    values = values[rows][:, columns]
+    if not values.size:
+        return Core(np.empty((0, 0)), np.empty(0, np.intp), np.empty(0), np.empty(0), rounding)
+    sizes = np.where(values == 0, np.nan, np.abs(values))
+    row_scales = quantile(sizes / quantile(sizes, 0.5, 0), 0.5, 1)
+    column_scales = quantile(sizes / row_scales[:, None], 0.5, 0)
+    # The bound keeps a product of two cells finite; no fit will come near it.
+    with np.errstate(over="ignore"):
+        scaled = np.ascontiguousarray(
+            (values / column_scales / row_scales[:, None]).clip(-1e100, 1e100)
+        )
+    return Core(scaled, np.flatnonzero(columns), row_scales, column_scales, rounding)
+
+
+def rounding_of(block: Floats) -> float:
+    """The precision of the data, which may have been float32 before it was widened."""
+    if block.dtype == np.float32:
+        return ROUNDING_32
+    with np.errstate(over="ignore"):
+        was_single = np.array_equal(block, block.astype(np.float32), equal_nan=True)
+    return ROUNDING_32 if was_single and np.any(block % 1 > 0) else ROUNDING_64
+
+
+def grid_step(block: Floats) -> float:
+    """The spacing of the values if they come from a coarse grid, as counts do; else 0."""
+    present = block[~np.isnan(block)]
+    values = np.unique(present)
+    return float(np.diff(values).min()) if 1 < len(values) < len(present) / 8 else 0.0
+
+
+def _lit_lines(values: Floats) -> tuple[Flags, Flags]:
+    """The rows and columns that are mostly nonzero where they cross."""
+    present = ~np.isnan(values)
+    lit = present & (values != 0)
+
+    def mostly(axis: int, among: Flags) -> Flags:
+        return 2 * lit.compress(among, axis).sum(axis) > present.compress(among, axis).sum(axis)
+
+    all_rows = np.ones(len(values), bool)
+    columns = mostly(0, all_rows)
+    patch = np.count_nonzero(columns) < 2
+    if patch:
+        counts = lit.sum(axis=0)
+        columns = 2 * counts > counts.max() + counts.min() - 1
+    rows = mostly(1, columns)
+    columns = mostly(0, rows)
+    rows &= lit[:, columns].any(axis=1)
+    if patch and min(rows.mean(), columns.mean()) < _SMALLEST_PATCH:
+        return ~all_rows, np.zeros_like(columns)
+    return rows, columns

@@ -1,0 +1,462 @@
+"""The robust regression of one line (a row or a column) on a known factor.
+
+Descend from a clipped start; where that finds no consensus, search: sample, score, refine.
+`design` is (rank, entries) with orthonormal rows. A missing entry is NaN and fails every comparison,
+so it is never counted or kept. These kernels call one another, so they share a file.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robustpca.base.compiled import kernel
+from robustpca.base.types import Array, Flags, Floats
+
+# An entry is an outlier beyond this many standard deviations: 6 normal entries in 100,000 are.
+CUT = 4.0
+# A descent keeps the entries within this many levels; at 40% errors that is 3.5 deviations.
+_LEVELS_KEPT = 3.5
+# A consensus counts if fewer than this many as large are expected by chance.
+_LOG_FALSE_ALARMS = math.log(1e-5)
+# A search misses a consensus as large as the best so far with this chance.
+_LOG_MISS = math.log(1e-4)
+# Below this share of a direction's information, the kept entries no longer determine it.
+_SINGULAR = 1e-10
+
+
+class Scratch(NamedTuple):
+    line: Floats
+    residuals: Floats
+    values: Floats
+    kept: Flags
+    picks: Array
+    gathered: Floats  # (rank, entries / 2 + 1)
+    factor: Floats  # (rank, rank)
+    vector: Floats
+    trial: Floats
+
+
+def scratch(rank: int, entries: int) -> Scratch:
+    long = np.empty((3, entries))
+    return Scratch(
+        *(long[0], long[1], long[2], np.zeros(entries, bool), np.empty(entries + 1, np.uint32)),
+        *(np.empty((rank, entries // 2 + 1)), np.zeros((rank, rank)), *np.empty((2, rank))),
+    )
+
+
+@kernel
+def fit_lines(
+    Y: Floats,
+    weights: Floats,
+    design: Floats,
+    leverage: Floats,
+    expected: Floats,
+    rounding: float,
+    clean_share: float,
+    draws: int,
+    warm: bool,
+    coefficients: Floats,
+    noise: Floats,
+    kept: Array,
+    pinned: Flags,
+    s: Scratch,
+) -> None:
+    """Fit each row of `Y * weights`, whose noise should be `expected`; fill the four results."""
+    rank, entries = design.shape
+    y = s.line
+    for i in range(Y.shape[0]):
+        for j in range(entries):
+            y[j] = Y[i, j] * weights[j]
+        observed = _count(y, np.inf)
+        position = min(max(int(clean_share * observed + rank / 2), rank + 1), observed)
+        c = coefficients[i]
+        # Work in units of the line's own size, so that no square overflows.
+        unit = _level(y, position, 0.0, 1.0)
+        if unit == 0.0:
+            unit = 1.0
+        for j in range(entries):
+            y[j] *= 1.0 / unit
+        for k in range(rank):
+            c[k] = c[k] / unit if warm else 0.0
+        sigma = expected[i] / unit
+        if not warm:
+            _start(design, position, observed, c, s)
+        _descend(design, position, sigma, rounding, c, s)
+        found = _is_consensus(design, sigma, rounding, position, c, s)
+        if sigma == 0.0 and found:
+            found = _is_redundant(design, leverage, s)
+        if not found and draws > 0 and observed > rank > 0:
+            _search(design, leverage, position, observed, sigma, rounding, draws, c, s)
+            found = _is_consensus(design, sigma, rounding, position, c, s)
+            if sigma == 0.0 and found:
+                found = _is_redundant(design, leverage, s)
+        if not found:
+            for _ in range(2):
+                _settle(design, leverage, _deviation(rank, s), c, s)
+        elif sigma > 0.0:
+            _settle(design, leverage, sigma, c, s)
+        noise[i] = _deviation(rank, s) * unit
+        kept[i] = 0
+        for j in range(entries):
+            kept[i] += s.kept[j]
+        pinned[i] = found
+        for k in range(rank):
+            c[k] *= unit
+
+
+@kernel
+def _start(design: Floats, position: int, observed: int, c: Floats, s: Scratch) -> None:
+    """A few steps on clipped residuals: far cheaper than refits, and no error can pull far."""
+    rank, entries = design.shape
+    residuals, values = s.residuals, s.values
+    level = 1.0
+    for _ in range(3 + rank // 8):
+        _residuals(design, c, s)
+        level = _level(residuals, position, 0.0, level)
+        clip = _LEVELS_KEPT * level
+        step = entries / max(observed, 1)
+        for j in range(entries):
+            value = residuals[j]
+            values[j] = step * min(max(value, -clip), clip) if value == value else 0.0
+        for k in range(rank):
+            total = 0.0
+            for j in range(entries):
+                total += design[k, j] * values[j]
+            c[k] += total
+
+
+@kernel
+def _descend(
+    design: Floats, position: int, sigma: float, rounding: float, c: Floats, s: Scratch
+) -> None:
+    """Refit on the entries near the fit, for as long as that brings them nearer."""
+    residuals, kept = s.residuals, s.kept
+    level = 1.0
+    for step in range(16):
+        _residuals(design, c, s)
+        floor = _tolerance(sigma, rounding, c, len(kept)) / _LEVELS_KEPT
+        before, level = level, _level(residuals, position, floor, level)
+        if step > 0 and (sigma > 0.0 and level <= floor or step > 2 and level > 0.9 * before):
+            return
+        if _keep(_LEVELS_KEPT * level, s) == 0 and step > 0:
+            return
+        _refit(design, c, s)
+    _residuals(design, c, s)
+
+
+@kernel
+def _search(
+    design: Floats,
+    leverage: Floats,
+    position: int,
+    observed: int,
+    sigma: float,
+    rounding: float,
+    draws: int,
+    c: Floats,
+    s: Scratch,
+) -> None:
+    """Move `c` to the largest consensus that random subsets lead to, if it beats the present one."""
+    rank, entries = design.shape
+    trial, residuals = s.trial, s.residuals
+    best = _count(residuals, _tolerance(sigma, rounding, c, entries))
+    # Half of the draws come from the entries nearest the present fit, which are more often clean.
+    near = _level(residuals, position, 0.0, 1.0)
+    pool = np.empty(observed, np.int64)
+    front, back = 0, observed
+    for j in range(entries):
+        if abs(residuals[j]) <= near:
+            pool[front] = j
+            front += 1
+        elif residuals[j] == residuals[j]:
+            back -= 1
+            pool[back] = j
+    state = np.uint64(0x9E3779B97F4A7C15)  # the same for every line: its batch must not matter
+    best_drawn, improved = rank, False
+    for draw in range(draws):
+        if draw == 0:
+            for k in range(rank):
+                trial[k] = c[k]
+        else:
+            state = _draw(design, leverage, pool, front if draw % 2 else observed, state, s)
+            _residuals(design, trial, s)
+            count = _count(residuals, 2.0 * _tolerance(sigma, rounding, trial, entries))
+            if count <= best_drawn:
+                if draw % 16 == 0 and draw > 2 * _draws_needed(best, observed, rank):
+                    break
+                continue
+            best_drawn = count
+        narrow = max(position // 3, rank + 2) if draw == 0 else rank + 1
+        _descend(design, min(narrow, observed), sigma, rounding, trial, s)
+        count = _count(residuals, _tolerance(sigma, rounding, trial, entries))
+        if count > best and _is_consensus(design, sigma, rounding, position, trial, s):
+            best, improved = count, True
+            for k in range(rank):
+                c[k] = trial[k]
+    _descend(design, min(rank + 1, observed) if improved else position, sigma, rounding, c, s)
+
+
+@kernel
+def _draw(
+    design: Floats, leverage: Floats, pool: Array, choices: int, state: np.uint64, s: Scratch
+) -> np.uint64:
+    """Set `s.trial` to the exact fit through `rank` random entries that are independent."""
+    rank = design.shape[0]
+    trial, directions = s.trial, s.factor
+    for k in range(rank):
+        trial[k] = 0.0
+    taken = 0
+    for _ in range(30 * rank):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        j = pool[((state >> np.uint64(32)) * np.uint64(choices)) >> np.uint64(32)]
+        gap = s.line[j]
+        for k in range(rank):
+            directions[taken, k] = design[k, j]
+            gap -= design[k, j] * trial[k]
+        for earlier in range(taken):
+            overlap = 0.0
+            for k in range(rank):
+                overlap += directions[earlier, k] * directions[taken, k]
+            for k in range(rank):
+                directions[taken, k] -= overlap * directions[earlier, k]
+        new = 0.0
+        for k in range(rank):
+            new += directions[taken, k] ** 2
+        if new > 1e-6 * leverage[j]:
+            for k in range(rank):
+                trial[k] += directions[taken, k] * gap / new
+                directions[taken, k] /= math.sqrt(new)
+            taken += 1
+            if taken == rank:
+                break
+    return state
+
+
+@kernel
+def _draws_needed(clean: int, observed: int, rank: int) -> float:
+    chance = 1.0
+    for k in range(rank):
+        chance *= (max(clean, rank + 1) - k) / (observed - k)
+    return -_LOG_MISS / chance
+
+
+@kernel
+def _is_consensus(
+    design: Floats, sigma: float, rounding: float, position: int, c: Floats, s: Scratch
+) -> bool:
+    """Do more entries agree with the fit than chance could bring together?"""
+    rank, entries = design.shape
+    tolerance = _tolerance(sigma, rounding, c, entries)
+    count, observed = _count(s.residuals, tolerance), _count(s.residuals, np.inf)
+    if count <= rank:
+        return False
+    if sigma > 0.0 and _count(s.residuals, 1.2 * sigma) >= position:
+        return True
+    if count == observed or tolerance == 0.0:
+        return sigma == 0.0 and (count >= position or count > 2 * rank + 2) or count == observed
+    chance = tolerance / _level(s.residuals, (count + observed + 1) // 2, tolerance, 1.0)
+    subsets = math.lgamma(observed + 1) - math.lgamma(observed - count + 1)
+    subsets -= math.lgamma(rank + 1) + math.lgamma(count - rank + 1)
+    return subsets + (count - rank) * math.log(chance) < _LOG_FALSE_ALARMS
+
+
+@kernel
+def _is_redundant(design: Floats, leverage: Floats, s: Scratch) -> bool:
+    """Do the kept entries fix every coefficient, even with any one of them taken away?"""
+    weakest = _weakest_direction(s)
+    for j in range(len(leverage)):
+        if leverage[j] > 0.5 * weakest and s.kept[j] and _leverage(design, j, s) > 1.0 - 1e-7:
+            return False
+    return weakest > _SINGULAR
+
+
+@kernel
+def _settle(design: Floats, leverage: Floats, sigma: float, c: Floats, s: Scratch) -> None:
+    """Least squares on every entry whose studentised residual is within the cut."""
+    residuals, kept, values = s.residuals, s.kept, s.values
+    limit = (CUT * sigma) ** 2
+    for _ in range(5):
+        weakest = _weakest_direction(s)
+        strong = 0
+        for j in range(len(kept)):
+            values[j] = leverage[j]
+            strong += leverage[j] > 0.5 * weakest
+        if strong:
+            for j in range(len(kept)):
+                if leverage[j] > 0.5 * weakest:
+                    values[j] = _leverage(design, j, s)
+        moved = 0.0
+        for j in range(len(kept)):
+            variance = max(1.0 - values[j], 1e-6) if kept[j] else 1.0 + values[j]
+            keep = residuals[j] ** 2 <= limit * variance
+            moved += values[j] if keep != kept[j] else 0.0
+            kept[j] = keep
+        if moved * CUT**2 <= 0.02 * len(c):  # the fit would move by 2% of its own variance
+            return
+        _refit(design, c, s)
+        _residuals(design, c, s)
+
+
+@kernel
+def _tolerance(sigma: float, rounding: float, c: Floats, entries: int) -> float:
+    size = 0.0
+    for k in range(len(c)):
+        size += c[k] ** 2
+    return max(CUT * sigma, rounding * math.sqrt(size / entries))
+
+
+@kernel
+def _deviation(rank: int, s: Scratch) -> float:
+    residuals, kept = s.residuals, s.kept
+    total, count = 0.0, 0
+    for j in range(len(kept)):
+        total += residuals[j] ** 2 if kept[j] else 0.0
+        count += kept[j]
+    return math.sqrt(total / max(count - rank, 1))
+
+
+@kernel
+def _residuals(design: Floats, c: Floats, s: Scratch) -> None:
+    residuals, y = s.residuals, s.line
+    rank, entries = design.shape
+    for j in range(entries):
+        residuals[j] = y[j]
+    for k in range(0, rank - 1, 2):
+        first, second = c[k], c[k + 1]
+        for j in range(entries):
+            residuals[j] -= first * design[k, j] + second * design[k + 1, j]
+    if rank % 2:
+        last = c[rank - 1]
+        for j in range(entries):
+            residuals[j] -= last * design[rank - 1, j]
+
+
+@kernel
+def _count(values: Floats, limit: float) -> int:
+    count = 0
+    for j in range(len(values)):
+        count += abs(values[j]) <= limit
+    return count
+
+
+@kernel
+def _keep(limit: float, s: Scratch) -> int:
+    """Keep the entries within `limit`; return how many changed sides."""
+    residuals, kept = s.residuals, s.kept
+    changed = 0
+    for j in range(len(kept)):
+        keep = abs(residuals[j]) <= limit
+        changed += keep != kept[j]
+        kept[j] = keep
+    return changed
+
+
+@kernel
+def _level(values: Floats, position: int, floor: float, guess: float) -> float:
+    """About the `position`-th smallest |value|, or `floor`. Counting vectorises; selection doesn't."""
+    if _count(values, floor) >= position:
+        return floor
+    low, high = max(floor, 1e-300), 1e300
+    level = guess if low < guess < high else math.sqrt(low) * math.sqrt(high)
+    for step in range(40):
+        count = _count(values, level)
+        if count >= position:
+            high = level
+        else:
+            low = level
+        if position <= count <= position + position // 8 or high < 1.1 * low:
+            break
+        level *= (1.06 * position + 0.5) / (count + 0.5)
+        if step % 4 == 3 or not low < level < high:
+            level = math.sqrt(low) * math.sqrt(high)
+    return high
+
+
+@kernel
+def _refit(design: Floats, c: Floats, s: Scratch) -> None:
+    """Least squares on the kept entries. Leaves the Cholesky factor of their Gram matrix."""
+    rank, entries = design.shape
+    y, kept, values, picks, gathered, factor = (
+        s.line,
+        s.kept,
+        s.values,
+        s.picks,
+        s.gathered,
+        s.factor,
+    )
+    count = 0
+    for j in range(entries):
+        values[j] = y[j] if kept[j] else 0.0
+        count += kept[j]
+    # The whole Gram matrix is the identity, so sum over the smaller of the two groups.
+    downdate = 2 * count > entries
+    picked = 0
+    for j in range(entries):
+        picks[np.uint64(picked)] = j
+        picked += kept[j] != downdate
+    for a in range(rank):
+        total = 0.0
+        for j in range(entries):
+            total += design[a, j] * values[j]
+        c[a] = total
+        for j in range(picked):
+            gathered[a, j] = design[a, picks[j]]
+        for b in range(a + 1):
+            total = 0.0
+            for j in range(picked):
+                total += gathered[a, j] * gathered[b, j]
+            if downdate:
+                total = (a == b) - total
+            for k in range(b):
+                total -= factor[a, k] * factor[b, k]
+            # The diagonal is stored inverted.
+            factor[a, b] = total * factor[b, b] if b < a else 1.0 / math.sqrt(max(total, 1e-13))
+    _forward(factor, c)
+    _backward(factor, c)
+
+
+@kernel
+def _weakest_direction(s: Scratch) -> float:
+    """About the smallest eigenvalue of the kept entries' Gram matrix, by inverse iteration."""
+    vector = s.vector
+    for k in range(len(vector)):
+        vector[k] = 1.0 + 0.618 * k % 1.0
+    before = after = 1.0
+    for _ in range(2):
+        _forward(s.factor, vector)
+        _backward(s.factor, vector)
+        before, after = after, 0.0
+        for k in range(len(vector)):
+            after += vector[k] ** 2
+    return math.sqrt(before / after) if len(vector) else 1.0
+
+
+@kernel
+def _leverage(design: Floats, entry: int, s: Scratch) -> float:
+    vector = s.vector
+    for k in range(len(vector)):
+        vector[k] = design[k, entry]
+    _forward(s.factor, vector)
+    total = 0.0
+    for k in range(len(vector)):
+        total += vector[k] ** 2
+    return total
+
+
+@kernel
+def _forward(factor: Floats, vector: Floats) -> None:
+    for a in range(len(vector)):
+        total = vector[a]
+        for k in range(a):
+            total -= factor[a, k] * vector[k]
+        vector[a] = total * factor[a, a]
+
+
+@kernel
+def _backward(factor: Floats, vector: Floats) -> None:
+    for a in range(len(vector) - 1, -1, -1):
+        solved = vector[a] * factor[a, a]
+        vector[a] = solved
+        for k in range(a):
+            vector[k] -= factor[a, k] * solved

@@ -1,0 +1,41 @@
+"""Each column's noise: the same as the others' unless its residuals show otherwise."""
+
+import numpy as np
+
+from robustpca.base.types import Floats
+from robustpca.cells.linalg import middle, reciprocal
+
+# A column has noise of its own if it is this many standard errors from the common value.
+_APART = 4.0
+# Columns that scatter this many times more than chance would make them have no common value.
+_SCATTERED = 1.6
+
+
+def column_noise(
+    deviations: Floats, freedom: Floats, leverage: Floats, assumed: Floats, *, rough: bool
+) -> Floats:
+    """Noise from the `deviations` of residuals with `freedom` degrees of freedom.
+
+    The rows were fitted as if the noise were `assumed`, which gave the columns `leverage`. A row's
+    fit absorbs part of each cell's noise, and passes its own error on to every cell: most of all
+    to the large columns, and by an amount that is not well known while the fit is `rough`.
+    """
+    free = np.maximum(1 - leverage, 1e-3)
+    own = deviations / np.sqrt(free)
+    measured = (deviations > 0) & (freedom > 0)
+    if not measured.any():
+        return own
+    common = middle(own[measured])
+    passed_on = np.sqrt(leverage * free) * assumed
+    predicted = np.hypot(free * common, passed_on)
+    doubt = np.where(leverage > 0.7, 0.3, 0.3 * rough) * (passed_on / predicted) ** 2
+    standard_error = np.sqrt(0.5 / np.maximum(freedom, 1) + 0.02**2 + doubt**2)
+    apart = np.log(np.where(measured, deviations / predicted, 1.0)) / standard_error
+    scatter = middle(np.abs(apart[measured])) / 0.6745
+    if scatter > _SCATTERED:
+        pull = np.where(np.abs(apart) < _APART * scatter, 1 / scatter**2, 0.0)
+        return np.where(freedom > 0, own * (common * reciprocal(own)) ** pull, common)
+    alike = (measured & (np.abs(apart) < _APART)) | (freedom <= 0)
+    weights = np.where(alike & measured, freedom * free, 0.0)
+    pooled = common * np.sqrt(weights @ np.minimum(own / common, 3) ** 2 / weights.sum())
+    return np.where(alike, pooled, own)

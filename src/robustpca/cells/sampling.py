@@ -1,0 +1,200 @@
+"""Learn a model from a sample of rows, and enlarge the core where it has missed something."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from robustpca.base.blocks import Blocks
+from robustpca.base.types import Floats, Indices
+from robustpca.cells.clipped import ClippedFit
+from robustpca.cells.consensus import CoreFit, Wish, solve_core
+from robustpca.cells.core import Core, choose, grid_step, make_core, rounding_of
+from robustpca.cells.extension import Extended, NoiseRule, extend_exact, extend_noisy
+from robustpca.cells.fit import Factors
+from robustpca.cells.linalg import middle, quantile, reciprocal, row_norms, singular_form
+from robustpca.cells.rank import MARGIN, identifiable_rank, residual_structure
+from robustpca.cells.regression import Style, sample_size
+
+# The side of the largest core that is tried unasked: room for rank 160.
+_LARGEST_CORE = 1024
+# A sample of rows has at least this many cells, and twice the core's rows.
+_SAMPLE_CELLS = 2**17
+_MOST_CORES = 4
+
+
+def _none() -> Indices:
+    return np.empty(0, np.intp)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to draw the next core."""
+
+    rank: int | None
+    noise: float | None
+    size: int
+    at_least: int = 0
+    rows: Indices = field(default_factory=_none)  # lines that it must include
+    columns: Indices = field(default_factory=_none)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    extended: Extended
+    plan: Plan
+    rows: Indices  # the sample
+
+
+def learn(blocks: Blocks, plan: Plan, rng: Generator) -> Learnt:
+    """Solve a core, extend it to the columns, and look again if the residuals still hold structure."""
+    height, width = blocks.shape
+    rows, best = _none(), None
+    for turn in range(_MOST_CORES):
+        wanted = max(2 * plan.size, _SAMPLE_CELLS // width)
+        if len(rows) < min(wanted, height):
+            rows = choose(height, wanted, plan.rows, rng)
+            sample = blocks.sample(rows)
+        last = turn == _MOST_CORES - 1
+        found = _solve_sample(sample, np.searchsorted(rows, plan.rows), plan, last, rng)
+        if isinstance(found, Plan):
+            plan = found
+            continue
+        if best and not _is_better(found, best.extended):
+            break
+        best = Learnt(found, plan, rows)
+        again = None if last else _second_look(sample, found, plan, rng)
+        if again is None:
+            break
+        plan = again
+    assert best is not None
+    return best
+
+
+def has_structure(X: Floats, factors: Factors, style: Style, rng: Generator) -> int:
+    """How many more components the residuals of `factors` show in a block of X."""
+    residuals = X - factors.scores @ factors.basis.T
+    units = quantile(np.abs(X), 0.5, 0)
+    columns = units > 0
+    rows = ~np.isnan(residuals[:, columns]).all(axis=1)
+    room = identifiable_rank((rows.sum(), columns.sum())) - factors.rank
+    if room < 1:
+        return 0
+    scaled = np.ascontiguousarray(X[rows][:, columns] / units[columns], np.float64)
+    basis = factors.basis[columns] / units[columns, None]
+    fit = ClippedFit(scaled, Factors(factors.scores[rows], basis), Style(style.rounding))
+    return residual_structure(fit, room, rng).rank
+
+
+def _solve_sample(
+    sample: Blocks, wanted_rows: Indices, plan: Plan, last: bool, rng: Generator
+) -> Extended | Plan:
+    """The sample's model, or the plan for a larger core if this one will not do."""
+    height, width = sample.shape
+    # A core that is short one way is cheap, and needs to be longer the other way.
+    stretch = min(max(plan.size // min(height, width), 1), 4)
+    rows = choose(height, plan.size * stretch, wanted_rows, rng)
+    columns = choose(width, plan.size * stretch, plan.columns, rng)
+    block = sample.take(np.arange(height), columns)
+    can_grow = (
+        not last and plan.size < _LARGEST_CORE and (len(rows) < height or len(columns) < width)
+    )
+    cells = block[rows]
+    step, rounding = grid_step(cells), rounding_of(cells)
+    wish = Wish(plan.rank, plan.rank or plan.at_least, can_grow, continuous=not step)
+    core = make_core(cells, rounding)
+    fit = solve_core(core.values, wish, rounding, rng)
+    rule = NoiseRule(plan.noise)
+    if step and fit.exact and _is_quantised_noise(cells, step):
+        # Noise of less than a step leaves most cells alike; dither makes it plain noise again.
+        core = make_core(cells + rng.uniform(-step / 2, step / 2, cells.shape), rounding)
+        fit, rule = solve_core(core.values, wish, rounding, rng), NoiseRule(plan.noise, step / 2)
+    if fit.needs_more and can_grow:
+        return replace(
+            plan, size=_larger(plan.size), at_least=fit.factors.rank * (fit.factors.rank > 12)
+        )
+    factors = core.in_units(fit.factors)
+    if not core.values.size:
+        core, factors = (
+            replace(core, columns=np.arange(len(columns))),
+            Factors(np.empty((0, 0)), np.empty((len(columns), 0))),
+        )
+    if plan.noise and plan.rank is None:
+        factors = _above(factors, plan.noise)
+    block = block[:, core.columns]
+    if fit.exact and not plan.noise:
+        return extend_exact(sample, block, factors, fit.style)
+    noise = np.full(len(core.columns), plan.noise) if plan.noise else _core_noise(core, fit)
+    return extend_noisy(sample, block, factors, noise, fit.style, rule)
+
+
+def _second_look(sample: Blocks, found: Extended, plan: Plan, rng: Generator) -> Plan | None:
+    """A plan that takes in the worst fitted columns, if they or the others hold more structure."""
+    model = found.model
+    height, width = sample.shape
+    if model.rank == plan.rank or plan.noise and model.pinned.all():
+        return None
+    if model.exact:
+        suspects = rng.permutation(np.flatnonzero(model.seen & ~model.pinned))[: plan.size]
+        if len(suspects) < 2:
+            return None
+    else:
+        relative = model.column_noise * reciprocal(np.hypot(model.sizes, model.column_noise))
+        suspects = np.union1d(
+            *(_far_above(noise, plan.size // 2) for noise in (model.column_noise, relative))
+        )
+    columns = choose(width, plan.size * (1 if model.exact else 4), suspects, rng)
+    rows = choose(height, 8 * plan.size, _none(), rng)
+    factors = Factors(found.scores[rows], model.basis[columns])
+    more = has_structure(sample.take(rows, columns), factors, model.style, rng)
+    if not more:
+        return None
+    size = (
+        plan.size
+        if model.exact or (len(suspects) and not len(plan.columns))
+        else _larger(plan.size)
+    )
+    return replace(
+        plan, size=size, at_least=model.rank + more, columns=np.union1d(plan.columns, suspects)
+    )
+
+
+def _is_better(new: Extended, old: Extended) -> bool:
+    if old.model.exact:
+        return new.model.exact and new.model.pinned.sum() > old.model.pinned.sum()
+    return new.model.exact or new.model.rank > old.model.rank
+
+
+def _far_above(values: Floats, most: int) -> Indices:
+    top = np.argsort(-values)[:most]
+    return top[values[top] > 1.5 * middle(values)]
+
+
+def _larger(size: int) -> int:
+    return max(min(sample_size(size * 13 // 32), _LARGEST_CORE), size)
+
+
+def _core_noise(core: Core, fit: CoreFit) -> Floats:
+    residuals = np.abs(core.values - fit.factors.scores @ fit.factors.basis.T)
+    share = 1.25 * fit.style.clean_share
+    sizes = quantile(residuals * core.row_scales[:, None], share, 0) / (1.3 * share)
+    return np.maximum(sizes, core.rounding) * core.column_scales
+
+
+def _above(factors: Factors, noise: float) -> Factors:
+    """The components that stand clear of a given noise."""
+    left, values, right = singular_form(factors)
+    count = np.count_nonzero(values > MARGIN * noise * (np.sqrt(len(left)) + np.sqrt(len(right))))
+    return (
+        factors
+        if count == factors.rank
+        else Factors(left[:, :count], right[:, :count] * values[:count])
+    )
+
+
+def _is_quantised_noise(cells: Floats, step: float) -> bool:
+    """Is each column constant, but for cells that are often just one step away?"""
+    away = np.abs(cells - quantile(cells, 0.5, 0)) / step
+    moved = away[away > 0]
+    two_valued = len(np.unique(cells[~np.isnan(cells)])) == 2 and step != 1
+    return not two_valued and 0 < len(moved) < 0.75 * away.size and np.mean(moved < 1.5) > 1 / 3

@@ -1,0 +1,89 @@
+"""The consensus solver, from a matrix to its parts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from robustpca.base.blocks import ArrayBlocks, Blocks
+from robustpca.base.threads import limit_threads
+from robustpca.base.types import Flags, Floats, Indices
+from robustpca.cells.fit import Factors, Verdict
+from robustpca.cells.model import Model, Parts
+from robustpca.cells.passes import Output, Tally, check, polish
+from robustpca.cells.regression import regress, sample_size
+from robustpca.cells.sampling import Learnt, Plan, has_structure, learn
+from robustpca.cells.verdict import judge
+
+
+@dataclass(frozen=True)
+class Solution:
+    model: Model
+    tally: Tally
+
+
+def solve_blocks(
+    blocks: Blocks, rank: int | None, noise: float | None, rng: Generator, output: Output | None
+) -> Solution:
+    """Learn from a sample, check every row, and learn once more if the sample missed something."""
+    learnt = learn(blocks, Plan(rank, noise, sample_size(rank or 0)), rng)
+    solution = _finish(blocks, learnt, output)
+    wanted = _missed_rows(learnt, solution, rng)
+    if len(wanted):
+        solution = _finish(blocks, learn(blocks, replace(learnt.plan, rows=wanted), rng), output)
+    return solution
+
+
+def _finish(blocks: Blocks, learnt: Learnt, output: Output | None) -> Solution:
+    model = learnt.extended.model
+    partial = len(learnt.rows) < blocks.shape[0]
+    if partial and model.rank and not model.exact:
+        model, clean_share = polish(blocks, model)
+        # With most cells missing, a step covers only a part of the way.
+        for _ in range(min(int(1.2 / max(clean_share, 0.01)) - 2, 6)):
+            model = polish(blocks, model)[0]
+    starved = np.flatnonzero(learnt.extended.starved) if partial else np.empty(0, np.intp)
+    return Solution(model, check(blocks, model, output, starved))
+
+
+def _missed_rows(learnt: Learnt, solution: Solution, rng: Generator) -> Indices:
+    """Rows that share a structure that the model lacks, or hold a column's few values."""
+    model, tally = solution.model, solution.tally
+    wanted = tally.first_revealing
+    if tally.loose >= 4 and model.rank != learnt.plan.rank:
+        basis = model.basis[model.regression.samples[0]]
+        factors = Factors(regress(tally.loose_cells, basis).coefficients, basis)
+        if has_structure(tally.loose_cells, factors, model.style, rng):
+            wanted = np.union1d(wanted, tally.first_loose)
+    return wanted if len(np.setdiff1d(wanted, learnt.rows)) else wanted[:0]
+
+
+@dataclass(frozen=True)
+class Split:
+    factors: Factors
+    noise: float
+    verdict: Verdict
+    low_rank: Floats
+    sparse: Floats
+    outliers: Flags
+
+
+def solve(X: Floats, rank: int | None = None, noise: float | None = None, seed: int = 0) -> Split:
+    """Split an array in memory. NaN is a missing cell."""
+    blocks = ArrayBlocks(X)
+    parts = Parts.empty(blocks.shape, blocks.dtype)
+    scores: dict[int, Floats] = {}
+
+    @contextmanager
+    def output(rows: slice, found: Floats) -> Iterator[Parts]:
+        scores[rows.start] = found
+        yield parts.rows(rows)
+
+    with limit_threads():
+        solution = solve_blocks(blocks, rank, noise, np.random.default_rng(seed), output)
+    model = solution.model
+    factors = Factors(np.concatenate([scores[start] for start in sorted(scores)]), model.basis)
+    verdict = judge(model, solution.tally).verdict
+    return Split(factors, model.noise, verdict, parts.low_rank, parts.sparse, parts.outliers)
