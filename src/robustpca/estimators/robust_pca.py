@@ -183,9 +183,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin,
         if not hasattr(self, "outliers_"):
             return call
         return (
-            f"{call}  # {self.n_components_} of {self.n_features_in_} components, "
+            f"{call} <{self.n_components_} of {self.n_features_in_} components, "
             f"{self.explained_variance_ratio_.sum():.1%} of the variance; "
-            f"{self.outliers_.sum()} of {len(self.outliers_)} rows flagged"
+            f"{self.outliers_.sum()} of {len(self.outliers_)} rows flagged>"
         )
 
     def __sklearn_tags__(self) -> Any:

@@ -7,9 +7,11 @@ from robustpca.rows.scatter import Scatter
 
 ROBUST_ROWS_PER_COLUMN, CLASSICAL_ROWS_PER_COLUMN = 20, 10
 LARGEST_VARIANCE_RATIO = 2
+# The paper asks for a straight DD plot. With this share of the rows flagged it is far from one.
+MANY_FLAGGED = 0.25
 
 
-def advise(scatter: Scatter, method: str, scale: bool) -> list[str]:
+def advise(scatter: Scatter, flagged: float, method: str, scale: bool) -> list[str]:
     count, width = len(scatter.support), len(scatter.spread.mean)
     advice = []
     needed = CLASSICAL_ROWS_PER_COLUMN if method == "classical" else ROBUST_ROWS_PER_COLUMN
@@ -26,5 +28,10 @@ def advise(scatter: Scatter, method: str, scale: bool) -> list[str]:
             f"The largest variance of a column is {ratio * ratio:,.3g} times the smallest, so the "
             "widest columns lead the components: the correlation matrix (the scale option) is the "
             "better choice."
+        )
+    if flagged > MANY_FLAGGED:
+        advice.append(
+            f"{flagged:.0%} of the rows are flagged. PCA assumes one elliptical cloud, so check in "
+            "the DD plot whether they are errors, a second group or a long tail."
         )
     return advice

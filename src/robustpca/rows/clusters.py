@@ -5,34 +5,41 @@ whitened, a far cluster shows as a direction in which they fall into two groups,
 and its place. This is projection pursuit in the manner of Peña and Prieto (2001).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import special
 
-from robustpca.base.types import Floats
-from robustpca.rows.ellipsoid import row_squares
+from robustpca.base.types import Flags, Floats
+from robustpca.rows.ellipsoid import Ellipsoid, row_squares
 
 # The directions of this many rows are tried: one in a cluster of 10% is then all but certain.
 STARTS = 24
+# So are those of the columns, and of this many principal components.
+LEADING = 3
 # Steps towards the least kurtosis or the most skewness, then towards the cleanest split.
 PURSUIT_STEPS, SPLIT_STEPS = 12, 3
 # The chance that clean normal rows show a split, at most.
 FALSE_SPLIT = 0.01
 
 
-@dataclass(frozen=True)
-class Split:
-    direction: Floats
-    threshold: float
+def larger_side(Z: Floats, rows: Flags, shape: Ellipsoid, allowed: Flags) -> Flags | None:
+    """If `rows`, which have this shape, fall into two groups: the side with more allowed rows."""
+    white = shape.whiten(Z)
+    # Where a cluster is plain to see, it lies along a column or a leading component.
+    loadings = np.linalg.inv(shape.whitener)
+    plain = np.vstack([loadings.T, np.linalg.svd(loadings)[0].T[:LEADING]])
+    split = _find_split(white[rows], _normalized(plain), shape.dimensions)
+    if split is None:
+        return None
+    side = white @ split[0] > split[1]
+    return allowed & (side if 2 * (side & allowed).sum() >= allowed.sum() else ~side)
 
 
-def find_split(white: Floats, dimensions: float) -> Split | None:
-    """The clearest division of whitened rows into two groups, if it is more than chance."""
+def _find_split(white: Floats, plain: Floats, dimensions: float) -> tuple[Floats, float] | None:
+    """The direction and threshold of the clearest division, if it is more than chance."""
     count = len(white)
     if count < dimensions + 3:
         return None
-    directions = _pursue(white)
+    directions = np.vstack([plain, _pursue(white)])
     sizes = np.arange(1, count)
     choices = -np.log(count + 1) - special.betaln(sizes + 1, count - sizes + 1)
     for _ in range(SPLIT_STEPS):
@@ -44,7 +51,7 @@ def find_split(white: Floats, dimensions: float) -> Split | None:
     best = int(np.argmin(log_chance))
     if log_chance[best] + np.log(count / 2) > np.log(FALSE_SPLIT):
         return None
-    return Split(directions[best], float(thresholds[best]))
+    return directions[best], float(thresholds[best])
 
 
 def _pursue(white: Floats) -> Floats:

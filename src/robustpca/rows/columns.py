@@ -6,6 +6,7 @@ import numpy as np
 
 from robustpca.base.types import Floats
 from robustpca.rows.cutoffs import MAD_TO_SD, USUAL_LEVEL
+from robustpca.rows.skew import Bend
 
 # Cells are held within this many units, so that sums of their squares stay finite.
 FARTHEST = 1e100
@@ -26,12 +27,17 @@ class Columns:
     unit: Floats
     # Variance, in units, added to a column's own: one step of a discrete column is no outlier.
     slack: Floats
+    bend: Bend | None = None
 
     def standardize(self, X: Floats) -> Floats:
         with np.errstate(over="ignore"):
             Z = X - self.center
             Z /= self.unit
-        return np.clip(Z, -FARTHEST, FARTHEST, out=Z)
+        np.clip(Z, -FARTHEST, FARTHEST, out=Z)
+        return self.bend.apply(Z) if self.bend else Z
+
+    def restore(self, Z: Floats) -> Floats:
+        return self.center + self.unit * (self.bend.undo(Z) if self.bend else Z)
 
 
 def measure_columns(X: Floats) -> Columns:

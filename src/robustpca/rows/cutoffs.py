@@ -19,7 +19,7 @@ def chi2_cutoff(dimensions: float, level: float) -> float:
     return float(special.chdtri(dimensions, level))
 
 
-def new_row_cutoff(count: int, dimensions: float, level: float) -> float:
+def new_row_cutoff(count: float, dimensions: float, level: float) -> float:
     """The cut-off for a row outside the `count` rows that gave the moments (Hotelling's T²)."""
     spare = max(count - dimensions, 1.0)
     tail = special.betaincinv(spare / 2, dimensions / 2, level)
@@ -43,9 +43,17 @@ def as_if_complete(squared: Floats, seen: Floats, dimensions: float) -> Floats:
     return dimensions * np.maximum(normal * np.sqrt(whole) + 1 - whole, 0) ** 3
 
 
-def empirical_cutoff(squared: Floats, level: float) -> float:
-    """The cut-off for sums of squares like `squared`, whose cube roots are close to normal."""
-    roots = np.cbrt(squared)
-    middle = np.median(roots)
-    spread = MAD_TO_SD * np.median(np.abs(roots - middle))
-    return float(middle - spread * special.ndtri(level)) ** 3
+def empirical_cutoff(squared: Floats, level: float, trimmed: bool = False) -> float:
+    """The cut-off for sums of squares like `squared`, whose cube roots are close to normal.
+
+    If they are `trimmed` of outliers already, their mean and variance serve better than medians.
+    """
+    roots, count = np.cbrt(squared), len(squared)
+    if trimmed and count > 1:
+        middle = roots.mean()
+        spread = roots.std(ddof=1) * trimming_factor(1, level) ** 0.5
+    else:
+        middle = np.median(roots)
+        spread = MAD_TO_SD * np.median(np.abs(roots - middle))
+    reach = -special.stdtrit(max(count - 1, 1), level) * np.sqrt(1 + 1 / count)
+    return float(middle + spread * reach) ** 3

@@ -19,7 +19,7 @@ from robustpca.rows.moments import Moments
 from robustpca.rows.named import by_own_rows
 from robustpca.rows.passes import totals
 from robustpca.rows.scatter import MOST_COLUMNS, ColumnError, Scatter, Spread, complete
-from robustpca.rows.search import search
+from robustpca.rows.search import search_skewed
 from robustpca.rows.sketch import Sketch, wide_spread
 from robustpca.rows.wide import fit_subspace, is_wide, search_wide
 
@@ -56,45 +56,57 @@ def _sample_rows(count: int, width: int, wide: bool, seed: int) -> Indices:
     return np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
 
 
-def _tall(table: Blocks, sample: Floats, columns: Columns, level: float) -> Scatter:
+def _tall(table: Blocks, sample: Floats, plain: Columns, level: float) -> Scatter:
     trimmed = max(level, cutoffs.USUAL_LEVEL)
-    Z = columns.standardize(sample)
+    Z = plain.standardize(sample)
     seen = ~np.isnan(Z).all(axis=1)
-    found = search(Z[seen], columns.slack, trimmed)
-    moments = found.moments
+    found, bend = search_skewed(Z[seen], plain.slack, trimmed)
+    columns, moments = replace(plain, bend=bend), found.moments
     factor = cutoffs.trimming_factor(found.shape.dimensions, trimmed)
+    # A covariance is only as well known as the rows that have both of its columns.
+    paired = (1 - np.isnan(Z[seen]).mean()) ** 2
 
     def detector(level: float) -> Detector:
         shape = Ellipsoid.around(moments, columns.slack, factor)
-        cutoff = cutoffs.new_row_cutoff(moments.count, shape.dimensions, level)
+        cutoff = cutoffs.new_row_cutoff(max(paired * moments.count, 2), shape.dimensions, level)
         return Detector(columns, shape, cutoff**0.5)
 
     if len(sample) == table.shape[0]:
         support = seen.copy()
         support[seen] = found.rows
-        everything = moments + found.shape.moments(Z[seen & ~support], columns.slack)
+        _, inside, outside = _moments(columns, found.shape, columns.standardize(sample), support)
     else:
         for _ in range(REFITS):
-            flags, moments, outside = totals(table, partial(_sort, detector(trimmed)))
-        support, everything = np.concatenate(flags), moments + outside
+            flags, moments, inside, outside = totals(table, partial(_sort, detector(trimmed)))
+        support = np.concatenate(flags)
+    everything = inside + outside
     return Scatter(
         detector(level),
-        _classical_detector(columns, everything, level),
+        _classical_detector(plain, everything, level),
         support,
-        Spread.of_moments(moments, factor),
+        Spread.of_moments(inside, factor),
         Spread.of_moments(everything),
         sample,
     )
 
 
-def _sort(detector: Detector, X: Floats) -> tuple[list[Flags], Moments, Moments]:
-    """Which rows of a block fit, with the moments of those and of the others."""
-    shape, slack = detector.shape, detector.columns.slack
-    assert isinstance(shape, Ellipsoid)
+def _sort(detector: Detector, X: Floats) -> tuple[list[Flags], Moments, Moments, Moments]:
+    """Which rows of a block fit, and their `_moments`."""
+    assert isinstance(detector.shape, Ellipsoid)
     Z = detector.columns.standardize(X)
-    fits = shape.squared(Z) <= detector.cutoff**2
-    kept = fits & ~np.isnan(Z).all(axis=1)
-    return [kept], shape.moments(Z.compress(kept, axis=0), slack), shape.moments(Z[~fits], slack)
+    kept = (detector.shape.squared(Z) <= detector.cutoff**2) & ~np.isnan(Z).all(axis=1)
+    return [kept], *_moments(detector.columns, detector.shape, Z, kept)
+
+
+def _moments(
+    columns: Columns, shape: Ellipsoid, Z: Floats, kept: Flags
+) -> tuple[Moments, Moments, Moments]:
+    """Of the kept rows as the detector sees them; then, unbent, of those and of the others."""
+    rows, others = Z.compress(kept, axis=0), Z[~kept]
+    others = others[~np.isnan(others).all(axis=1)]
+    moments = shape.moments(rows, columns.slack)
+    unbent = shape.moments(rows, columns.slack, columns.bend) if columns.bend else moments
+    return moments, unbent, shape.moments(others, columns.slack, columns.bend)
 
 
 def _classical(table: Blocks, sample: Floats, columns: Columns, level: float) -> Scatter:

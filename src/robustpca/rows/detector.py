@@ -15,6 +15,8 @@ Shape = Ellipsoid | Subspace
 MOST_BLAMED = 5
 # Columns that explain a row this nearly as well as the best cannot be told from it.
 TIE = 0.999
+# After the first, a cell is blamed only if it is 3.3 standard deviations out: one in a thousand.
+CLEAR_GAIN = 10.83
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,25 @@ class Detector:
         if not missing.any():
             return X
         filled = self.shape.fill(self.columns.standardize(X))
-        return np.where(missing, self.columns.center + self.columns.unit * filled, X)
+        return np.where(missing, self.columns.restore(filled), X)
 
     def blame(self, X: Floats) -> list[tuple[int, ...]]:
         """For outlying rows, drop the worst cell until the rest fits, and name those dropped."""
         Z = self.columns.standardize(X)
         blamed: list[dict[int, None]] = [{} for _ in Z]
         rows = np.arange(len(Z))
-        for _ in range(min(MOST_BLAMED, Z.shape[1])):
+        for step in range(min(MOST_BLAMED, Z.shape[1])):
             gains = np.where(np.isnan(Z), -np.inf, self.shape.gains(Z))
-            worst, lines = gains.argmax(axis=1), np.arange(len(Z))
-            for row, column in zip(rows.tolist(), worst.tolist(), strict=True):
-                blamed[row][column] = None
-            for line, column in np.argwhere(gains > TIE * np.abs(gains[lines, worst, None])):
-                blamed[rows[line]][int(column)] = None
-            Z[lines, worst] = np.nan
-            still = self.shape.squared(Z) > self.cutoff**2
+            worst, best = gains.argmax(axis=1), gains.max(axis=1)
+            clear = best > (CLEAR_GAIN if step else -np.inf)
+            tied = clear[:, None] & (gains > TIE * np.abs(best[:, None]))
+            lines, equals = np.nonzero(tied)
+            for row, column in zip(
+                np.r_[rows[clear], rows[lines]], np.r_[worst[clear], equals], strict=True
+            ):
+                blamed[row][int(column)] = None
+            Z[np.arange(len(Z)), worst] = np.nan
+            still = clear & (self.shape.squared(Z) > self.cutoff**2)
             Z, rows = Z[still], rows[still]
             if not len(rows):
                 break

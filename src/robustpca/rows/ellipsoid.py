@@ -11,6 +11,7 @@ from robustpca.base.threads import spans
 from robustpca.base.types import Floats, Indices
 from robustpca.rows.cutoffs import as_if_complete
 from robustpca.rows.moments import Moments, SingularError
+from robustpca.rows.skew import Bend
 
 # No direction is thinner than this share of a column's variance, so an exact fit has distances
 # too. It stays well above the rounding of a covariance matrix.
@@ -56,13 +57,17 @@ class Ellipsoid:
         """Z with each missing cell's expected value, given the rest of its row."""
         return self._complete(Z, None)
 
-    def moments(self, Z: Floats, slack: Floats) -> Moments:
-        """The moments that Z is expected to have: one step of the EM algorithm."""
-        if not np.isnan(Z).any():
-            return Moments.of(Z)
-        # The slack is in this ellipsoid, but it is no variance of the data.
-        unseen = np.diag(-slack * np.isnan(Z).sum(axis=0))
-        return Moments.of(self._complete(Z, unseen), unseen)
+    def moments(self, Z: Floats, slack: Floats, undo: Bend | None = None) -> Moments:
+        """The moments that Z is expected to have: one step of the EM algorithm.
+
+        With `undo` they are those of the columns before that bend.
+        """
+        unseen: Floats | float = 0.0
+        if np.isnan(Z).any():
+            # The slack is in this ellipsoid, but it is no variance of the data.
+            unseen = np.diag(-slack * np.isnan(Z).sum(axis=0))
+            Z = self._complete(Z, unseen)
+        return Moments.of(undo.undo(Z) if undo else Z, unseen)
 
     def gains(self, Z: Floats) -> Floats:
         """How far each row's squared distance falls without each of its cells."""

@@ -50,6 +50,7 @@ def fit_rows(
     scatter = find_scatter(table, method, level, sketch)
     robust = scatter.robust
     components, variances, shares = principal(scatter.spread, robust.columns, scale, wanted)
+    outliers = by_row(table, lambda X: robust.distances(X) > robust.cutoff)
     return RowFit(
         robust,
         scatter.classical,
@@ -61,8 +62,8 @@ def fit_rows(
         ** 0.5,
         _orthogonal_cutoff(scatter, components, level),
         scatter.support,
-        by_row(table, lambda X: robust.distances(X) > robust.cutoff),
-        advise(scatter, method, scale),
+        outliers,
+        advise(scatter, float(outliers.mean()), method, scale),
     )
 
 
@@ -76,7 +77,7 @@ def find_scatter(table: Blocks, method: str, level: float, sketch: Sketch) -> Sc
         raise InputError(f"PCA needs at least 2 rows, but X has {table.shape[0]} sample(s)")
     if method in IN_BLOCKS:
         return by_default(table, method == "auto", level, sketch)
-    X = complete(table.take(np.arange(table.shape[0])), method).astype(float, copy=False)
+    X = by_row(table, lambda X: complete(X, method)).astype(float, copy=False)
     if method == "spherical":
         return by_sphere(X, sketch.scale, level)
     return by_subset(X, method, level, sketch.seed)

@@ -11,6 +11,7 @@ from robustpca.rows.columns import Columns, measure_columns
 from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, row_squares
+from robustpca.rows.lines import Lines, median
 from robustpca.rows.mcd import mcd
 from robustpca.rows.moments import Estimate, Moments, SingularError
 from robustpca.rows.ogk import ogk
@@ -19,38 +20,36 @@ from robustpca.rows.spherical import spherical
 from robustpca.rows.subspace import Subspace
 from robustpca.rows.wide import calibrate, count_axes, fit_subspace, is_wide
 
-# Each takes the standardized rows, their units and a seed.
-ESTIMATORS: dict[str, Callable[[Floats, Floats, int], Estimate]] = {
-    "rmvn": lambda Z, unit, seed: olive.reweighted(Z, unit, mvn=True),
-    "rfch": lambda Z, unit, seed: olive.reweighted(Z, unit, mvn=False),
-    "fch": lambda Z, unit, seed: olive.fch(Z, unit),
-    "dgk": lambda Z, unit, seed: olive.dgk(Z),
-    "mb": lambda Z, unit, seed: olive.mb(Z, unit),
-    "ogk": lambda Z, unit, seed: ogk(Z),
-    "mcd": lambda Z, unit, seed: mcd(Z, seed),
+# Each takes the table and a seed.
+ESTIMATORS: dict[str, Callable[[Lines, int], Estimate]] = {
+    "rmvn": lambda table, seed: olive.fch(table, olive.REWEIGHTING_STEPS, mvn=True),
+    "rfch": lambda table, seed: olive.fch(table, olive.REWEIGHTING_STEPS),
+    "fch": lambda table, seed: olive.fch(table),
+    "dgk": lambda table, seed: olive.dgk(table),
+    "mb": lambda table, seed: olive.mb(table),
+    "ogk": lambda table, seed: ogk(table.cells.T),
+    "mcd": lambda table, seed: mcd(table.cells.T, seed),
 }
 # Their covariance is that of half the rows, with nothing to make up for the rest.
 UNSCALED = ("dgk", "mb")
-# Enough rows to tell a column's order of magnitude.
-GLANCE = 256
 
 
 def by_subset(X: Floats, method: str, level: float, seed: int) -> Scatter:
     """Classical moments of the subset that one of the `ESTIMATORS` chooses."""
     _check_size(*X.shape, method)
-    columns = _exact_columns(X)
-    Z = columns.standardize(X)
+    table = Lines(X)
+    columns = table.columns
     try:
-        found = ESTIMATORS[method](Z, columns.unit, seed)
+        found = ESTIMATORS[method](table, seed)
         factor = found.factor
         if method in UNSCALED:
-            factor = olive.median(olive.distances(Z, found.moments)) / chi2_cutoff(Z.shape[1], 0.5)
+            factor = median(table.distances(found.moments)) / chi2_cutoff(table.width, 0.5)
     except SingularError:
         raise InputError(
             f"method {method!r} met a singular covariance matrix: a column is constant, heavily "
             "tied or a combination of others, or a few rows dwarf the rest; use method 'auto'"
         ) from None
-    everything = Moments.of(Z)
+    everything = table.everything.moments
     return Scatter(
         _by_chi2(columns, Ellipsoid.around(found.moments, columns.slack, factor), level),
         _by_chi2(columns, Ellipsoid.around(everything, columns.slack), level),
@@ -112,12 +111,3 @@ def _check_size(count: int, width: int, method: str) -> None:
             f"method {method!r} needs more than {2 * (width + 1)} rows for {width} column(s), "
             f"but X has {count}; use method 'auto'"
         )
-
-
-def _exact_columns(X: Floats) -> Columns:
-    """The medians, and units that are powers of two: these keep ties between distances."""
-    center = np.array([olive.median(column) for column in X.T])
-    deviations = np.sort(np.abs(X[:: len(X) // GLANCE + 1] - center), axis=0)
-    typical = deviations[len(deviations) // 2]
-    unit = np.ldexp(0.5, np.frexp(np.where(typical > 0, typical, deviations[-1]))[1])
-    return Columns(center, unit, np.zeros(len(unit)))

@@ -1,19 +1,29 @@
 """The default's search for the clean rows of a standardized table with more rows than columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs
-from robustpca.rows.clusters import find_split
+from robustpca.rows.clusters import larger_side
 from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.rows.lines import median
 from robustpca.rows.moments import Moments
-from robustpca.rows.olive import CONCENTRATION_STEPS, median
+from robustpca.rows.olive import CONCENTRATION_STEPS
+from robustpca.rows.skew import Bend, find_bend
 
 # Readmission usually settles within ten steps.
 MOST_STEPS = 30
 MOST_CLUSTERS = 5
+# Each bend lets in more of a long tail, from which the next is fitted.
+BENDS = 3
+# A column with less slack than this has it from rounding, not from ties.
+CONTINUOUS = 1e-6
+# A fit that leaves out this share of the rows may be a cluster's. Among those rows, one with this
+# many times their median squared distance is an outlier whichever group is the clean one.
+CROWDED_OUT, WILD = 0.2, 10
 # Under this many rows a column, concentration finds thin subsets of clean rows by chance, and
 # the rows that it left out get a second hearing at this level, shared among them.
 FEW_ROWS, SECOND_HEARING = 12, 0.01
@@ -24,6 +34,24 @@ class Subset:
     rows: Flags
     moments: Moments
     shape: Ellipsoid  # Of these rows' own covariance.
+
+
+def search_skewed(Z: Floats, slack: Floats, level: float) -> tuple[Subset, Bend | None]:
+    """`search`, repeated on straightened columns where that describes the clean rows better."""
+    found, bend = search(Z, slack, level), None
+    for _ in range(BENDS):
+        better = find_bend(Z[found.rows], slack < CONTINUOUS)
+        if better is None:
+            break
+        bent = better.apply(Z)
+        # A bend would blur a tight linear relation between columns.
+        if bend is None:
+            shape = _Table(bent, slack, level).refit(found).shape
+            gain = np.log(shape.whitener.diagonal() / found.shape.whitener.diagonal()).sum()
+            if gain + better.log_slope(Z[found.rows]) < 0:
+                break
+        found, bend = search(bent, slack, level), better
+    return found, bend
 
 
 def search(Z: Floats, slack: Floats, level: float) -> Subset:
@@ -86,20 +114,32 @@ class _Table:
 
     def without_cluster(self, found: Subset, allowed: Flags) -> tuple[Subset, Flags] | None:
         """The fit to the larger side of a split, if the smaller side stays out of it."""
-        white = found.shape.whiten(found.shape.fill(self.Z))
-        split = find_split(white[found.rows], found.shape.dimensions)
-        if split is None:
-            return None
-        side = white @ split.direction > split.threshold
-        if 2 * (side & allowed).sum() < allowed.sum():
-            side = ~side
-        if (side & allowed).sum() < self.majority:
-            return None
-        better = self.settle(self.grow(side & allowed), np.ones(len(side), bool), self.level)
-        cluster = found.rows & ~side
-        if 2 * (better.rows & cluster).sum() >= cluster.sum():
-            return None
-        return better, (side & allowed) | better.rows
+        for among in self.hiding_places(found, allowed):
+            side = larger_side(among.shape.fill(self.Z), among.rows, among.shape, allowed)
+            if side is None or side.sum() < self.majority:
+                continue
+            cluster = found.rows & ~side
+            if not cluster.any():
+                continue
+            better = self.settle(self.grow(side), np.ones(len(side), bool), self.level)
+            if 2 * (better.rows & cluster).sum() < cluster.sum():
+                return better, side | better.rows
+        return None
+
+    def hiding_places(self, found: Subset, allowed: Flags) -> Iterator[Subset]:
+        """A large tight cluster may have crowded the clean rows out: then look among those too."""
+        left_out = allowed & ~found.rows
+        if left_out.sum() > CROWDED_OUT * allowed.sum():
+            squared = found.shape.squared(self.Z)
+            tame = squared <= WILD * median(squared[left_out])
+            yield self.subset(allowed & tame, found.shape)
+        yield found
+
+    def refit(self, found: Subset) -> Subset:
+        """The same rows' fit to this table, with steps enough for missing cells to settle."""
+        for _ in range(CONCENTRATION_STEPS):
+            found = self.subset(found.rows, found.shape)
+        return found
 
     def subset(self, rows: Flags, guess: Ellipsoid) -> Subset:
         moments = guess.moments(self.Z.compress(rows, axis=0), self.slack)

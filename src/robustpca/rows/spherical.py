@@ -11,21 +11,27 @@ SETTLED = 1e-10
 MOST_STEPS = 500
 
 
-def spherical(Z: Floats, settled: float = SETTLED) -> tuple[Floats, Floats, Floats]:
+def spherical(Z: Floats) -> tuple[Floats, Floats, Floats]:
     """The centre, the axes as rows, and the scaled MAD along each, largest first."""
-    center = spatial_median(Z, settled)
-    centred = Z - center
-    lengths = np.sqrt(row_squares(centred))
-    on_sphere = centred / np.where(lengths > 0, lengths, 1)[:, None]
-    axes = np.linalg.svd(on_sphere, full_matrices=False)[2]
-    scores = axes @ centred.T
+    center, axes, _ = sphere_axes(Z, SETTLED)
+    scores = axes @ (Z - center).T
     deviations = np.abs(scores - np.median(scores, axis=1, keepdims=True))
     spreads = MAD_TO_SD * np.median(deviations, axis=1)
     order = np.argsort(-spreads, kind="stable")
     return center, axes[order], spreads[order]
 
 
-def spatial_median(Z: Floats, settled: float = SETTLED) -> Floats:
+def sphere_axes(Z: Floats, settled: float) -> tuple[Floats, Floats, Floats]:
+    """The spatial median, and the axes and singular values of the rows on a sphere about it."""
+    center = spatial_median(Z, settled)
+    centred = Z - center
+    lengths = np.sqrt(row_squares(centred))
+    on_sphere = centred / np.where(lengths > 0, lengths, 1)[:, None]
+    _, sizes, axes = np.linalg.svd(on_sphere, full_matrices=False)
+    return center, axes, sizes
+
+
+def spatial_median(Z: Floats, settled: float) -> Floats:
     """The point with the least total distance to the rows, by Weiszfeld's iteration."""
     center = np.median(Z, axis=0)
     for _ in range(MOST_STEPS):

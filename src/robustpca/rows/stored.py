@@ -7,6 +7,7 @@ import numpy as np
 from robustpca.rows.columns import Columns
 from robustpca.rows.detector import Detector, Shape
 from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.rows.skew import Bend
 from robustpca.rows.subspace import Subspace
 
 
@@ -18,6 +19,8 @@ def fields_of(detector: Detector, prefix: str) -> dict[str, Any]:
         "center": shape.center,
         "cutoff": detector.cutoff,
     }
+    if columns.bend:
+        fields |= {"bend_rate": columns.bend.rate, "bend_knee": columns.bend.knee}
     if isinstance(shape, Ellipsoid):
         fields |= {"kind": "ellipsoid", "whitener": shape.whitener, "dimensions": shape.dimensions}
     else:
@@ -43,6 +46,8 @@ def detector_from(fields: dict[str, Any], prefix: str, width: int) -> Detector:
         axes = array("axes", -1, width)
         spreads, weight = array("spreads", len(axes)), number("orthogonal_weight")
         shape = Subspace(array("center", width), axes, spreads, number("noise"), weight)
-    # Slack plays a part only in fitting.
-    columns = Columns(array("column_center", width), array("column_unit", width), np.zeros(width))
+    bent = f"{prefix}.bend_rate" in fields
+    bend = Bend(array("bend_rate", width), array("bend_knee", width)) if bent else None
+    slack = np.zeros(width)  # It plays a part only in fitting.
+    columns = Columns(array("column_center", width), array("column_unit", width), slack, bend)
     return Detector(columns, shape, number("cutoff"))

@@ -9,11 +9,11 @@ from robustpca.rows import cutoffs
 from robustpca.rows.columns import measure_columns
 from robustpca.rows.ellipsoid import THINNEST, row_squares
 from robustpca.rows.search import search
-from robustpca.rows.spherical import spherical
+from robustpca.rows.spherical import sphere_axes
 from robustpca.rows.subspace import Subspace
 
-# The axes are few enough for their scores to be searched as a table of their own.
-MOST_AXES, ROWS_PER_AXIS = 20, 5
+# Few axes, so that each is well known; the leading ones are searched as a table of their own.
+MOST_AXES, ROWS_PER_AXIS, ROWS_PER_SEARCHED_AXIS = 20, 3, 10
 # They need not explain more of the variance than this.
 EXPLAINED = 0.99
 # An axis is more than noise at this many median singular values (Gavish and Donoho, 2014), for
@@ -39,7 +39,7 @@ def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, float]:
         shape = fit_subspace(filled[rows])
         along, away = shape.parts(Z)
         away[rows] = _held_out(filled[rows], np.isnan(Z[rows]), len(shape.axes))
-        cutoff, shape = calibrate(shape, away[rows], level)
+        cutoff, shape = calibrate(shape, away[rows], level, trimmed=True)
         excess = np.maximum(along, shape.away_weight * away)
         kept = excess <= max(cutoff, np.median(excess))
         refilled = shape.fill(Z)
@@ -61,22 +61,26 @@ def fit_subspace(Z: Floats, rank: int | None = None) -> Subspace:
     return Subspace(center, axes, np.sqrt(variances[:rank] + THINNEST), float(noise), 1.0)
 
 
-def calibrate(shape: Subspace, away: Floats, level: float) -> tuple[float, Subspace]:
+def calibrate(
+    shape: Subspace, away: Floats, level: float, trimmed: bool = False
+) -> tuple[float, Subspace]:
     """Share `level` between the two distances, given clean rows' squared orthogonal ones."""
     cutoff = cutoffs.new_row_cutoff(len(away), len(shape.axes), level / 2)
-    reach = cutoffs.empirical_cutoff(away, level / 2) + THINNEST * len(shape.center)
+    cutoff *= cutoffs.trimming_factor(len(shape.axes), level / 2) if trimmed else 1
+    reach = cutoffs.empirical_cutoff(away, level / 2, trimmed) + THINNEST * len(shape.center)
     return cutoff, replace(shape, away_weight=cutoff / reach)
 
 
 def _start(Z: Floats) -> Flags:
     """Rows that are ordinary both along and away from the spherical axes."""
     inner = Z @ np.linalg.qr(Z.T)[0] if Z.shape[1] > len(Z) else Z
-    center, axes, spreads = spherical(inner, settled=1e-3)
-    axes = axes[: count_axes(spreads, Z.shape[1])]
+    center, axes, pulls = sphere_axes(inner, settled=1e-3)
+    axes = axes[: count_axes(pulls, Z.shape[1])]
     scores = (inner - center) @ axes.T
     away = row_squares(inner - center - scores @ axes)
-    columns = measure_columns(scores)
-    rows = search(columns.standardize(scores), columns.slack, cutoffs.USUAL_LEVEL).rows
+    leading = scores[:, : max(len(Z) // ROWS_PER_SEARCHED_AXIS, 2)]
+    columns = measure_columns(leading)
+    rows = search(columns.standardize(leading), columns.slack, cutoffs.USUAL_LEVEL).rows
     reach = cutoffs.empirical_cutoff(away[rows], cutoffs.USUAL_LEVEL) + THINNEST * Z.shape[1]
     return rows & (away <= reach)
 
