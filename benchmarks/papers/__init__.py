@@ -1,0 +1,1 @@
+"""Reproduce both papers, and write the figures and tables of docs/papers.md."""
