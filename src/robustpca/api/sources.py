@@ -20,6 +20,11 @@ class Labels:
     rows: Any
     columns: Any
 
+    def name(self, axis: int, position: int) -> str:
+        """A row's or a column's label, for a message."""
+        label = (self.rows, self.columns)[axis][position]
+        return repr(label) if isinstance(label, str) else str(label)
+
 
 def is_dask(X: Any) -> bool:
     return "dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array)

@@ -40,9 +40,9 @@ def split_cells(
     column_cuts: Floats,
     sparse: Floats,
     outliers: Flags,
-) -> int:
-    """Flag the cells beyond both rounding and their column's cut; return how many there are."""
-    count = 0
+) -> tuple[int, int]:
+    """Flag the cells beyond both rounding and their column's cut. Count the others, and those."""
+    count = present = 0
     for i in range(X.shape[0]):
         rounding = row_rounding[i]
         for j in range(X.shape[1]):
@@ -51,7 +51,8 @@ def split_cells(
             sparse[i, j] = residual if flagged else 0.0
             outliers[i, j] = flagged
             count += flagged
-    return count
+            present += residual == residual
+    return present - count, count
 
 
 @kernel

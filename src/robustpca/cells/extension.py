@@ -8,10 +8,10 @@ import numpy as np
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import middle, reciprocal, row_norms, sized_basis, sized_scores
+from robustpca.cells.linalg import middle, row_norms, sized_basis, sized_scores
 from robustpca.cells.model import Model
 from robustpca.cells.noise import column_noise
-from robustpca.cells.regression import Design, Lines, Regression, Style, regress
+from robustpca.cells.regression import Design, Lines, Regression, Style
 
 # Rounds of rows, columns and noise end when no column's noise moves by this factor.
 _SETTLED = 1.15

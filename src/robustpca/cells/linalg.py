@@ -71,3 +71,16 @@ def top_singular(matrix: Floats, count: int, rng: Generator) -> tuple[Floats, Fl
     squares, turn = np.linalg.eigh(right.T @ right)
     values, turn = np.sqrt(squares[::-1][:count].clip(0)), turn[:, ::-1][:, :count]
     return left @ turn, values, right @ turn * reciprocal(values)
+
+
+def principal_axes(basis: Floats, score_gram: Floats, at_least: int) -> tuple[Floats, Floats]:
+    """The right singular vectors (as rows) and values of scores @ basis.T, padded to `at_least`."""
+    width, rank = basis.shape
+    padding = np.random.default_rng(0).standard_normal((width, max(at_least - rank, 0)))
+    axes, rest = np.linalg.qr(np.hstack([basis, padding]))
+    squares, turn = np.linalg.eigh(score_gram)
+    turn, values, _ = np.linalg.svd(rest[:rank, :rank] @ turn * np.sqrt(squares.clip(0)))
+    axes[:, :rank] = axes[:, :rank] @ turn
+    # Each axis's largest entry is positive, as in scikit-learn.
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+    return np.ascontiguousarray((axes * signs).T), np.pad(values, (0, padding.shape[1]))

@@ -137,7 +137,7 @@ def _descend(
         _residuals(design, c, s)
         floor = _tolerance(sigma, rounding, c, len(kept)) / _LEVELS_KEPT
         before, level = level, _level(residuals, position, floor, level)
-        if step > 0 and (sigma > 0.0 and level <= floor or step > 2 and level > 0.9 * before):
+        if step > 0 and ((sigma > 0.0 and level <= floor) or (step > 2 and level > 0.9 * before)):
             return
         if _keep(_LEVELS_KEPT * level, s) == 0 and step > 0:
             return
@@ -254,7 +254,7 @@ def _is_consensus(
     if sigma > 0.0 and _count(s.residuals, 1.2 * sigma) >= position:
         return True
     if count == observed or tolerance == 0.0:
-        return sigma == 0.0 and (count >= position or count > 2 * rank + 2) or count == observed
+        return (sigma == 0.0 and (count >= position or count > 2 * rank + 2)) or count == observed
     chance = tolerance / _level(s.residuals, (count + observed + 1) // 2, tolerance, 1.0)
     subsets = math.lgamma(observed + 1) - math.lgamma(observed - count + 1)
     subsets -= math.lgamma(rank + 1) + math.lgamma(count - rank + 1)

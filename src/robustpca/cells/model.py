@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from robustpca.cells.line_kernels import CUT
 from robustpca.cells.regression import Lines, Regression, Style
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(NamedTuple):
     """Arrays, or stretches of arrays, that receive the split."""
 
     low_rank: Floats
@@ -66,12 +66,18 @@ class Model:
         empty[empty] = np.isnan(strip[empty]).all(axis=1)
         return lines, empty
 
-    def split(self, strip: Floats, scores: Floats, empty: Flags, parts: Parts) -> int:
-        """Write the strip's parts; return the number of outliers."""
+    def parts_of(self, strip: Floats) -> Parts:
+        lines, empty = self.fit_rows(strip)
+        parts = Parts.empty(strip.shape, strip.dtype)
+        self.split(strip, lines.coefficients, empty, parts)
+        return parts
+
+    def split(self, strip: Floats, scores: Floats, empty: Flags, parts: Parts) -> tuple[int, int]:
+        """Write the strip's parts; return the numbers of clean cells and of outliers."""
         double = parts.low_rank.dtype == np.float64
         fit = np.matmul(scores, self.basis.T, out=parts.low_rank if double else None)
         rounding = self.style.rounding * row_norms(scores)
-        count = split_cells(
+        counts = split_cells(
             strip, fit, rounding, self.sizes, self.cuts, parts.sparse, parts.outliers
         )
         if not double:
@@ -79,4 +85,4 @@ class Model:
         parts.low_rank[empty] = np.nan
         if not self.seen.all():
             parts.low_rank[:, ~self.seen] = np.nan
-        return count
+        return counts

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from robustpca.base.blocks import Blocks
-from robustpca.base.types import Array, Floats, Indices
+from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.cell_kernels import clean_residuals
 from robustpca.cells.model import Model, Parts
 
-# Given (rows, their scores), returns where their parts go, and what to call once they are there.
+# Given some rows and their scores, a block that yields the arrays for their parts.
 Output = Callable[[slice, Floats], AbstractContextManager[Parts]]
 
-# The most rows of each kind that a pass names.
+# The most rows of each kind that a pass names: enough to join a core.
 _NAMED_ROWS = 128
+# A polishing step assumes at least this clean share, as a smaller one could overshoot.
+_SAFE_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -25,60 +28,77 @@ class Tally:
     rows: int
     loose: int  # rows without a consensus
     empty: int  # rows without a value
+    agreeing: int  # cells
     outliers: int
+    score_gram: Floats
     first_loose: Indices
     first_empty: Indices
-    first_revealing: Indices  # rows with values in the columns that the sample could not fit
-    score_gram: Floats
-    loose_cells: Floats  # the rows `first_loose`, in the columns that rows are fitted on
+    first_loose_cells: Floats  # those rows, in the columns that rows are first fitted on
+    first_revealing: Indices  # rows with values in the columns that the sample had too few of
 
     def merged(self, later: "Tally") -> "Tally":
-        def first(name: str) -> Array:
-            return np.concatenate([getattr(self, name), getattr(later, name)])[:_NAMED_ROWS]
+        def join(name: str) -> Any:
+            both = getattr(self, name), getattr(later, name)
+            return np.concatenate(both)[:_NAMED_ROWS] if name.startswith("first_") else sum(both)
 
-        return Tally(
-            self.rows + later.rows,
-            self.loose + later.loose,
-            self.empty + later.empty,
-            self.outliers + later.outliers,
-            *map(first, ("first_loose", "first_empty", "first_revealing")),
-            self.score_gram + later.score_gram,
-            first("loose_cells"),
-        )
+        return Tally(*(join(field.name) for field in fields(self)))
 
 
-def check(blocks: Blocks, model: Model, output: Output | None, starved: Indices) -> Tally:
+def into(parts: Parts) -> Output:
+    """Output to arrays of the whole matrix's shape."""
+    return lambda rows, _: nullcontext(parts.rows(rows))
+
+
+def check(
+    blocks: Blocks, model: Model, output: Output | None, starved: Indices | None = None
+) -> Tally:
     """Split every row, into `output` if there is one. `starved` columns need more rows."""
     watched = model.regression.samples[0]
 
     def work(strip: Floats, rows: slice) -> Tally:
         lines, empty = model.fit_rows(strip)
         scores = lines.coefficients
-        with (
-            output(rows, scores)
-            if output
-            else nullcontext(Parts.empty(strip.shape, strip.dtype)) as parts
-        ):
-            outliers = model.split(strip, scores, empty, parts)
-        loose = ~lines.pinned & ~empty
-        revealing = ~np.isnan(strip[:, starved]).all(axis=1)
-        firsts = [np.flatnonzero(flags)[:_NAMED_ROWS] for flags in (loose, empty, revealing)]
-        trusted = scores[lines.pinned]
-        return Tally(
-            *(len(strip), int(loose.sum()), int(empty.sum()), outliers),
-            *(first + rows.start for first in firsts),
-            trusted.T @ trusted,
-            strip[firsts[0]][:, watched],
+        place = (
+            output(rows, scores) if output else nullcontext(Parts.empty(strip.shape, strip.dtype))
         )
+        with place as parts:
+            counts = model.split(strip, scores, empty, parts)
+        tally = tally_of(strip, rows.start, scores, lines.pinned, empty, counts, watched)
+        if starved is None or not len(starved):
+            return tally
+        revealing = ~np.isnan(strip[:, starved]).all(axis=1)
+        return replace(tally, first_revealing=_first(revealing) + rows.start)
 
     return blocks.fold_rows(work, Tally.merged)
 
 
+def tally_of(
+    strip: Floats,
+    start: int,
+    scores: Floats,
+    pinned: Flags,
+    empty: Flags,
+    counts: tuple[int, int],
+    watched: Indices | slice = slice(None),
+) -> Tally:
+    loose = ~pinned & ~empty
+    trusted, first_loose = scores[pinned], _first(loose)
+    return Tally(
+        *(len(strip), int(np.count_nonzero(loose)), int(np.count_nonzero(empty)), *counts),
+        score_gram=trusted.T @ trusted,
+        first_loose=first_loose + start,
+        first_empty=_first(empty) + start,
+        first_loose_cells=strip[first_loose][:, watched],
+        first_revealing=first_loose[:0],
+    )
+
+
 def polish(blocks: Blocks, model: Model) -> tuple[Model, float]:
     """Move the basis towards least squares on all clean cells. Also return their share."""
+    regression = model.regression
 
-    def work(strip: Floats, _: slice) -> tuple[Floats, Floats, Floats]:
-        lines = model.regression.fit(strip)
+    def work(strip: Floats, _: slice) -> tuple[Floats, ...]:
+        lines = regression.fit(strip)
         residuals, counts = lines.coefficients @ model.basis.T, np.zeros(strip.shape[1])
         clean_residuals(strip, residuals, model.cuts, counts)
         scores = lines.coefficients * lines.pinned[:, None]
@@ -89,6 +109,10 @@ def polish(blocks: Blocks, model: Model) -> tuple[Model, float]:
 
     pull, gram, counts = blocks.fold_rows(work, merge)
     shares = counts / blocks.shape[0]
-    # Every column uses all rows' Gram matrix, times its clean share. Under a half, that could overshoot.
-    step = np.linalg.lstsq(gram, pull)[0].T / np.maximum(shares, 0.6)[:, None]
-    return replace(model, basis=model.basis + step * model.seen[:, None]), float(np.median(shares))
+    # With many rows, a column's own Gram matrix is close to that of all, times its clean share.
+    step = np.linalg.lstsq(gram, pull)[0].T / np.maximum(shares, _SAFE_SHARE)[:, None]
+    return replace(model, basis=model.basis + step), float(np.median(shares))
+
+
+def _first(flags: Flags) -> Indices:
+    return np.flatnonzero(flags)[:_NAMED_ROWS]

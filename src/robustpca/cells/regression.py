@@ -6,8 +6,8 @@ import numpy as np
 
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats, Indices
-from robustpca.cells.line_kernels import fit_lines, scratch
 from robustpca.cells.linalg import reciprocal, row_norms
+from robustpca.cells.line_kernels import fit_lines, scratch
 
 # Agreement "to rounding", relative to a line's size: well above the error of a fit in each type.
 ROUNDING_64, ROUNDING_32 = 1e-9, 3e-6

@@ -12,7 +12,7 @@ from robustpca.cells.consensus import CoreFit, Wish, solve_core
 from robustpca.cells.core import Core, choose, grid_step, make_core, rounding_of
 from robustpca.cells.extension import Extended, NoiseRule, extend_exact, extend_noisy
 from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import middle, quantile, reciprocal, row_norms, singular_form
+from robustpca.cells.linalg import middle, quantile, reciprocal, singular_form
 from robustpca.cells.rank import MARGIN, identifiable_rank, residual_structure
 from robustpca.cells.regression import Style, sample_size
 
@@ -132,7 +132,7 @@ def _second_look(sample: Blocks, found: Extended, plan: Plan, rng: Generator) ->
     """A plan that takes in the worst fitted columns, if they or the others hold more structure."""
     model = found.model
     height, width = sample.shape
-    if model.rank == plan.rank or plan.noise and model.pinned.all():
+    if model.rank == plan.rank or (plan.noise and model.pinned.all()):
         return None
     if model.exact:
         suspects = rng.permutation(np.flatnonzero(model.seen & ~model.pinned))[: plan.size]

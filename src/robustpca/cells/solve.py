@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -18,8 +19,7 @@ from robustpca.cells.sampling import Learnt, Plan, has_structure, learn
 from robustpca.cells.verdict import judge
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     model: Model
     tally: Tally
 
@@ -36,6 +36,14 @@ def solve_blocks(
     return solution
 
 
+def estimate_rank_and_noise(
+    blocks: Blocks, rank: int | None, noise: float | None, rng: Generator
+) -> tuple[int, float]:
+    """Whichever of the two is not given, from a sample."""
+    model = learn(blocks, Plan(rank, noise, sample_size(rank or 0)), rng).extended.model
+    return model.rank if rank is None else rank, model.noise
+
+
 def _finish(blocks: Blocks, learnt: Learnt, output: Output | None) -> Solution:
     model = learnt.extended.model
     partial = len(learnt.rows) < blocks.shape[0]
@@ -44,7 +52,7 @@ def _finish(blocks: Blocks, learnt: Learnt, output: Output | None) -> Solution:
         # With most cells missing, a step covers only a part of the way.
         for _ in range(min(int(1.2 / max(clean_share, 0.01)) - 2, 6)):
             model = polish(blocks, model)[0]
-    starved = np.flatnonzero(learnt.extended.starved) if partial else np.empty(0, np.intp)
+    starved = np.flatnonzero(learnt.extended.starved) if partial else None
     return Solution(model, check(blocks, model, output, starved))
 
 
@@ -54,8 +62,8 @@ def _missed_rows(learnt: Learnt, solution: Solution, rng: Generator) -> Indices:
     wanted = tally.first_revealing
     if tally.loose >= 4 and model.rank != learnt.plan.rank:
         basis = model.basis[model.regression.samples[0]]
-        factors = Factors(regress(tally.loose_cells, basis).coefficients, basis)
-        if has_structure(tally.loose_cells, factors, model.style, rng):
+        factors = Factors(regress(tally.first_loose_cells, basis).coefficients, basis)
+        if has_structure(tally.first_loose_cells, factors, model.style, rng):
             wanted = np.union1d(wanted, tally.first_loose)
     return wanted if len(np.setdiff1d(wanted, learnt.rows)) else wanted[:0]
 

@@ -40,13 +40,27 @@ def name_lines(axis: int, count: int, first: Indices, namer: Namer) -> str:
 def judge(model: Model, tally: Tally, namer: Namer = by_position) -> Judgement:
     height, width = tally.rows - tally.empty, int(model.seen.sum())
     parameters = model.rank * (height + width - model.rank)
-    if model.rank and height * width - tally.outliers < 1.1 * parameters + 1:
+    if model.rank and tally.agreeing < (1.1 if model.exact else 1.3) * parameters + 1:
         cause = f"too few cells agree with the fit to pin down rank {model.rank}"
     else:
         cause = _not_pinned(model, tally, namer) if model.exact else _not_clear(model, tally, namer)
     return (
         Judgement("unreliable", cause) if cause else Judgement("exact" if model.exact else "noisy")
     )
+
+
+def judge_new(fitted: Judgement, model: Model, tally: Tally, namer: Namer) -> Judgement:
+    """New rows are as sound as the fit that they are split with, if they agree with it."""
+    cause = fitted.cause or _loose_rows(model, tally, namer)
+    return Judgement("unreliable", cause) if cause else fitted
+
+
+def _loose_rows(model: Model, tally: Tally, namer: Namer) -> str | None:
+    if tally.loose <= (0 if model.exact else _LOOSE_SHARE * (tally.rows - tally.empty)):
+        return None
+    rows = name_lines(0, tally.loose, tally.first_loose, namer)
+    within = "to rounding" if model.exact else f"within the noise of {model.noise:.3g}"
+    return f"too few cells of {rows} agree with the fit {within}"
 
 
 def _not_pinned(model: Model, tally: Tally, namer: Namer) -> str | None:
@@ -62,9 +76,8 @@ def _not_clear(model: Model, tally: Tally, namer: Namer) -> str | None:
     if not model.rank:
         return "no low-rank part stands clear of the noise"
     height, width = tally.rows - tally.empty, int(model.seen.sum())
-    if tally.loose > _LOOSE_SHARE * height:
-        rows = name_lines(0, tally.loose, tally.first_loose, namer)
-        return f"{rows} do not agree with the fit to within the noise of {model.noise:.3g}"
+    if cause := _loose_rows(model, tally, namer):
+        return cause
     in_noise_units = np.linalg.qr(model.basis * reciprocal(model.column_noise)[:, None], mode="r")
     squares = np.linalg.eigvalsh(in_noise_units @ tally.score_gram @ in_noise_units.T)
     clear = np.count_nonzero(squares > (MARGIN**0.5 * (np.sqrt(height) + np.sqrt(width))) ** 2)

@@ -1,0 +1,180 @@
+"""PCA of a matrix in which some cells are wrong."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from robustpca.api.covariance import seed_from
+from robustpca.api.decomposition import Decomposition
+from robustpca.api.sources import is_dask, open_blocks
+from robustpca.api.splitting import (
+    assemble,
+    check_request,
+    namer_for,
+    refuse_all_missing,
+    room_for_parts,
+    warn_of,
+)
+from robustpca.base.errors import InputError
+from robustpca.base.threads import limit_threads
+from robustpca.base.types import Floats
+from robustpca.cells.linalg import principal_axes
+from robustpca.cells.model import Model
+from robustpca.cells.passes import check, into
+from robustpca.cells.regression import ROUNDING_32, Style
+from robustpca.cells.solve import solve_blocks
+from robustpca.cells.verdict import Judgement, judge, judge_new
+from robustpca.estimators.checking import as_matrix, match_columns
+from robustpca.estimators.saving import Saveable
+
+
+class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
+    """Principal components that bad and missing cells don't move, by random consensus.
+
+    The data is not centred: a mean, if there is one, is a part of the components.
+
+    Parameters
+    ----------
+    n_components : int or None
+        The rank; None finds it from the data.
+    noise : float or None
+        The standard deviation of the small noise; None finds it from the data.
+    random_state : int, generator or None
+    n_jobs : int or None
+        The most threads to use; None takes every core.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features_in_)
+        Orthonormal rows, the strongest first.
+    singular_values_ : array of shape (n_components_,), those of the low-rank part
+    noise_ : the typical column's noise; 0 for an exact fit
+    column_noise_ : each column's
+    verdict_, cause_ : "exact", "noisy" or "unreliable", and the reason for the last
+    """
+
+    _required = (*Saveable._required, "singular_values_", "noise_", "verdict_", "cause_")
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        noise: float | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.noise = noise
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components. A memory map, or a Zarr, HDF5 or Dask array, is read in blocks."""
+        matrix = as_matrix(X)
+        blocks, namer = open_blocks(matrix), namer_for(X)
+        check_request(blocks.shape, self.n_components, self.noise, "n_components")
+        rng = np.random.default_rng(seed_from(self.random_state))
+        with limit_threads(self.n_jobs):
+            model, tally = solve_blocks(blocks, self.n_components, self.noise, rng, None)
+            refuse_all_missing(model)
+            judgement = judge(model, tally, namer)
+            axes, values = principal_axes(model.basis, tally.score_gram, self.n_components or 0)
+        match_columns(self, X, matrix, reset=True)
+        self._model = model
+        self.components_, self.singular_values_ = axes.astype(blocks.dtype), values
+        self.n_components_ = len(axes)
+        self.noise_, self.column_noise_ = model.noise, model.column_noise
+        self.verdict_, self.cause_ = judgement.verdict, judgement.cause
+        warn_of(judgement, model, tally, namer)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """Each row's scores, from its clean cells alone; NaN for a row with no values."""
+        blocks, model = self._open(X)
+        dtype = blocks.dtype
+
+        def scores_of(strip: Floats) -> Floats:
+            lines, empty = model.fit_rows(strip)
+            return np.where(empty[:, None], np.nan, lines.coefficients @ turn).astype(dtype)
+
+        with limit_threads(self.n_jobs):
+            turn = (self.components_ @ model.basis).T
+            if is_dask(X):
+                kinds = [(self.n_components_, dtype)]
+                return blocks.lazy_rows(lambda strip: (scores_of(strip),), kinds)[0]
+            return np.concatenate(blocks.map_rows(lambda strip, _: scores_of(strip)))
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """The low-rank rows that have these scores."""
+        check_is_fitted(self)
+        if not is_dask(X):
+            X = check_array(X, ensure_all_finite="allow-nan", ensure_min_features=0)
+        if X.shape[1] != self.n_components_:
+            raise InputError(
+                f"the scores have {X.shape[1]} columns, but the model has "
+                f"{self.n_components_} components"
+            )
+        with limit_threads(self.n_jobs):
+            return X @ np.where(self._model.seen, self.components_, np.nan)
+
+    def decompose(self, X: Any) -> Decomposition:
+        """Split rows, new or not, with the fitted components and noise."""
+        blocks, model = self._open(X)
+        parts, namer = room_for_parts(X, blocks), namer_for(X)
+        with limit_threads(self.n_jobs):
+            tally = check(blocks, model, parts and into(parts))
+        judgement = judge_new(Judgement(self.verdict_, self.cause_), model, tally, namer)
+        warn_of(judgement, model, tally, namer)
+        return assemble(X, blocks, parts, model, judgement, self.n_components_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        call = super().__repr__(N_CHAR_MAX)
+        if not hasattr(self, "verdict_"):
+            return call
+        noise = f", noise {self.noise_:.3g}" if self.noise_ else ""
+        size = f"rank {self.n_components_} in {self.n_features_in_} columns"
+        return f"{call} <{size}, {self.verdict_}{noise}>"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _open(self, X: Any) -> tuple[Any, Model]:
+        check_is_fitted(self)
+        matrix = as_matrix(X)
+        blocks, model = open_blocks(matrix), self._model
+        match_columns(self, X, matrix, reset=False)
+        if blocks.dtype == np.float32 and model.style.rounding < ROUNDING_32:
+            model = replace(model, style=replace(model.style, rounding=ROUNDING_32))
+        return blocks, model
+
+    def _state(self) -> dict[str, Any]:
+        model = self._model
+        return {
+            **super()._state(),
+            "basis": model.basis,
+            "columns_pinned": model.pinned,
+            "columns_seen": model.seen,
+            "exact": model.exact,
+            "rounding": model.style.rounding,
+            "clean_share": model.style.clean_share,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        # The kernels don't check bounds, so the shapes are held to here.
+        by_column = [state[name] for name in ("column_noise_", "columns_pinned", "columns_seen")]
+        noise, pinned, seen = (np.reshape(field, self.n_features_in_) for field in by_column)
+        basis = np.asarray(state["basis"], np.float64)
+        if basis.ndim != 2 or len(basis) != self.n_features_in_:
+            raise ValueError("the basis has the wrong shape")
+        style = Style(float(state["rounding"]), float(state["clean_share"]))
+        self._model = Model(basis, noise, pinned, seen, bool(state["exact"]), style)
