@@ -49,10 +49,11 @@ def _typed_body(frame: pd.DataFrame, options: ReadOptions) -> Body:
     shape = len(frame), len(columns)
     kinds, values = np.full(shape, Kind.WORD, np.uint8), np.full(shape, np.nan)
     for place, column in enumerate(columns):
-        if column.dtype.kind in "iuf":
+        holds = pd.api.types.infer_dtype(column)
+        if column.dtype.kind in "iuf" or holds == "decimal":
             values[:, place] = column.to_numpy(float, na_value=np.nan)
             kinds[:, place] = Kind.PLAIN
-        elif pd.api.types.infer_dtype(column) in ("string", "decimal"):
+        elif holds == "string":
             text = trimmed(pa.array(column.astype("string").fillna("")))
             kinds[:, place], values[:, place] = read_numbers(text, options.missing)
         kinds[column.isna().to_numpy(), place] = Kind.EMPTY

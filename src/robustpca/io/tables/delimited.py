@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustpca.base.errors import InputError
-from robustpca.io.tables.spelling import Kind, read_numbers
+from robustpca.io.tables.spelling import Kind, matches, read_numbers
 from robustpca.io.tables.table import Grid, ReadOptions, check_size
 
 # MAX_CELLS numbers of full precision.
@@ -75,9 +75,11 @@ def _merit(sample: list[str], separator: str, decimal: str | None) -> tuple[int,
     text = trimmed([cell for row in rows for cell in row])
     numbers = read_numbers(text)[0] >= Kind.PLAIN
     # Spaces also part the words of a label from its digits: "Plot 12,3" is not Plot and 12.3.
-    rivals = sum(any(mark in line for mark in SEPARATORS[:-1]) for line in sample)
-    if separator == " " and 2 * rivals > len(rows) and numbers.mean() < 0.75:
-        return 0, False
+    rivals = matches(text, f"[{SEPARATORS[:-1]}]")
+    if separator == " " and 2 * rivals.sum() > len(rows):
+        per_row = numbers.sum() / sum(len(row) == width for row in rows)
+        if per_row <= 1 or (rivals & ~numbers).any():
+            return 0, False
     digits = pc.sum(pc.count_substring_regex(text.filter(numbers), r"\d")).as_py() or 0
     return digits, width > 1 and separator != decimal
 

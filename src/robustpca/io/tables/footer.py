@@ -38,8 +38,7 @@ def footer_length(grid: Grid, kinds: Array, values: Floats, rows: Indices) -> in
         statistic = _statistic(grid.row(rows[place]))
         if statistic and 2 * _agreement(statistic, values, rows[: place + 1], 5e-3) >= 1:
             return len(rows) - place
-    unnamed = end > _SURE_ROWS and (kinds[rows[end - 1]] >= Kind.PLAIN).sum() > 1
-    if unnamed and _lacks_label(kinds, rows[:end]):
+    if end > _SURE_ROWS and np.count_nonzero(np.nan_to_num(values[rows[end - 1]])) > 1:
         end -= _agreement(np.nansum, values, rows[:end], 1e-9) == 1
     return len(rows) - end
 
@@ -55,10 +54,6 @@ def _is_note(grid: Grid, kinds: Array, rows: Indices) -> bool:
     set_off = last - rows[-2] > 1 or grid.lines[last] - grid.lines[rows[-2]] > 1
     short = grid.lengths[last] < grid.lengths[rows[0]]
     return bool(set_off or short or re.search(r"^[*#]|: |( \S+){3}", cells[0]))
-
-
-def _lacks_label(kinds: Array, rows: Indices) -> bool:
-    return bool((kinds[rows[-1]] == Kind.EMPTY)[(kinds[rows[:-1]] != Kind.EMPTY).all(axis=0)].any())
 
 
 def _statistic(cells: list[str]) -> Callable[..., Floats] | None:

@@ -16,7 +16,7 @@ def find_body(grid: Grid, options: ReadOptions) -> Body:
     if not rows.size:
         raise InputError("it is empty")
     if not (kinds >= Kind.PLAIN).any():
-        raise InputError(f"it holds no numbers; it starts with {some(grid.row(rows[0]), 5)!r}")
+        raise InputError(f"it holds no rows of numbers; it starts with {some(grid.row(rows[0]))!r}")
     header_row, start = find_header(grid, kinds, values, rows, options.header)
     end = len(rows) - footer_length(grid, kinds, values, rows[start:])
     data = rows[start:end]

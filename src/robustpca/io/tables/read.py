@@ -131,8 +131,10 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
     body.values[_is_code(body.values, options.missing)] = np.nan
     _refuse_infinity(body, analysed, names)
     carried = {names[column]: body.column(column) for column in sorted(labels)}
+    # The solvers judge rounding by the type, so single precision must stay single.
+    single = all(body.column(column).dtype == np.float32 for column in variables)
     return Table(
-        body.values.take(variables, axis=1),
+        body.values.take(variables, axis=1).astype(np.float32 if single else float, copy=False),
         [names[column] for column in variables],
         pd.DataFrame(carried, index=pd.RangeIndex(len(body.values))),
         {names[column]: labels[column] for column in sorted(labels)},

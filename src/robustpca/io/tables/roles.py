@@ -59,7 +59,7 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
     if column in body.index or (unnamed and column == 0):
         return "index"
     whole = is_whole(values)
-    if whole and unnamed and len(np.unique(values)) == len(values):
+    if whole and unnamed and unnamed[0] and len(np.unique(values)) == len(values):
         return "index"
     if whole and _ID_NAME.fullmatch(name):
         return "identifier"

@@ -34,6 +34,7 @@ _CELLS_AT_ONCE = 1 << 20
 _SYMBOL = "[%$€£¥₹]"
 _EXPONENT = r"([eE][+-]?\d+)?"
 _SIMPLE = rf"^-?(\d+\.?\d*|\.\d+){_EXPONENT}$"
+_NO_LETTERS = r"^[^A-Za-z:/]*[0-9０-９][^A-Za-z:/]*([eE][+−-]?\d+)?$"
 _UNSURE = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 _RESPELLINGS = (
     (rf"^([-+−(]?) ?{_SYMBOL} ?(.*)$", r"\1\2"),
@@ -81,9 +82,11 @@ def _read_unusual(text: pa.Array) -> tuple[Array, Floats]:
     kinds[_flags(pc.equal(text, ""))] = Kind.EMPTY
     infinite = matches(text, r"^[+-]?((?i)inf|infinity|∞)$")
     kinds[infinite], values[infinite] = Kind.PLAIN, np.inf
-    places = np.flatnonzero(matches(text, r"^[^\pL]*\p{Nd}[^\pL]*([eE][^\pL]+)?$"))
+    places = np.flatnonzero(matches(text, _NO_LETTERS))
+    if not places.size:
+        return kinds, values
     # Full-width digits and no-break spaces; a superscript must not become a digit.
-    places = places[~matches(text.take(places), r"\p{No}")]
+    places = places[~matches(text.take(places), "[²³¹⁰-₉¼-¾]")]
     spelled = pc.utf8_normalize(text.take(places), "NFKC")
     for pattern, replacement in _RESPELLINGS:
         spelled = pc.replace_substring_regex(spelled, pattern, replacement)

@@ -1,0 +1,106 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+import robustpca as rp
+from robustpca.cli.main import main
+
+A = np.outer(np.arange(11, 31), np.arange(11, 26))
+B = A.copy()
+B[2, 3] += 500
+DAYS = pd.date_range("2024-01-01", periods=20, name="day")
+FRAME = pd.DataFrame(B, DAYS).add_prefix("s")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(source, *options, fails=False):
+        arguments = ["matrix", source, "-o", "out", *options]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert bool(result.exit_code) == fails, result.output
+        return result.output
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("suffix", "save", "load"),
+    [
+        ("csv", FRAME.to_csv, lambda path: pd.read_csv(path, index_col=0, parse_dates=True)),
+        ("xlsx", FRAME.to_excel, lambda path: pd.read_excel(path, index_col=0, engine="openpyxl")),
+        ("parquet", FRAME.to_parquet, pd.read_parquet),
+    ],
+)
+def test_the_parts_take_the_kind_and_labels_of_the_input(run, suffix, save, load):
+    save(f"in.{suffix}")
+    printed = run(f"in.{suffix}")
+    assert printed.startswith("1 of 300 cells is an outlier; the rest has rank 1, exactly.")
+    assert "row 3, column s3: 682, where 182 was expected" in printed
+    for name, expected in ("low_rank", A), ("sparse", B - A):
+        part = load(f"out/{name}.{suffix}")
+        assert_allclose(part, expected, atol=1e-8)
+        assert list(part.index) == list(DAYS) and list(part) == list(FRAME)
+    anomalies = pd.read_csv("out/anomalies.csv")
+    assert list(anomalies) == ["row", "day", "column", "value", "expected", "score"]
+    assert anomalies.iloc[:, :4].to_numpy().tolist() == [[3, "2024-01-03", "s3", 682]]
+
+
+@pytest.mark.parametrize("dtype", ["i8", ">f8", "f4"])
+def test_an_array_gives_arrays(run, dtype):
+    np.save("in.npy", B.astype(dtype))
+    run("in.npy")
+    assert_allclose(np.load("out/low_rank.npy"), A, rtol=1e-5)
+    assert_allclose(np.load("out/sparse.npy"), B - A, atol=1e-3)
+    assert pd.read_csv("out/anomalies.csv").loc[0, ["row", "column"]].tolist() == [3, 4]
+
+
+def test_a_bare_matrix_has_its_missing_cell_filled(run):
+    X = B.astype(float)
+    X[5, 5] = np.nan
+    np.savetxt("in.txt", X)
+    assert "1 cell missing" in run("in.txt")
+    assert_allclose(np.loadtxt("out/low_rank.tsv"), A)
+
+
+def test_a_clean_matrix_has_an_empty_list_of_anomalies(run):
+    np.save("in.npy", A)
+    assert run("in.npy").startswith("No outliers among 300 cells")
+    assert pd.read_csv("out/anomalies.csv").empty
+
+
+def test_the_command_gives_the_library_result_with_its_settings(run):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 2)) @ rng.normal(size=(2, 40)) + rng.normal(0, 0.01, (60, 40))
+    X[rng.random(X.shape) < 0.05] += 9
+    pd.DataFrame(X).to_csv("in.csv", index=False)
+    run("in.csv", "--rank", "2", "--noise", "0.01", "--random-state", "3")
+    settings = json.loads(Path("out/summary.json").read_text())["settings"]
+    parts = rp.decompose(X, **{name: settings[name] for name in ("rank", "noise", "random_state")})
+    assert (settings["rank"], settings["noise"], settings["random_state"]) == (2, 0.01, 3)
+    assert_allclose(pd.read_csv("out/low_rank.csv"), parts.low_rank, atol=1e-9)
+    assert len(pd.read_csv("out/anomalies.csv")) == parts.outliers.sum() > 20
+
+
+def test_an_unreliable_split_is_the_first_thing_said(run):
+    np.save("in.npy", np.random.default_rng(0).normal(size=(40, 40)))
+    assert "The split is unreliable: " in run("in.npy", "--rank", "2", "--noise", "0")
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert summary["verdict"] == "unreliable" and summary["cause"] and summary["warnings"]
+
+
+def test_a_refusal_leaves_no_output_and_an_earlier_result_stays(run):
+    np.save("in.npy", B)
+    assert "rank 99" in run("in.npy", "--rank", "99", fails=True)
+    assert not Path("out").exists()
+    run("in.npy")
+    FRAME.to_csv("in.csv")
+    assert "--force" in run("in.csv", fails=True)
+    run("in.csv", "--force")
+    assert [path.name for path in Path("out").glob("low_rank.*")] == ["low_rank.csv"]
