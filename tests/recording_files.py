@@ -98,6 +98,8 @@ LOSSY = {
     "h264.flv": save_video,
     "h264.ts": save_video,
     "vp9.webm": lambda path, frames: save_video(path, frames, "libvpx-vp9"),
+    "wmv2.wmv": lambda path, frames: save_video(path, frames, "wmv2"),
+    "planes.y4m": lambda path, frames: save_video(path, frames, "wrapped_avframe"),
     "mpeg4.avi": lambda path, frames: save_video(path, frames, "mpeg4"),
     "mjpeg.mov": lambda path, frames: save_video(path, frames, "mjpeg", "yuvj420p"),
 }

@@ -75,6 +75,17 @@ def test_the_frame_rate_is_found_in_every_container(tmp_path, name):
     assert open_recording(path).format.rate == 20
 
 
+@pytest.mark.parametrize(("last", "rate"), [(12, 10), (22, 5)])
+def test_a_dropped_frame_keeps_the_rate_but_a_varying_one_is_averaged(tmp_path, last, rate):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 10, width=48, height=32)
+        for time, pixels in zip([*range(11), last], clip(), strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels, format="gray")
+            frame.pts = time
+            container.mux(stream.encode(frame))
+    assert open_recording(tmp_path / "a.mkv").format.rate == rate
+
+
 def test_skipping_frames_keeps_the_duration(tmp_path):
     write_layers(saved(tmp_path, "h264.mp4", clip()), tmp_path / "out", step=3)
     assert open_recording(tmp_path / "out/mask.mp4").format.rate == 5

@@ -29,6 +29,8 @@ def is_truncated(path: Path) -> bool:
             return _mp4_end(file) > size
         if start.startswith(b"\x1a\x45\xdf\xa3"):
             return _matroska_end(file) > size
+        if start.startswith(b"\x30\x26\xb2\x75"):
+            return _asf_end(file) > size
         if start.startswith(b"FLV"):
             return _flv_end(file) > size
         if start.startswith(b"GIF8"):
@@ -92,6 +94,13 @@ def _ends_inside_a_packet(file: BinaryIO, size: int) -> bool:
         start[lead::length].startswith(b"GGGG") and size % length > 0
         for length, lead in _TRANSPORT_PACKETS
     )
+
+
+def _asf_end(file: BinaryIO) -> int:
+    """WMV is a header and then the data. Each starts with a 16-byte name and its length."""
+    header = int.from_bytes(file.read(24)[16:], "little")
+    file.seek(min(header, file.seek(0, 2)))
+    return header + int.from_bytes(file.read(24)[16:], "little")
 
 
 def _flv_end(file: BinaryIO) -> int:

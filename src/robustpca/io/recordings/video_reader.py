@@ -5,50 +5,35 @@ from contextlib import closing
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 import numpy as np
-from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from robustpca.base.errors import InputError
 from robustpca.base.threads import thread_count
 from robustpca.base.types import Array
-from robustpca.io.recordings.recording import Recording, check_size, truncated, unequal
-from robustpca.io.recordings.truncation import is_truncated
+from robustpca.io.recordings.container import (
+    NO_DECODING,
+    Survey,
+    open_container,
+    picture_stream,
+    survey_video,
+)
+from robustpca.io.recordings.recording import Recording, check_size, unequal
 from robustpca.io.recordings.video_format import VideoFormat, pixel_format
 from robustpca.video.passes import MAX_PIXELS
 
-# Containers that hold their own frames. Playlists and the like, which name other files and URLs,
-# are left out, and MOV follows its references only when told to.
-_CONTAINERS = (
-    "mov,avi,matroska,gif,apng,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,nut,ivf,yuv4mpegpipe,"
-    "h264,hevc,m4v,mjpeg,ser,cine"
-)
 # Decoders test this against a frame with its padding, so it is only the second line of defence.
 _DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 5 // 4)}
 # Lossy codecs can leave gray one step off in both chroma planes, which is up to 4 levels of RGB.
 _YUV_TINT = 4
-_COVER_ART: int = av.stream.Disposition.attached_pic.value
-_NO_TIMES = 0x80  # AVFMT_NOTIMESTAMPS, a flag of FFmpeg's formats.
 _DEEP_BITS = (10, 12, 16)
 _DEFAULT_RATE = Fraction(25)  # FFmpeg's own, for a stream without times.
 
 
-class _Survey(NamedTuple):
-    """What the container tells without decoding."""
-
-    packets: int
-    rate: Fraction | None
-    aspect: Fraction | None
-    sized: bool
-
-
 def open_video(path: Path) -> Recording:
-    if is_truncated(path):
-        raise truncated(path)
-    survey = _survey(path)
+    survey = survey_video(path)
     with closing(_decode(path, survey)) as frames:
         first, decoder = next(frames, (None, None))
         if first is None or decoder is None:
@@ -88,56 +73,11 @@ def open_video(path: Path) -> Recording:
     return Recording(path, survey.packets, (*shape, 3), depth, output, read, read_gray, tint)
 
 
-def _open(path: Path, options: dict[str, str]) -> InputContainer:
-    limits = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
-    try:
-        # The prefix keeps a name with a colon from being taken for a URL.
-        return av.open(f"file:{path}", options=limits | options, metadata_errors="replace")
-    except (av.InvalidDataError, av.ArgumentError, av.EOFError):
-        raise InputError(
-            f"{path} is damaged or truncated, or is not a recording: "
-            "give a video, a TIFF, FITS or .npy stack, or a folder of pictures"
-        ) from None
-
-
-def _picture_stream(path: Path, container: InputContainer) -> av.VideoStream:
-    for stream in container.streams.video:
-        if not stream.disposition & _COVER_ART:
-            if stream.codec_context is None:
-                raise InputError(f"{path} uses a codec that cannot be decoded; convert it to H.264")
-            return stream
-    raise InputError(f"{path} holds no picture: it has no video stream")
-
-
-def _survey(path: Path) -> _Survey:
-    # With no codec allowed, opening cannot allocate a frame before its size is checked.
-    with _open(path, {"codec_whitelist": "none"}) as container:
-        stream = _picture_stream(path, container)
-        height, width = stream.codec_context.height, stream.codec_context.width
-        if height and width:
-            check_size(path, height, width)
-        packets, earliest, latest, cut = 0, np.inf, -np.inf, False
-        for packet in container.demux(stream):
-            if packet.size:
-                packets, cut = packets + 1, packet.is_corrupt
-            if packet.pts is not None and not packet.is_discard:
-                earliest, latest = min(earliest, packet.pts), max(latest, packet.pts)
-        if cut:
-            raise truncated(path)
-        # A bare stream has no times, and FFmpeg makes up a rate for it.
-        bare = container.format.flags & _NO_TIMES
-        rate = None if bare else stream.average_rate
-        if not (rate or bare) and latest > earliest and stream.time_base:
-            rate = (packets - 1) / (int(latest - earliest) * stream.time_base)
-        aspect = stream.sample_aspect_ratio
-        return _Survey(packets, rate, aspect, bool(height and width))
-
-
 def _decode(
-    path: Path, survey: _Survey
+    path: Path, survey: Survey
 ) -> Generator[tuple[av.VideoFrame, av.VideoCodecContext], None, None]:
-    with _open(path, _DECODER_LIMIT if survey.sized else {"codec_whitelist": "none"}) as container:
-        stream = _picture_stream(path, container)
+    with open_container(path, _DECODER_LIMIT if survey.sized else NO_DECODING) as container:
+        stream = picture_stream(path, container)
         decoder = stream.codec_context
         decoder.options = dict(_DECODER_LIMIT)
         decoder.thread_type, decoder.thread_count = "AUTO", thread_count()
