@@ -10,6 +10,7 @@ from robustpca.cli import options
 from robustpca.cli.reading import read_options
 
 METHODS = ("consensus", "exact", "blocks", "pcp")
+_OF_THE_SOLVER = ("rank", "noise", "method", "block_size", "random_state")
 
 
 @click.command()
@@ -29,6 +30,12 @@ METHODS = ("consensus", "exact", "blocks", "pcp")
     show_default=True,
     help="The solver.",
 )
+@click.option(
+    "--block-size",
+    metavar="K",
+    type=int,
+    help="The side of the blocks that --method blocks draws.  [default: rank + 2]",
+)
 @read_options
 @options.random_state
 @options.n_jobs
@@ -45,7 +52,7 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
     from robustpca.cli.tabular import describe_input
     from robustpca.io.tables import ReadOptions, read_table
 
-    settings = {name: given.pop(name) for name in ("rank", "noise", "method", "random_state")}
+    settings = {name: given.pop(name) for name in _OF_THE_SOLVER}
     reading = ReadOptions(**given)
     files = bad_cells.file_names(source)
     with result_folder(output, files, force=force, inputs=[source]) as scratch:

@@ -105,6 +105,7 @@ def test_a_multiplication_table_has_no_header_and_no_row_numbers(read, start):
     A = np.outer(np.arange(max(start, 1), 31), np.arange(start, 26))
     A[2, 3] += 500
     assert_array_equal(read(pd.DataFrame(A).to_csv(header=False, index=False)).values, A)
+    assert_array_equal(read(pd.DataFrame(A).add_prefix("v").to_csv(index=False)).values, A)
 
 
 @pytest.mark.parametrize(

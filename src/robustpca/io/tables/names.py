@@ -40,9 +40,9 @@ def loose(name: str) -> str:
     return _tidy(name).casefold()
 
 
-def select(names: list[str], requests: Iterable[str]) -> list[int]:
+def select(names: list[str], requests: tuple[str, ...]) -> list[int]:
     """The columns meant by lists such as "height,len" or "2-5": names first, else positions."""
-    known = positions(names)
+    known = positions(names) if requests else {}
     chosen: list[int] = []
     for request in requests:
         for part in [request] if loose(request) in known else request.split(","):

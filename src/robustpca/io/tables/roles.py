@@ -16,6 +16,8 @@ from robustpca.io.tables.table import Body, ReadOptions, is_whole, some
 _SURE_RUN = 8
 # Spreadsheets count days from 1900, so any date since 1927 is larger; 20240131 is too.
 _EARLIEST_DATE = 10_000
+# To see how a column is made.
+_ENOUGH_ROWS = 1000
 _INDEX_NAME = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(r"(.*[ _.])?(#|no|nr|num|number|row|index|idx|obs|case|sample)\.?")
@@ -78,7 +80,7 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
 
 
 def _has_leading_zeros(cells: pd.Series) -> bool:
-    text = cells.iloc[:1000].astype(str)
+    text = cells.iloc[:_ENOUGH_ROWS].astype(str)
     return bool(text.str.fullmatch(r"0\d+").any() and text.str.len().nunique() == 1)
 
 
@@ -95,13 +97,14 @@ def _is_counter(body: Body, column: int, name: str, variables: list[int]) -> boo
     # In a table of x and y alone, x = 1, 2, 3 is half of the data.
     if len(variables) == 2:
         return False
-    if body.header is None:
-        return column == 0 and not _is_multiple(body.values[:, variables[1:]], values)
-    return True
+    if body.header is None and column > 0:
+        return False
+    others = [other for other in variables if other != column]
+    return not _is_multiplication_table(body.values[:_ENOUGH_ROWS, others], values[:_ENOUGH_ROWS])
 
 
-def _is_multiple(others: Floats, values: Floats) -> bool:
-    """Whether another column is mostly a multiple of this one, as in a multiplication table."""
+def _is_multiplication_table(others: Floats, values: Floats) -> bool:
+    """Whether most other columns are multiples of this one, in most rows."""
     ratios = others[1:] / values[1:, None]
     agree = np.isclose(ratios[1:], ratios[:-1]) & (ratios[1:] != 0)
-    return bool((agree.mean(axis=0) > 0.5).any())
+    return bool((agree.mean(axis=0) > 0.5).mean() > 0.5)

@@ -33,7 +33,7 @@ _CELLS_AT_ONCE = 1 << 20
 
 _SYMBOL = "[%$€£¥₹]"
 _EXPONENT = r"([eE][+-]?\d+)?"
-_SIMPLE = rf"^-?(\d+\.?\d*|\.\d+){_EXPONENT}$"
+_SIMPLE = rf"^-?(\d+(\.\d*|,\d+)?|\.\d+){_EXPONENT}$"
 _NO_LETTERS = r"^[^A-Za-z:/]*[0-9０-９][^A-Za-z:/]*([eE][+−-]?\d+)?$"
 _UNSURE = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 _RESPELLINGS = (
@@ -62,12 +62,15 @@ def _read_piece(text: pa.Array, missing: tuple[str, ...]) -> tuple[Array, Floats
     kinds, values = np.full(len(text), Kind.WORD, np.uint8), np.full(len(text), np.nan)
     simple = matches(text, _SIMPLE)
     numbers = text.filter(simple)
-    values[simple] = pc.cast(numbers, pa.float64())
+    point, comma = (_flags(pc.match_substring(numbers, mark)) for mark in ".,")
+    unsure = matches(numbers, _UNSURE)
     kinds[simple] = np.select(
-        [matches(numbers, _UNSURE), _flags(pc.match_substring(numbers, "."))],
-        [Kind.POINT_OR_THOUSANDS, Kind.POINT],
+        [unsure & comma, unsure, comma, point],
+        [Kind.COMMA_OR_THOUSANDS, Kind.POINT_OR_THOUSANDS, Kind.COMMA, Kind.POINT],
         Kind.PLAIN,
     )
+    numbers = pc.replace_substring(numbers, ",", ".") if comma.any() else numbers
+    values[simple] = pc.cast(numbers, pa.float64())
     if not simple.all():
         kinds[~simple], values[~simple] = _read_unusual(text.filter(~simple))
     if missing:
