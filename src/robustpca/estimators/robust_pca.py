@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from robustpca.api.covariance import naming_columns, open_table, seed_from
@@ -23,7 +23,7 @@ from robustpca.rows.passes import by_row, totals
 from robustpca.rows.scatter import complete
 
 
-class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin, Saveable):
+class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     """Principal components of the rows that belong together, and a flag for those that don't.
 
     Parameters
@@ -141,6 +141,10 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin,
     def predict(self, X: Any) -> Array:
         """1 for a row that fits, -1 for an outlier."""
         return 1 - 2 * (self.decision_function(X) < 0)
+
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        """Fit, and return 1 for each row that fits and -1 for each outlier."""
+        return np.where(self.fit(X).outliers_, -1, 1)
 
     def diagnose(self, X: Any) -> pd.DataFrame:
         """Each row's four distances, its flag, and the columns to blame, worst first."""

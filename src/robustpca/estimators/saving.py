@@ -66,7 +66,9 @@ class Saveable(BaseEstimator):
         return {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in state.items() if _is_fitted_name(name)})
+        self.__dict__.update(
+            {name: value for name, value in state.items() if _is_fitted_name(name)}
+        )
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustpca.base.types import Floats
+from robustpca.base.types import Floats, Indices
 from robustpca.rows.cutoffs import MAD_TO_SD, USUAL_LEVEL
 from robustpca.rows.skew import Bend
 
@@ -62,7 +62,7 @@ def measure_columns(X: Floats) -> Columns:
     return Columns(center, unit, slack)
 
 
-def _medians(ordered: Floats, counts: Floats) -> Floats:
+def _medians(ordered: Floats, counts: Indices) -> Floats:
     lines = np.arange(len(ordered))
     return ordered[lines, (counts - 1) // 2] / 2 + ordered[lines, counts // 2] / 2
 

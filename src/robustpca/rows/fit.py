@@ -15,7 +15,7 @@ from robustpca.rows.default import by_default
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import THINNEST
 from robustpca.rows.named import ESTIMATORS, by_sphere, by_subset
-from robustpca.rows.passes import by_row
+from robustpca.rows.passes import by_row, totals
 from robustpca.rows.scatter import Scatter, complete
 from robustpca.rows.sketch import USUAL_COMPONENTS, Sketch
 
@@ -75,6 +75,8 @@ def find_scatter(table: Blocks, method: str, level: float, sketch: Sketch) -> Sc
         )
     if table.shape[0] < 2:
         raise InputError(f"PCA needs at least 2 rows, but X has {table.shape[0]} sample(s)")
+    if method == "classical":
+        totals(table, lambda X: (len(complete(X, method)),))
     if method in IN_BLOCKS:
         return by_default(table, method == "auto", level, sketch)
     X = by_row(table, lambda X: complete(X, method)).astype(float, copy=False)
@@ -100,7 +102,7 @@ def _wanted(n_components: float | None, count: int, width: int) -> int | float:
 
 
 def _varying(components: Components, variances: Floats) -> int:
-    return max(np.count_nonzero(np.sqrt(variances) > components.spreads / 2), 1)
+    return max(int((np.sqrt(variances) > components.spreads / 2).sum()), 1)
 
 
 def _orthogonal_cutoff(scatter: Scatter, components: Components, level: float) -> float:
@@ -109,7 +111,7 @@ def _orthogonal_cutoff(scatter: Scatter, components: Components, level: float) -
         return 0.0
     robust, sample = scatter.robust, scatter.sample
     distances = robust.distances(sample)
-    clean = sample[distances <= max(robust.cutoff, np.median(distances))]
+    clean = sample[distances <= max(robust.cutoff, float(np.median(distances)))]
     size = components.spreads[0]
     away = components.distances(robust.fill(clean))[1] / size
     return float(size * np.sqrt(cutoffs.empirical_cutoff(away**2, level) + THINNEST**1.5))

@@ -10,7 +10,7 @@ from robustpca.rows import olive
 from robustpca.rows.columns import Columns, measure_columns
 from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.detector import Detector
-from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, row_squares
+from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, invert_root, row_squares
 from robustpca.rows.lines import Lines, median
 from robustpca.rows.mcd import mcd
 from robustpca.rows.moments import Estimate, Moments, SingularError
@@ -36,11 +36,12 @@ UNSCALED = ("dgk", "mb")
 
 def by_subset(X: Floats, method: str, level: float, seed: int) -> Scatter:
     """Classical moments of the subset that one of the `ESTIMATORS` chooses."""
-    _check_size(*X.shape, method)
+    _check_size(len(X), X.shape[1], method)
     table = Lines(X)
     columns = table.columns
     try:
         found = ESTIMATORS[method](table, seed)
+        invert_root(found.moments.covariance)
         factor = found.factor
         if method in UNSCALED:
             factor = median(table.distances(found.moments)) / chi2_cutoff(table.width, 0.5)

@@ -78,7 +78,7 @@ class _Table:
         dimensions = core.shape.dimensions
         squared = core.shape.squared(self.Z)
         factor = max(median(squared[allowed]) / cutoffs.chi2_cutoff(dimensions, 0.5), 1)
-        reach = factor * cutoffs.new_row_cutoff(core.moments.count, dimensions, self.level)
+        reach = factor * cutoffs.new_row_cutoff(max(core.moments.count, 2), dimensions, self.level)
         found = self.subset(core.rows | (allowed & (squared <= reach)), core.shape)
         if len(self.Z) < FEW_ROWS * dimensions + FEW_ROWS:
             found = self.settle(found, allowed, SECOND_HEARING / len(self.Z))
@@ -99,7 +99,7 @@ class _Table:
     def settle(self, found: Subset, allowed: Flags, level: float) -> Subset:
         """Keep each row that fits the other kept rows, until nothing changes."""
         for _ in range(MOST_STEPS):
-            count, dimensions = found.moments.count, found.shape.dimensions
+            count, dimensions = max(found.moments.count, 2), found.shape.dimensions
             factor = cutoffs.trimming_factor(dimensions, level)
             outside = factor * cutoffs.new_row_cutoff(count, dimensions, level)
             inside = cutoffs.member_cutoff(count, outside)

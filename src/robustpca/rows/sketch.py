@@ -10,7 +10,7 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import THINNEST, row_squares
 from robustpca.rows.moments import Moments
-from robustpca.rows.passes import totals
+from robustpca.rows.passes import has_cells, totals
 from robustpca.rows.scatter import MOST_COLUMNS, Spread
 
 # Spare directions and passes of the subspace iteration (Halko, Martinsson and Tropp, 2011).
@@ -56,7 +56,7 @@ def wide_spread(table: Blocks, detector: Detector, sketch: Sketch) -> tuple[Flag
 
 def _kept(detector: Detector, X: Floats) -> tuple[Flags, Floats]:
     Z = detector.columns.standardize(X)
-    kept = ~np.isnan(Z).all(axis=1)
+    kept = has_cells(Z)
     if np.isfinite(detector.cutoff):
         kept &= detector.shape.squared(Z) <= detector.cutoff**2
     return kept, detector.shape.fill(Z[kept])
