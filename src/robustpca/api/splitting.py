@@ -43,10 +43,8 @@ def warn_of(judgement: Judgement, model: Model, tally: Tally, namer: Namer) -> N
     unseen = np.flatnonzero(~model.seen)
     for axis, count, first in ((0, tally.empty, tally.first_empty), (1, len(unseen), unseen)):
         if count:
-            verbs = ("has", "stays") if count == 1 else ("have", "stay")
-            _warn(
-                f"{name_lines(axis, count, first, namer)} {verbs[0]} no values, and {verbs[1]} missing"
-            )
+            fate = "has no values, and stays" if count == 1 else "have no values, and stay"
+            _warn(f"{name_lines(axis, count, first, namer)} {fate} missing")
     if judgement.cause:
         _warn(f"the split is unreliable: {judgement.cause}")
 

@@ -13,22 +13,29 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Lets sums use vector instructions. Full fastmath would also assume that no NaN exists.
-_REORDERED_SUMS = {"reassoc", "contract", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    # Lets sums use vector instructions. Full fastmath would also assume that no NaN exists.
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call. It releases the GIL, so threads can share the work."""
-    options: dict[str, Any] = {
-        "nogil": True,
-        "fastmath": _REORDERED_SUMS,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    }
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
-        return numba.njit(**options)(function)
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inner(function: Function) -> Function:
+    """A step that only kernels call, and that makes no array.
+
+    Without a Python entry or reference counts, it compiles faster and costs nothing to call.
+    """
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):

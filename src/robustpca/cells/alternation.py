@@ -11,6 +11,8 @@ from robustpca.cells.linalg import middle
 from robustpca.cells.regression import Design, Style
 
 _MOST_SWEEPS = 30
+# Residuals of a core, whose cells are about 1, that further sweeps would not shrink.
+_CONVERGED = 1e-13
 # Multiplications for the search in one line, each sweep: some dozens of draws.
 _EFFORT = 5e4
 
@@ -28,6 +30,18 @@ class Alternated:
         )
         return middle(longer)
 
+    @property
+    def line_noise(self) -> Floats:
+        return np.concatenate([self.row_noise, self.column_noise])
+
+    def gains_on(self, before: "Alternated", ratio: float) -> bool:
+        """Has the noise fallen by `ratio`, either in the typical line or in those that lag?"""
+        if before.noise > _CONVERGED and self.noise < ratio * before.noise:
+            return True
+        lagging = before.line_noise > max(5 * before.noise, _CONVERGED)
+        falls = self.line_noise[lagging] / before.line_noise[lagging]
+        return len(falls) > 0 and middle(falls) < ratio**2
+
     def lines_worse_than(self, other: "Alternated", rounding: float) -> int:
         """How many rows and columns fit clearly less well here."""
         height, width = len(self.row_noise), len(self.column_noise)
@@ -43,21 +57,26 @@ class Alternated:
 
 
 def alternate(X: Floats, factors: Factors, noise: float, style: Style) -> Alternated:
-    """Refit from `factors`, whose residuals are about `noise`, until the residuals stop shrinking."""
-    scores, basis, transposed = factors.scores, factors.basis, np.ascontiguousarray(X.T)
-    effort = _EFFORT * style.patience
-    column_noise, slow = np.ones(len(basis)), 0
+    """Refit from `factors`, whose residuals are about `noise`, until they stop shrinking."""
+    transposed, effort = np.ascontiguousarray(X.T), _EFFORT * style.patience
+    fit, slow = Alternated(factors, np.full(len(X), noise), np.full(len(transposed), noise)), 0
     for _ in range(_MOST_SWEEPS):
-        expected = max(0.7 * noise, style.rounding / 4)
-        weights = line_weights(np.maximum(column_noise, noise), factors.rank)[0]
-        rows = Design(basis, weights).fit(X, expected, style, effort, scores)
-        scores = rows.coefficients
-        weights = line_weights(np.maximum(rows.noise, middle(rows.noise)), factors.rank)[0]
-        columns = Design(scores, weights).fit(transposed, expected, style, effort, basis)
-        basis, column_noise = columns.coefficients, columns.noise
-        result = Alternated(Factors(scores, basis), rows.noise, column_noise)
-        slow = slow + 1 if result.noise > (1 - style.clean_share / 4) * noise else 0
-        noise = result.noise
-        if slow == 2 or noise < 1e-13:
+        expected = max(0.7 * fit.noise, style.rounding / 4)
+        scores, basis = fit.factors.scores, fit.factors.basis
+        design = Design(basis, _weights(fit.column_noise, expected, factors.rank))
+        rows = design.fit(X, expected, style, effort, scores)
+        design = Design(rows.coefficients, _weights(rows.noise, expected, factors.rank))
+        columns = design.fit(transposed, expected, style, effort, basis)
+        before = fit
+        fit = Alternated(
+            Factors(rows.coefficients, columns.coefficients), rows.noise, columns.noise
+        )
+        slow = 0 if fit.gains_on(before, 1 - style.clean_share / 4) else slow + 1
+        if slow == 2 or fit.line_noise.max() < _CONVERGED:
             break
-    return result
+    return fit
+
+
+def _weights(noise: Floats, expected: float, rank: int) -> Floats:
+    """Lines that fit badly count for less, so that they don't hold the others back."""
+    return line_weights(np.maximum(noise, max(middle(noise), expected) / 2), rank)[0]

@@ -23,9 +23,9 @@ class ClippedFit:
         self.scores, self.basis = factors.scores, factors.basis
         present = ~np.isnan(X)
         self.row_counts, self.column_counts = present.sum(1).clip(1), present.sum(0).clip(1)
-        # A level is this times its line's mean clipped size. It falls while under 1/reach are errors.
+        # A level is this times its line's mean clipped size, so it falls if enough is clean.
         self.reach = 1 / (1 - 1.25 * style.clean_share)
-        sizes = np.abs(X - self.scores @ self.basis.T) + 1e-15
+        sizes = self.distances() + 1e-15
         self.column_levels = quantile(sizes, 1.25 * style.clean_share, 0)
         self.row_levels = self.reach * quantile(
             sizes / self.column_levels, 1.25 * style.clean_share, 1
@@ -47,14 +47,27 @@ class ClippedFit:
         return middle(self.row_levels)
 
     @property
+    def noise(self) -> float:
+        """The deviation of normal noise that would hold the levels where they are."""
+        return self.level / (3.6 * self.style.clean_share)
+
+    @property
     def is_exact(self) -> bool:
         return self.level < self.style.rounding / 10
+
+    @property
+    def is_swamped(self) -> bool:
+        """Are the residuals about as large as the data, whose median size is 1?"""
+        return self.noise > 0.35
 
     def lagging(self) -> float:
         """The larger share of rows or of columns that are not yet fitted to rounding."""
         limit = self.style.rounding / 3
         rows, columns = self.row_levels > limit, self.level * self.column_levels > limit
         return float(max(rows.mean(), columns.mean()))
+
+    def distances(self) -> Floats:
+        return np.abs(self.X - self.scores @ self.basis.T)
 
     def add(self, more: Factors) -> None:
         self.scores = np.hstack([self.scores, more.scores])
@@ -135,7 +148,7 @@ def _lowest(length: int) -> float:
 
 
 def line_weights(levels: Floats, rank: int) -> tuple[Floats, float]:
-    """1/level, but equal for the best lines: else a few could take the fit over. And their level."""
+    """1/level, but equal for the best lines, lest a few take the fit over; and their level."""
     best = 2.5 * float(np.sort(levels)[min(2 * rank + 2, len(levels) // 2)]) + 1e-300
     return best / np.maximum(levels, best), best / 2.5
 

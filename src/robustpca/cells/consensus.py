@@ -1,22 +1,19 @@
-"""Solve a core: grow the rank on clipped residuals, seek consensus, and drop what only fits errors."""
+"""Solve a block of cells, trying harder readings of it only where the usual one fails."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
-from robustpca.base.types import Floats
-from robustpca.cells.alternation import alternate
+from robustpca.base.types import Floats, Indices
 from robustpca.cells.clipped import SHORT_LINE, ClippedFit
+from robustpca.cells.core import Core, lit_core, make_core, rounding_of
 from robustpca.cells.fit import Factors
-from robustpca.cells.rank import (
-    identifiable_rank,
-    is_peaked,
-    residual_structure,
-    strongest,
-    without_a_sparse_component,
-)
-from robustpca.cells.regression import USUAL_CLEAN_SHARE, Style
+from robustpca.cells.grid import grid_step, is_quantised_noise
+from robustpca.cells.growth import grow, with_rank
+from robustpca.cells.linalg import quantile
+from robustpca.cells.rank import identifiable_rank, is_peaked
+from robustpca.cells.regression import Style
 
 # The clean shares to assume next, where the residuals suggest that most cells are errors.
 _MINORITY_SHARES = (0.2, 0.11)
@@ -31,129 +28,89 @@ class Wish:
     rank: int | None  # the rank to end with, if the user gave one
     at_least: int  # the rank to start with
     can_grow: bool  # whether a larger core exists
-    continuous: bool  # on a coarse grid, a minority agrees by chance
 
 
 @dataclass(frozen=True)
 class CoreFit:
-    factors: Factors
+    factors: Factors  # in the data's units, for the lines of the core
+    columns: Indices  # which of the block's columns those are
+    column_noise: Floats
     style: Style
     exact: bool
     needs_more: bool  # a larger core may well do better
+    noise_floor: float = 0.0
 
 
-def solve_core(X: Floats, wish: Wish, rounding: float, rng: Generator) -> CoreFit:
-    style = Style(rounding)
-    if not X.size:
-        return CoreFit(_no_factors(X), style, exact=True, needs_more=False)
-    room = max(int(min(X.shape) * np.mean(~np.isnan(X))) // _CELLS_A_COMPONENT, 1)
-    limit = identifiable_rank(X.shape)
+def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
+    style, step = Style(rounding_of(cells)), grid_step(cells)
+    # Noise of less than a step leaves most cells alike; dither makes it plain noise again.
+    dither = step / 2 if step and is_quantised_noise(cells, step) else 0.0
+    if dither:
+        cells = cells + rng.uniform(-dither, dither, cells.shape)
+    core = make_core(cells)
+    if not core.values.size:
+        nothing, width = np.empty((0, 0)), cells.shape[1]
+        factors = Factors(nothing, np.empty((width, 0)))
+        return CoreFit(factors, np.arange(width), np.zeros(width), style, True, False)
+    fit = _usual_fit(core.values, style, wish, rng)
+    if fit.is_swamped and (lit := lit_core(cells)):
+        brighter = _usual_fit(lit.values, style, wish, rng)
+        if brighter.rank and not brighter.is_swamped:
+            core, fit = lit, brighter
+    room, limit = _room(fit.X), _limit(fit.X, wish)
+    crowded = not fit.is_exact and fit.rank > room
+    # On a coarse grid, a minority of cells agrees by chance.
+    unsolved = not (fit.is_exact or step or crowded) and is_peaked(fit)
+    if unsolved and min(fit.X.shape) > 8 * max(fit.rank, 1):
+        fit = _minority_fit(fit, min(limit, room), wish.rank or 0, rng) or fit
     if wish.rank is not None:
-        limit = min(max(min(limit, wish.rank + _OVERSHOOT), wish.rank), min(X.shape) - 1)
-    crowded_at = room + 1 if wish.can_grow and wish.rank is None else limit + 1
-    fit = _attempt(X, style, min(limit, crowded_at), min(wish.at_least, limit), rng)
-    if not fit.is_exact and fit.rank >= crowded_at:
-        return CoreFit(fit.factors, style, exact=False, needs_more=True)
-    if not fit.is_exact and wish.rank is None and min(X.shape) < SHORT_LINE:
-        fit = _exact_at_a_higher_rank(fit, limit, rng) or fit
-    unsolved = wish.continuous and not fit.is_exact and is_peaked(fit)
-    if unsolved and min(X.shape) > 8 * max(fit.rank, 1):
-        fit = _minority_fit(fit, min(limit, room), wish.at_least, rng) or fit
-    if wish.rank is not None:
-        fit = _with_rank(fit, min(wish.rank, limit), rng)
-    # Errors in most cells leave residuals about as large as the data.
-    needs_more = not fit.is_exact and ((unsolved and fit.level > 0.25) or fit.rank > room)
-    return CoreFit(fit.factors, fit.style, fit.is_exact, needs_more)
+        fit = with_rank(fit, min(wish.rank, limit), rng)
+    needs_more = not fit.is_exact and ((unsolved and fit.is_swamped) or fit.rank > room)
+    factors, noise = core.in_units(fit.factors), _column_noise(core, fit)
+    return CoreFit(factors, core.columns, noise, fit.style, fit.is_exact, needs_more, dither)
 
 
-def _attempt(X: Floats, style: Style, limit: int, at_least: int, rng: Generator) -> ClippedFit:
-    fit = ClippedFit(X, _no_factors(X), style)
-    more = residual_structure(fit, limit, rng, at_least)
-    for _ in range(3):
-        before = fit.rank
-        while more.rank:
-            fit.add(more)
-            fit.run()
-            if fit.is_exact or fit.rank >= limit:
-                break
-            more = residual_structure(fit, limit - fit.rank, rng)
-        fit = _pruned(_converged(fit))
-        if not fit.lagging() or not before < fit.rank < limit:
-            break
-        more = residual_structure(fit, limit - fit.rank, rng)
-        if not more.rank:
-            break
-    return fit
-
-
-def _converged(fit: ClippedFit) -> ClippedFit:
-    if not fit.rank or not fit.lagging():
+def _usual_fit(X: Floats, style: Style, wish: Wish, rng: Generator) -> ClippedFit:
+    limit = _limit(X, wish)
+    most = min(limit, _room(X) + 1) if wish.can_grow and wish.rank is None else limit
+    fit = grow(X, style, most, min(wish.at_least, most), rng)
+    if fit.is_exact or wish.rank is not None or min(X.shape) >= SHORT_LINE:
         return fit
-    return ClippedFit(
-        fit.X, alternate(fit.X, fit.factors, _noise(fit), fit.style).factors, fit.style
-    )
-
-
-def _pruned(fit: ClippedFit) -> ClippedFit:
-    while fit.rank:
-        strong = strongest(fit)
-        smaller = strong if strong.rank < fit.rank else _without_errors(fit)
-        if smaller is None:
-            break
-        fit = _converged(ClippedFit(fit.X, smaller, fit.style))
-    return fit
-
-
-def _without_errors(fit: ClippedFit) -> Factors | None:
-    """A fit of one rank less, if all the lines but one keep their consensus in it."""
-    whole = None
-    for candidate in without_a_sparse_component(fit.factors):
-        whole = whole or alternate(fit.X, fit.factors, _noise(fit), fit.style)
-        smaller = alternate(fit.X, candidate, whole.noise, fit.style)
-        if smaller.lines_worse_than(whole, fit.style.rounding) <= 1:
-            return smaller.factors
-    return None
-
-
-def _exact_at_a_higher_rank(fit: ClippedFit, limit: int, rng: Generator) -> ClippedFit | None:
-    """In short lines the spectrum cannot tell several equal components from noise, but a fit can."""
-    for rank in range(fit.rank + 1, min(limit, fit.rank + 8) + 1):
-        trial = _attempt(fit.X, fit.style, rank, rank, rng)
+    # In short lines the spectrum cannot tell several equal components from noise, but a fit can.
+    for rank in range(fit.rank + 1, min(limit, fit.rank + 6) + 1):
+        trial = grow(X, style, rank, rank, rng)
         if trial.is_exact and _is_overdetermined(trial):
             return trial
-    return None
+    return fit
 
 
 def _minority_fit(fit: ClippedFit, limit: int, at_least: int, rng: Generator) -> ClippedFit | None:
     for share in _MINORITY_SHARES:
-        trial = _attempt(fit.X, replace(fit.style, clean_share=share), limit, at_least, rng)
-        if trial.rank and _noise(trial) < 0.2 * _noise(fit) and _is_overdetermined(trial):
+        trial = grow(fit.X, replace(fit.style, clean_share=share), limit, at_least, rng)
+        if trial.rank and trial.noise < 0.2 * fit.noise and _is_overdetermined(trial):
             return trial
     return None
 
 
-def _with_rank(fit: ClippedFit, rank: int, rng: Generator) -> ClippedFit:
-    if fit.rank == rank or (fit.rank < rank and fit.is_exact):
-        return fit
-    if fit.rank > rank:
-        fit = ClippedFit(fit.X, strongest(fit, rank), fit.style)
-    else:
-        fit.add(residual_structure(fit, rank - fit.rank, rng, rank - fit.rank))
-    fit.run()
-    return _converged(fit)
+def _room(X: Floats) -> int:
+    return max(int(min(X.shape) * np.mean(~np.isnan(X))) // _CELLS_A_COMPONENT, 1)
+
+
+def _limit(X: Floats, wish: Wish) -> int:
+    limit = identifiable_rank(X.shape)
+    if wish.rank is None:
+        return limit
+    return min(max(min(limit, wish.rank + _OVERSHOOT), wish.rank), min(X.shape) - 1)
 
 
 def _is_overdetermined(fit: ClippedFit) -> bool:
     """A fit can be bent through as many cells as it has parameters; do clearly more agree?"""
-    residuals = np.abs(fit.X - fit.scores @ fit.basis.T)
-    agreeing = np.count_nonzero(residuals < max(2 * _noise(fit), fit.style.rounding))
+    agreeing = np.count_nonzero(fit.distances() < max(2 * fit.noise, fit.style.rounding))
     return bool(agreeing > 1.3 * fit.rank * (sum(fit.X.shape) - fit.rank))
 
 
-def _noise(fit: ClippedFit) -> float:
-    """The deviation of normal noise that would hold the levels where they are."""
-    return fit.level / 1.45 * USUAL_CLEAN_SHARE / fit.style.clean_share
-
-
-def _no_factors(X: Floats) -> Factors:
-    return Factors(np.empty((X.shape[0], 0)), np.empty((X.shape[1], 0)))
+def _column_noise(core: Core, fit: ClippedFit) -> Floats:
+    """Roughly: the share q of normal noise lies within 1.3 q deviations."""
+    share = 1.25 * fit.style.clean_share
+    sizes = quantile(fit.distances() * core.row_scales[:, None], share, 0) / (1.3 * share)
+    return np.maximum(sizes, fit.style.rounding) * core.column_scales

@@ -12,6 +12,8 @@ from robustpca.cells.regression import ROUNDING_32, ROUNDING_64
 
 # A lit patch in a field of zeros is background only if it spans this share of rows and columns.
 _SMALLEST_PATCH = 0.1
+# Four deviations of normal noise, in lower quartiles of its size.
+_DARK_QUARTILES = 12.5
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,6 @@ class Core:
     columns: Indices  # which of the given block's columns these are
     row_scales: Floats
     column_scales: Floats
-    rounding: float
 
     def in_units(self, factors: Factors) -> Factors:
         return Factors(
@@ -35,22 +36,18 @@ def choose(count: int, size: int, wanted: Indices, rng: Generator) -> Indices:
     return np.union1d(rng.choice(count, size, replace=False), wanted)
 
 
-def make_core(block: Floats, rounding: float) -> Core:
-    """Drop the block's dark and empty lines, which say nothing of the rest, and rescale it."""
-    values = block.astype(np.float64)
-    rows, columns = _lit_lines(values)
-    values = values[rows][:, columns]
-    if not values.size:
-        return Core(np.empty((0, 0)), np.empty(0, np.intp), np.empty(0), np.empty(0), rounding)
-    sizes = np.where(values == 0, np.nan, np.abs(values))
-    row_scales = quantile(sizes / quantile(sizes, 0.5, 0), 0.5, 1)
-    column_scales = quantile(sizes / row_scales[:, None], 0.5, 0)
-    # The bound keeps a product of two cells finite; no fit will come near it.
-    with np.errstate(over="ignore"):
-        scaled = np.ascontiguousarray(
-            (values / column_scales / row_scales[:, None]).clip(-1e100, 1e100)
-        )
-    return Core(scaled, np.flatnonzero(columns), row_scales, column_scales, rounding)
+def make_core(cells: Floats) -> Core:
+    """Drop the dark and empty lines, which say nothing of the rest, and rescale the others."""
+    return _rescaled(cells, *_lit_lines(cells, 0.0))
+
+
+def lit_core(cells: Floats) -> Core | None:
+    """The bright lines alone, if most cells may be nothing but noise around zero."""
+    sizes = np.abs(cells[~np.isnan(cells)])
+    rows, columns = _lit_lines(cells, _DARK_QUARTILES * float(np.quantile(sizes, 0.25)))
+    if min(rows.sum(), columns.sum()) < 3 or rows.mean() * columns.mean() > 0.6:
+        return None
+    return _rescaled(cells, rows, columns)
 
 
 def rounding_of(block: Floats) -> float:
@@ -62,17 +59,23 @@ def rounding_of(block: Floats) -> float:
     return ROUNDING_32 if was_single and np.any(block % 1 > 0) else ROUNDING_64
 
 
-def grid_step(block: Floats) -> float:
-    """The spacing of the values if they come from a coarse grid, as counts do; else 0."""
-    present = block[~np.isnan(block)]
-    values = np.unique(present)
-    return float(np.diff(values).min()) if 1 < len(values) < len(present) / 8 else 0.0
+def _rescaled(cells: Floats, rows: Flags, columns: Flags) -> Core:
+    values = np.array(cells[rows][:, columns], np.float64, order="C")
+    if not values.size:
+        return Core(values, np.empty(0, np.intp), np.empty(0), np.empty(0))
+    sizes = np.where(values == 0, np.nan, np.abs(values))
+    with np.errstate(over="ignore"):
+        row_scales = quantile(sizes / quantile(sizes, 0.5, 0), 0.5, 1)
+        column_scales = quantile(sizes / row_scales[:, None], 0.5, 0)
+        # The bound keeps a product of two cells finite; no fit will come near it.
+        scaled = (values / column_scales / row_scales[:, None]).clip(-1e100, 1e100)
+    return Core(scaled, np.flatnonzero(columns), row_scales, column_scales)
 
 
-def _lit_lines(values: Floats) -> tuple[Flags, Flags]:
-    """The rows and columns that are mostly nonzero where they cross."""
+def _lit_lines(values: Floats, dark: float) -> tuple[Flags, Flags]:
+    """The rows and columns that are mostly larger than `dark` where they cross."""
     present = ~np.isnan(values)
-    lit = present & (values != 0)
+    lit = np.abs(values) > dark
 
     def mostly(axis: int, among: Flags) -> Flags:
         return 2 * lit.compress(among, axis).sum(axis) > present.compress(among, axis).sum(axis)

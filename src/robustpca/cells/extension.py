@@ -66,7 +66,7 @@ def extend_noisy(
             sample.map_rows(lambda strip, _, model=model: model.regression.fit(strip))
         )
         scores = rows.coefficients
-        columns, freedom = _refit_columns(sample, model, rows, search=turn == 0)
+        columns, freedom = _refit_columns(sample, model, rows, search=turn < 2)
         assert model.regression.polish is not None
         leverage = model.regression.polish.leverage
         # With some cells left out of each row, those that remain weigh more.

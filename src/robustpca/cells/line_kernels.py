@@ -1,8 +1,8 @@
 """The robust regression of one line (a row or a column) on a known factor.
 
 Descend from a clipped start; where that finds no consensus, search: sample, score, refine.
-`design` is (rank, entries) with orthonormal rows. A missing entry is NaN and fails every comparison,
-so it is never counted or kept. These kernels call one another, so they share a file.
+`design` is (rank, entries) with orthonormal rows. A missing entry is NaN: it fails every
+comparison, so it is never counted or kept. The steps share a file for numba's cache.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustpca.base.compiled import kernel
+from robustpca.base.compiled import inner, kernel
 from robustpca.base.types import Array, Flags, Floats
 
 # An entry is an outlier beyond this many standard deviations: 6 normal entries in 100,000 are.
@@ -23,6 +23,8 @@ _LOG_FALSE_ALARMS = math.log(1e-5)
 _LOG_MISS = math.log(1e-4)
 # Below this share of a direction's information, the kept entries no longer determine it.
 _SINGULAR = 1e-10
+# With less than this share, a noisy fit may rest on errors, and a search is worth its time.
+_SOUND = 0.25
 
 
 class Scratch(NamedTuple):
@@ -31,6 +33,7 @@ class Scratch(NamedTuple):
     values: Floats
     kept: Flags
     picks: Array
+    pool: Array
     gathered: Floats  # (rank, entries / 2 + 1)
     factor: Floats  # (rank, rank)
     vector: Floats
@@ -40,7 +43,13 @@ class Scratch(NamedTuple):
 def scratch(rank: int, entries: int) -> Scratch:
     long = np.empty((3, entries))
     return Scratch(
-        *(long[0], long[1], long[2], np.zeros(entries, bool), np.empty(entries + 1, np.uint32)),
+        *(
+            long[0],
+            long[1],
+            long[2],
+            np.zeros(entries, bool),
+            *np.empty((2, entries + 1), np.uint32),
+        ),
         *(np.empty((rank, entries // 2 + 1)), np.zeros((rank, rank)), *np.empty((2, rank))),
     )
 
@@ -63,49 +72,71 @@ def fit_lines(
     s: Scratch,
 ) -> None:
     """Fit each row of `Y * weights`, whose noise should be `expected`; fill the four results."""
-    rank, entries = design.shape
-    y = s.line
     for i in range(Y.shape[0]):
-        for j in range(entries):
-            y[j] = Y[i, j] * weights[j]
-        observed = _count(y, np.inf)
-        position = min(max(int(clean_share * observed + rank / 2), rank + 1), observed)
         c = coefficients[i]
-        # Work in units of the line's own size, so that no square overflows.
-        unit = _level(y, position, 0.0, 1.0)
-        if unit == 0.0:
-            unit = 1.0
-        for j in range(entries):
-            y[j] *= 1.0 / unit
-        for k in range(rank):
+        unit = _load(Y[i], weights, clean_share, len(c), s)
+        for k in range(len(c)):
             c[k] = c[k] / unit if warm else 0.0
         sigma = expected[i] / unit
-        if not warm:
-            _start(design, position, observed, c, s)
-        _descend(design, position, sigma, rounding, c, s)
-        found = _is_consensus(design, sigma, rounding, position, c, s)
-        if sigma == 0.0 and found:
-            found = _is_redundant(design, leverage, s)
-        if not found and draws > 0 and observed > rank > 0:
-            _search(design, leverage, position, observed, sigma, rounding, draws, c, s)
-            found = _is_consensus(design, sigma, rounding, position, c, s)
-            if sigma == 0.0 and found:
-                found = _is_redundant(design, leverage, s)
-        if not found:
-            for _ in range(2):
-                _settle(design, leverage, _deviation(rank, s), c, s)
-        elif sigma > 0.0:
-            _settle(design, leverage, sigma, c, s)
-        noise[i] = _deviation(rank, s) * unit
-        kept[i] = 0
-        for j in range(entries):
-            kept[i] += s.kept[j]
-        pinned[i] = found
-        for k in range(rank):
+        pinned[i] = _fit(design, leverage, sigma, rounding, clean_share, draws, warm, c, s)
+        deviation, kept[i] = _deviation(len(c), s)
+        noise[i] = deviation * unit
+        for k in range(len(c)):
             c[k] *= unit
 
 
-@kernel
+@inner
+def _load(line: Floats, weights: Floats, clean_share: float, rank: int, s: Scratch) -> float:
+    """Copy the line in units of its own size, so that no square overflows; return the unit."""
+    y = s.line
+    for j in range(len(y)):
+        y[j] = line[j] * weights[j]
+    unit = _level(y, _position(clean_share, _count(y, np.inf), rank), 0.0, 1.0) or 1.0
+    for j in range(len(y)):
+        y[j] *= 1.0 / unit
+    return unit
+
+
+@inner
+def _position(clean_share: float, observed: int, rank: int) -> int:
+    """The residual at this place in sorted order is the level. A fit can zero `rank` of them."""
+    return min(max(int(clean_share * observed + rank / 2), rank + 1), observed)
+
+
+@inner
+def _fit(
+    design: Floats,
+    leverage: Floats,
+    sigma: float,
+    rounding: float,
+    clean_share: float,
+    draws: int,
+    warm: bool,
+    c: Floats,
+    s: Scratch,
+) -> bool:
+    """Fit the loaded line; return whether a consensus pins it."""
+    rank, observed = len(c), _count(s.line, np.inf)
+    position = _position(clean_share, observed, rank)
+    if not warm:
+        _start(design, position, observed, c, s)
+    depth, found = position, False
+    for attempt in range(2 if draws > 0 and observed > rank > 0 else 1):
+        if attempt and _search(design, leverage, position, observed, sigma, rounding, draws, c, s):
+            depth = rank + 1
+        _descend(design, depth, sigma, rounding, c, s)
+        found = _is_consensus(design, sigma, rounding, position, c, s)
+        found = found and (sigma > 0.0 or _is_redundant(design, leverage, s))
+        # A majority says nothing of a direction that only a few entries carry.
+        if found and (sigma == 0.0 or _weakest_direction(s) * len(s.line) > _SOUND * observed):
+            break
+    # A line without a consensus at the expected noise is fitted at its own.
+    for _ in range(int(sigma > 0.0) if found else 2):
+        _settle(design, leverage, sigma if found else _deviation(rank, s)[0], c, s)
+    return found
+
+
+@inner
 def _start(design: Floats, position: int, observed: int, c: Floats, s: Scratch) -> None:
     """A few steps on clipped residuals: far cheaper than refits, and no error can pull far."""
     rank, entries = design.shape
@@ -126,7 +157,7 @@ def _start(design: Floats, position: int, observed: int, c: Floats, s: Scratch) 
             c[k] += total
 
 
-@kernel
+@inner
 def _descend(
     design: Floats, position: int, sigma: float, rounding: float, c: Floats, s: Scratch
 ) -> None:
@@ -145,7 +176,7 @@ def _descend(
     _residuals(design, c, s)
 
 
-@kernel
+@inner
 def _search(
     design: Floats,
     leverage: Floats,
@@ -156,14 +187,14 @@ def _search(
     draws: int,
     c: Floats,
     s: Scratch,
-) -> None:
-    """Move `c` to the largest consensus that random subsets lead to, if it beats the present one."""
+) -> bool:
+    """Move `c` to the largest consensus that random subsets lead to; say if one was better."""
     rank, entries = design.shape
     trial, residuals = s.trial, s.residuals
     best = _count(residuals, _tolerance(sigma, rounding, c, entries))
     # Half of the draws come from the entries nearest the present fit, which are more often clean.
     near = _level(residuals, position, 0.0, 1.0)
-    pool = np.empty(observed, np.int64)
+    pool = s.pool
     front, back = 0, observed
     for j in range(entries):
         if abs(residuals[j]) <= near:
@@ -194,10 +225,10 @@ def _search(
             best, improved = count, True
             for k in range(rank):
                 c[k] = trial[k]
-    _descend(design, min(rank + 1, observed) if improved else position, sigma, rounding, c, s)
+    return improved
 
 
-@kernel
+@inner
 def _draw(
     design: Floats, leverage: Floats, pool: Array, choices: int, state: np.uint64, s: Scratch
 ) -> np.uint64:
@@ -233,7 +264,7 @@ def _draw(
     return state
 
 
-@kernel
+@inner
 def _draws_needed(clean: int, observed: int, rank: int) -> float:
     chance = 1.0
     for k in range(rank):
@@ -241,7 +272,7 @@ def _draws_needed(clean: int, observed: int, rank: int) -> float:
     return -_LOG_MISS / chance
 
 
-@kernel
+@inner
 def _is_consensus(
     design: Floats, sigma: float, rounding: float, position: int, c: Floats, s: Scratch
 ) -> bool:
@@ -261,7 +292,7 @@ def _is_consensus(
     return subsets + (count - rank) * math.log(chance) < _LOG_FALSE_ALARMS
 
 
-@kernel
+@inner
 def _is_redundant(design: Floats, leverage: Floats, s: Scratch) -> bool:
     """Do the kept entries fix every coefficient, even with any one of them taken away?"""
     weakest = _weakest_direction(s)
@@ -271,7 +302,7 @@ def _is_redundant(design: Floats, leverage: Floats, s: Scratch) -> bool:
     return weakest > _SINGULAR
 
 
-@kernel
+@inner
 def _settle(design: Floats, leverage: Floats, sigma: float, c: Floats, s: Scratch) -> None:
     """Least squares on every entry whose studentised residual is within the cut."""
     residuals, kept, values = s.residuals, s.kept, s.values
@@ -298,7 +329,7 @@ def _settle(design: Floats, leverage: Floats, sigma: float, c: Floats, s: Scratc
         _residuals(design, c, s)
 
 
-@kernel
+@inner
 def _tolerance(sigma: float, rounding: float, c: Floats, entries: int) -> float:
     size = 0.0
     for k in range(len(c)):
@@ -306,17 +337,18 @@ def _tolerance(sigma: float, rounding: float, c: Floats, entries: int) -> float:
     return max(CUT * sigma, rounding * math.sqrt(size / entries))
 
 
-@kernel
-def _deviation(rank: int, s: Scratch) -> float:
+@inner
+def _deviation(rank: int, s: Scratch) -> tuple[float, int]:
+    """The kept entries' standard deviation, and their number."""
     residuals, kept = s.residuals, s.kept
     total, count = 0.0, 0
     for j in range(len(kept)):
         total += residuals[j] ** 2 if kept[j] else 0.0
         count += kept[j]
-    return math.sqrt(total / max(count - rank, 1))
+    return math.sqrt(total / max(count - rank, 1)), count
 
 
-@kernel
+@inner
 def _residuals(design: Floats, c: Floats, s: Scratch) -> None:
     residuals, y = s.residuals, s.line
     rank, entries = design.shape
@@ -332,7 +364,7 @@ def _residuals(design: Floats, c: Floats, s: Scratch) -> None:
             residuals[j] -= last * design[rank - 1, j]
 
 
-@kernel
+@inner
 def _count(values: Floats, limit: float) -> int:
     count = 0
     for j in range(len(values)):
@@ -340,7 +372,7 @@ def _count(values: Floats, limit: float) -> int:
     return count
 
 
-@kernel
+@inner
 def _keep(limit: float, s: Scratch) -> int:
     """Keep the entries within `limit`; return how many changed sides."""
     residuals, kept = s.residuals, s.kept
@@ -352,9 +384,9 @@ def _keep(limit: float, s: Scratch) -> int:
     return changed
 
 
-@kernel
+@inner
 def _level(values: Floats, position: int, floor: float, guess: float) -> float:
-    """About the `position`-th smallest |value|, or `floor`. Counting vectorises; selection doesn't."""
+    """About the `position`-th smallest |value|, or `floor`; by counting, which vectorises."""
     if _count(values, floor) >= position:
         return floor
     low, high = max(floor, 1e-300), 1e300
@@ -373,7 +405,7 @@ def _level(values: Floats, position: int, floor: float, guess: float) -> float:
     return high
 
 
-@kernel
+@inner
 def _refit(design: Floats, c: Floats, s: Scratch) -> None:
     """Least squares on the kept entries. Leaves the Cholesky factor of their Gram matrix."""
     rank, entries = design.shape
@@ -416,7 +448,7 @@ def _refit(design: Floats, c: Floats, s: Scratch) -> None:
     _backward(factor, c)
 
 
-@kernel
+@inner
 def _weakest_direction(s: Scratch) -> float:
     """About the smallest eigenvalue of the kept entries' Gram matrix, by inverse iteration."""
     vector = s.vector
@@ -432,7 +464,7 @@ def _weakest_direction(s: Scratch) -> float:
     return math.sqrt(before / after) if len(vector) else 1.0
 
 
-@kernel
+@inner
 def _leverage(design: Floats, entry: int, s: Scratch) -> float:
     vector = s.vector
     for k in range(len(vector)):
@@ -444,7 +476,7 @@ def _leverage(design: Floats, entry: int, s: Scratch) -> float:
     return total
 
 
-@kernel
+@inner
 def _forward(factor: Floats, vector: Floats) -> None:
     for a in range(len(vector)):
         total = vector[a]
@@ -453,7 +485,7 @@ def _forward(factor: Floats, vector: Floats) -> None:
         vector[a] = total * factor[a, a]
 
 
-@kernel
+@inner
 def _backward(factor: Floats, vector: Floats) -> None:
     for a in range(len(vector) - 1, -1, -1):
         solved = vector[a] * factor[a, a]

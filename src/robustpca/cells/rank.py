@@ -1,6 +1,5 @@
-"""Which components belong: structure left in the residuals, and components that only fit errors."""
+"""Tell signal from noise: in a fit's residuals, and among its components."""
 
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
@@ -8,7 +7,7 @@ from numpy.random import Generator
 from robustpca.base.types import Floats
 from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import quantile, singular_form, top_singular, unit_rows
+from robustpca.cells.linalg import singular_form, top_singular
 
 # A component must beat the largest singular value that noise would give by this factor.
 MARGIN = 1.15
@@ -64,49 +63,15 @@ def strongest(fit: ClippedFit, most: int | None = None) -> Factors:
     )
 
 
-def without_a_sparse_component(factors: Factors) -> Iterator[Factors]:
-    """Fits of one rank less, each lacking a component that is zero in much of the rows or columns.
-
-    Such a component may be no more than a block of errors.
-    """
-    left, values, right = singular_form(factors)
-    for side, other in ((left, right), (right, left)):
-        for direction in _sparse_directions(side):
-            rest = np.linalg.svd(direction[None, :]).Vh[1:].T
-            reduced = side @ rest, other * values @ rest
-            yield Factors(*(reduced if side is left else reduced[::-1]))
-
-
 def is_peaked(fit: ClippedFit) -> bool:
-    """Are there more tiny residuals than noise would give? Then a minority may be clean."""
-    sizes = np.abs(fit.X - fit.scores @ fit.basis.T) / fit.row_levels[:, None] / fit.column_levels
-    tenth, third = (quantile(sizes.reshape(1, -1), share, 1)[0] for share in (0.1, 0.35))
-    return bool(tenth < 0.235 * third)  # the ratio is 0.277 for normal noise
+    """Are there more small residuals than noise would give? Then only a minority may be clean."""
+    sizes = fit.distances() / fit.row_levels[:, None] / fit.column_levels
+    tenth, third, most = np.quantile(sizes[~np.isnan(sizes)], (0.1, 0.35, 0.85))
+    # For normal noise the ratios are 0.277 and 0.315. A few errors lower the second one too.
+    return bool(tenth < 0.235 * third or (fit.is_swamped and third < 0.28 * most))
 
 
 def _typical_length(squares: Floats, share_left: float) -> float:
     """The length of a line of noise, among the lines that have any."""
     total = squares.sum()
     return float(np.sqrt(squares @ squares / total / max(share_left, 1e-9))) if total else 0.0
-
-
-def _sparse_directions(factor: Floats) -> list[Floats]:
-    """Unit vectors v for which much of `factor @ v` is nearly 0, by reweighted least squares."""
-    count, rank = factor.shape
-    if rank < 2 or count < 2 * rank + 4:
-        return []
-    points, back = np.linalg.qr(unit_rows(factor))
-    leverage = np.einsum("ij,ij->i", points, points)
-    directions = unit_rows(points[np.argsort(-leverage)[: 6 if rank < 20 else 2]])
-    for _ in range(7):
-        heights = (directions @ points.T) ** 2
-        low = quantile(heights, 0.4 + 0.6 * rank / count, 1)
-        weights = 1 / (heights + low[:, None] + 1e-12 / count)
-        spread = (points.T * weights[:, None, :]) @ points
-        directions = unit_rows(np.linalg.solve(spread, directions[:, :, None])[:, :, 0])
-    distinct: list[Floats] = []
-    # Of a direction that is not sparse, the same quantile is about 0.27 / count.
-    for direction in directions[low < 0.01 / count]:
-        if all(abs(direction @ other) < 0.95 for other in distinct):
-            distinct.append(direction)
-    return [np.linalg.lstsq(back, direction)[0] for direction in distinct]

@@ -125,7 +125,7 @@ class Regression:
         informative = usable & (sizes > 0)
         if noise is not None:
             clear = informative & (sizes > _INFORMATIVE * noise)
-            informative = clear if np.count_nonzero(clear) >= 4 * rank else informative
+            informative = clear if np.count_nonzero(clear) >= 2 * rank + 2 else informative
             sizes = np.hypot(sizes, noise)
         # Entries of equal weight: then no single one can pull a fit to itself.
         self.weights = reciprocal(sizes) * informative if informative.any() else 1.0 * usable
@@ -159,7 +159,7 @@ class Regression:
 
 
 def regress(Y: Floats, basis: Floats) -> Lines:
-    """Fit every row of Y on `basis` (entries × rank), at whatever noise each row turns out to have."""
+    """Fit every row of Y on `basis` (entries × rank), at whatever noise the row has."""
     return Design(basis, np.ones(len(basis))).fit(Y, 0.0, Style())
 
 

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Floats, Indices
 from robustpca.cells.clipped import ClippedFit
-from robustpca.cells.consensus import CoreFit, Wish, solve_core
-from robustpca.cells.core import Core, choose, grid_step, make_core, rounding_of
+from robustpca.cells.consensus import Wish, solve_core
+from robustpca.cells.core import choose
 from robustpca.cells.extension import Extended, NoiseRule, extend_exact, extend_noisy
 from robustpca.cells.fit import Factors
 from robustpca.cells.linalg import middle, quantile, reciprocal, singular_form
@@ -47,7 +47,7 @@ class Learnt:
 
 
 def learn(blocks: Blocks, plan: Plan, rng: Generator) -> Learnt:
-    """Solve a core, extend it to the columns, and look again if the residuals still hold structure."""
+    """Solve a core, extend it to the columns, and look again if the residuals hold structure."""
     height, width = blocks.shape
     rows, best = _none(), None
     for turn in range(_MOST_CORES):
@@ -99,32 +99,17 @@ def _solve_sample(
     can_grow = (
         not last and plan.size < _LARGEST_CORE and (len(rows) < height or len(columns) < width)
     )
-    cells = block[rows]
-    step, rounding = grid_step(cells), rounding_of(cells)
-    wish = Wish(plan.rank, plan.rank or plan.at_least, can_grow, continuous=not step)
-    core = make_core(cells, rounding)
-    fit = solve_core(core.values, wish, rounding, rng)
-    rule = NoiseRule(plan.noise)
-    if step and fit.exact and _is_quantised_noise(cells, step):
-        # Noise of less than a step leaves most cells alike; dither makes it plain noise again.
-        core = make_core(cells + rng.uniform(-step / 2, step / 2, cells.shape), rounding)
-        fit, rule = solve_core(core.values, wish, rounding, rng), NoiseRule(plan.noise, step / 2)
+    fit = solve_core(block[rows], Wish(plan.rank, plan.rank or plan.at_least, can_grow), rng)
     if fit.needs_more and can_grow:
-        return replace(
-            plan, size=_larger(plan.size), at_least=fit.factors.rank * (fit.factors.rank > 12)
-        )
-    factors = core.in_units(fit.factors)
-    if not core.values.size:
-        core, factors = (
-            replace(core, columns=np.arange(len(columns))),
-            Factors(np.empty((0, 0)), np.empty((len(columns), 0))),
-        )
-    if plan.noise and plan.rank is None:
-        factors = _above(factors, plan.noise)
-    block = block[:, core.columns]
+        return replace(plan, size=_larger(plan.size), at_least=fit.factors.rank)
+    block = block[:, fit.columns]
     if fit.exact and not plan.noise:
-        return extend_exact(sample, block, factors, fit.style)
-    noise = np.full(len(core.columns), plan.noise) if plan.noise else _core_noise(core, fit)
+        return extend_exact(sample, block, fit.factors, fit.style)
+    factors, noise = fit.factors, fit.column_noise
+    if plan.noise:
+        noise = np.full(len(noise), plan.noise)
+        factors = _above(factors, plan.noise) if plan.rank is None else factors
+    rule = NoiseRule(plan.noise, fit.noise_floor)
     return extend_noisy(sample, block, factors, noise, fit.style, rule)
 
 
@@ -174,13 +159,6 @@ def _larger(size: int) -> int:
     return max(min(sample_size(size * 13 // 32), _LARGEST_CORE), size)
 
 
-def _core_noise(core: Core, fit: CoreFit) -> Floats:
-    residuals = np.abs(core.values - fit.factors.scores @ fit.factors.basis.T)
-    share = 1.25 * fit.style.clean_share
-    sizes = quantile(residuals * core.row_scales[:, None], share, 0) / (1.3 * share)
-    return np.maximum(sizes, core.rounding) * core.column_scales
-
-
 def _above(factors: Factors, noise: float) -> Factors:
     """The components that stand clear of a given noise."""
     left, values, right = singular_form(factors)
@@ -190,11 +168,3 @@ def _above(factors: Factors, noise: float) -> Factors:
         if count == factors.rank
         else Factors(left[:, :count], right[:, :count] * values[:count])
     )
-
-
-def _is_quantised_noise(cells: Floats, step: float) -> bool:
-    """Is each column constant, but for cells that are often just one step away?"""
-    away = np.abs(cells - quantile(cells, 0.5, 0)) / step
-    moved = away[away > 0]
-    two_valued = len(np.unique(cells[~np.isnan(cells)])) == 2 and step != 1
-    return not two_valued and 0 < len(moved) < 0.75 * away.size and np.mean(moved < 1.5) > 1 / 3

@@ -1,0 +1,76 @@
+"""Fit a core: add components while residuals show some, seek consensus, drop what fits errors."""
+
+import numpy as np
+from numpy.random import Generator
+
+from robustpca.base.types import Floats
+from robustpca.cells.alternation import alternate
+from robustpca.cells.clipped import ClippedFit
+from robustpca.cells.fit import Factors
+from robustpca.cells.rank import residual_structure, strongest
+from robustpca.cells.regression import Style
+from robustpca.cells.sparse_components import without_a_sparse_component
+
+# A consensus can uncover weaker components, whose consensus can uncover more.
+_MOST_ROUNDS = 3
+
+
+def grow(X: Floats, style: Style, limit: int, at_least: int, rng: Generator) -> ClippedFit:
+    """A fit that starts with `at_least` components and has at most `limit`."""
+    fit = ClippedFit(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), style)
+    more = residual_structure(fit, limit, rng, at_least)
+    for _ in range(_MOST_ROUNDS):
+        before = fit.rank
+        while more.rank:
+            fit.add(more)
+            fit.run()
+            if fit.is_exact or fit.rank >= limit:
+                break
+            more = residual_structure(fit, limit - fit.rank, rng)
+        fit = _pruned(_converged(fit))
+        if not fit.lagging() or not before < fit.rank < limit:
+            break
+        more = residual_structure(fit, limit - fit.rank, rng)
+        if not more.rank:
+            break
+    return fit
+
+
+def with_rank(fit: ClippedFit, rank: int, rng: Generator) -> ClippedFit:
+    """The fit at a given rank, or at a lower one if that is exact."""
+    if fit.rank == rank or (fit.rank < rank and fit.is_exact):
+        return fit
+    if fit.rank > rank:
+        fit = ClippedFit(fit.X, strongest(fit, rank), fit.style)
+    else:
+        fit.add(residual_structure(fit, rank - fit.rank, rng, rank - fit.rank))
+    fit.run()
+    return _converged(fit)
+
+
+def _converged(fit: ClippedFit) -> ClippedFit:
+    if not fit.rank or not fit.lagging():
+        return fit
+    agreed = alternate(fit.X, fit.factors, fit.noise, fit.style)
+    return ClippedFit(fit.X, agreed.factors, fit.style)
+
+
+def _pruned(fit: ClippedFit) -> ClippedFit:
+    while fit.rank:
+        strong = strongest(fit)
+        smaller = strong if strong.rank < fit.rank else _without_errors(fit)
+        if smaller is None:
+            break
+        fit = _converged(ClippedFit(fit.X, smaller, fit.style))
+    return fit
+
+
+def _without_errors(fit: ClippedFit) -> Factors | None:
+    """A fit of one rank less, if all the lines but one keep their consensus in it."""
+    whole = None
+    for candidate in without_a_sparse_component(fit.factors):
+        whole = whole or alternate(fit.X, fit.factors, fit.noise, fit.style)
+        smaller = alternate(fit.X, candidate, whole.noise, fit.style)
+        if smaller.lines_worse_than(whole, fit.style.rounding) <= 1:
+            return smaller.factors
+    return None
