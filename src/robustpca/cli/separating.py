@@ -69,7 +69,8 @@ def separate_into(
         sensitivity=settings.sensitivity,
         rank=settings.rank,
         random_state=settings.random_state,
-        progress=progress,
+        # The first pass doesn't know the number of frames, but the file's header does.
+        progress=lambda stage, done, total: progress(stage, done, total or recording.count),
     )
     coverage = _Coverage()
     with layer_writer(folder, recording, separation.count) as write:

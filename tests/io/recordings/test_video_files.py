@@ -132,6 +132,15 @@ def test_a_frame_that_is_cut_short_is_refused(tmp_path, n_jobs):
         read(path)
 
 
+def test_damage_is_not_blamed_on_permissions(tmp_path):
+    path = saved(tmp_path, "wmv2.wmv", clip())
+    data = path.read_bytes()
+    video_type = bytes.fromhex("c0ef19bc4d5bcf11")
+    path.write_bytes(data.replace(video_type, bytes(8)))
+    with pytest.raises(InputError, match="damaged"):
+        open_recording(path)
+
+
 def test_sound_alone_is_refused(tmp_path):
     sound = io.BytesIO()
     with wave.open(sound, "wb") as file:

@@ -63,7 +63,7 @@ def open_container(path: Path, options: dict[str, str]) -> InputContainer:
     try:
         # The prefix keeps a name with a colon from being taken for a URL.
         return av.open(f"file:{path}", options=limits | options, metadata_errors="replace")
-    except (av.InvalidDataError, av.ArgumentError, av.EOFError):
+    except av.FFmpegError:
         raise InputError(
             f"{path} is damaged or truncated, or is not a recording: "
             "give a video, a TIFF, FITS or .npy stack, or a folder of pictures"

@@ -63,18 +63,16 @@ class Recording:
         with reading(self.path):
             yield from self.read(range(self.count))
 
-    def __length_hint__(self) -> int:
-        return self.count
-
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn a decoder's failure into one message. On damaged data they raise errors of any type."""
     try:
         yield
-    except (InputError, PermissionError, FileNotFoundError):
-        raise
     except Exception as error:
+        # Not their subclasses: FFmpeg's code for any failure reads as "not permitted".
+        if type(error) in (InputError, PermissionError, FileNotFoundError):
+            raise
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         cause = " ".join(cause.split())[:200]
         raise InputError(f"{path} is damaged, or is not what its name says ({cause})") from error
