@@ -5,11 +5,14 @@ from benchmarks.cases import scattered
 from robustpca.base.errors import InputError
 from robustpca.cells.paper.blocks import search_blocks
 from robustpca.cells.paper.blocks_kernels import _singular_value
+from robustpca.video.scenes import dark_field
 
 
 def error(seed, noise, block_size=None, mu=1):
     X, truth = scattered(seed, rank=2, noise=noise, mu=mu)
-    factors = search_blocks(X, 2, noise, np.random.default_rng(seed), block_size).factors
+    found = search_blocks(X, 2, noise, np.random.default_rng(seed), block_size)
+    assert found.failure is None
+    factors = found.factors
     return np.linalg.norm(factors.scores @ factors.basis.T - truth) / np.linalg.norm(truth)
 
 
@@ -27,6 +30,12 @@ def test_larger_blocks_average_more_noise_away():
 def test_an_impossible_block_size_is_refused(block_size):
     with pytest.raises(InputError, match="from 3 to 100"):
         error(0, 1e-4, block_size)
+
+
+def test_a_fit_that_the_noise_spoils_is_reported():
+    frames = dark_field(shape=(72, 96), noise=0.5).frames
+    found = search_blocks(frames.reshape(len(frames), -1), 4, 0.5, np.random.default_rng(0))
+    assert "misses the data" in found.failure
 
 
 def test_the_compiled_svd_matches_lapack():

@@ -1,5 +1,6 @@
 """R2PCA with noise: Algorithm 1 of the paper's supplement."""
 
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -33,6 +34,9 @@ ROUNDINGS = 4
 FINEST = 1e-11
 # A feature that is zero but for the noise seldom gets a fit of more standard deviations than this.
 DARK = 10.0
+# Every block can pass and the whole still be wrong, so some rows check it. A fit that misses
+# them by this much has an error of about 5% (measured).
+CHECKED_ROWS, MOST_MISFIT = 64, 0.03
 # Steps of the sparse least squares for the kernel; it starts close and needs a few dozen.
 KERNEL_STEPS = 200
 
@@ -68,7 +72,25 @@ def search_blocks(
         f"it needs blocks of {side}×{side} cells with no error or gap, in data of rank exactly "
         f"{rank} with noise of at most {noise:.3g}; use method='consensus'"
     )
-    return conclude(data, basis, scores, budget, causes)
+    result = conclude(data, basis, scores, budget, causes)
+    if result.failure or _misfit(data, basis, scores, rng) <= MOST_MISFIT:
+        return result
+    failure = (
+        f"the fit misses the data by far more than the noise of {noise:.3g}: in blocks of "
+        f"{side}×{side} cells, that noise hides errors or weak components; use method='consensus'"
+    )
+    return replace(result, failure=failure)
+
+
+def _misfit(data: Scaled, basis: Solved, scores: Solved, rng: Generator) -> float:
+    """The features' median residuals beyond the noise, relative to their median sizes."""
+    rows = rng.permutation(len(data.X))[:CHECKED_ROWS]
+    values = data.samples(rows)
+    residuals = values - scores.coefficients[rows] @ basis.coefficients.T
+    sizes, misses = (np.median(np.nan_to_num(np.abs(M)), axis=0) for M in (values, residuals))
+    weights = data.units / data.units.max()
+    beyond = np.linalg.norm(np.maximum(misses - MARGIN, 0) * weights)
+    return float(beyond / np.linalg.norm(np.maximum(sizes, 1) * weights))
 
 
 def _side(block_size: int | None, rank: int, shape: tuple[int, ...]) -> int:
