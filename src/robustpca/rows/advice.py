@@ -23,9 +23,10 @@ def advise(scatter: Scatter, flagged: float, method: str, scale: bool) -> list[s
     variances = scatter.spread.variances
     sd = (scatter.robust.columns.unit * np.sqrt(variances))[variances > NO_VARIANCE]
     ratio = float(sd.max() / sd.min()) if len(sd) else 1.0
+    times = f"{ratio * ratio:,.0f}" if 10 < ratio < 1e4 else f"{ratio * ratio:.3g}"
     if not scale and ratio * ratio > LARGEST_VARIANCE_RATIO:
         advice.append(
-            f"The largest variance of a column is {ratio * ratio:,.3g} times the smallest, so the "
+            f"The largest variance of a column is {times} times the smallest, so the "
             "widest columns lead the components: the correlation matrix (the scale option) is the "
             "better choice."
         )
