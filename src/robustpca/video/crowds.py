@@ -1,0 +1,67 @@
+"""Find the background where moving things cover it in most frames, so that the median fails."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustpca.base.types import Array, Flags, Floats
+from robustpca.video.order import middle
+
+# The side of a patch in pixels. Objects match one another in one pixel, but hardly in 16.
+PATCH = 4
+# The background must show through a patch in this share of the frames.
+GLIMPSES = 0.125
+# Glimpses count if they agree to within twice the usual noise ...
+AGREEMENT = 2.0
+# ... and the median frame lies this many times further from the median picture.
+CROWDING = 4.0
+# Frames compared pairwise; the cost grows as their square.
+COMPARED_FRAMES = 64
+
+
+class Plate(NamedTuple):
+    picture: Floats
+    crowded: Flags  # where the median would not do
+    spread: float  # how closely a typical patch recurs
+
+
+def see_through_crowds(frames: Floats, floor: float) -> Plate:
+    """The median picture, but each crowded patch takes the look that recurs best."""
+    plate = middle(frames)
+    frames = frames[:: -(-len(frames) // COMPARED_FRAMES)]
+    glimpses = max(int(GLIMPSES * len(frames)), 4)
+    if len(frames) < 3 * glimpses:
+        return Plate(
+            plate, np.zeros(plate.shape[:2], bool), float(np.median(np.abs(frames - plate)))
+        )
+    patches = _patches(frames - plate)
+    gram = patches @ patches.transpose(0, 2, 1) / patches.shape[2]
+    squares = np.diagonal(gram, axis1=1, axis2=2)
+    distances = squares[:, :, None] + squares[:, None, :] - 2 * gram
+    radii = np.sort(distances)[:, :, glimpses - 1]
+    every = np.arange(len(patches))
+    best = radii.argmin(axis=1)
+    spread = np.sqrt(radii[every, best].clip(min=2 * floor**2) / 2)
+    crowded = (spread <= AGREEMENT * np.median(spread)) & (
+        np.sqrt(middle(squares.T)) > CROWDING * spread
+    )
+    nearest = np.argsort(distances[every, best])[:, :glimpses]
+    change = patches[every[:, None], nearest].mean(axis=1) * crowded[:, None]
+    where = _picture(np.broadcast_to(crowded[:, None], change.shape), plate.shape)
+    return Plate(plate + _picture(change, plate.shape), where[..., 0], float(np.median(spread)))
+
+
+def _patches(frames: Floats) -> Floats:
+    """(patches, frames, values of a patch)."""
+    count, height, width, channels = frames.shape
+    margins = [(0, 0), (0, -height % PATCH), (0, -width % PATCH), (0, 0)]
+    padded = np.pad(frames.astype(np.float32), margins, mode="symmetric")
+    tiles = padded.reshape(count, padded.shape[1] // PATCH, PATCH, -1, PATCH * channels)
+    return tiles.transpose(1, 3, 0, 2, 4).reshape(-1, count, PATCH**2 * channels)
+
+
+def _picture(patches: Array, shape: tuple[int, ...]) -> Array:
+    """Put (patches, values of a patch) back together."""
+    height, width, channels = shape
+    tiles = patches.reshape(-(-height // PATCH), -1, PATCH, PATCH * channels).swapaxes(1, 2)
+    return tiles.reshape(len(tiles) * PATCH, -1, channels)[:height, :width]

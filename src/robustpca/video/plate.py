@@ -1,0 +1,78 @@
+"""The plate: one still picture of the empty scene, and the objects that differ from it."""
+
+import numpy as np
+from numpy.random import Generator
+
+from robustpca.base.threads import parallel_map, spans
+from robustpca.base.types import Flags, Floats
+from robustpca.video.crowds import see_through_crowds
+from robustpca.video.filters import blur, grow
+from robustpca.video.ghosts import remove_ghosts
+from robustpca.video.lighting import GAIN_RANGE, chain_gains, fit_gains, gain_fields, surface_terms
+from robustpca.video.masks import SHADOW_CONTRAST, Detector, planes, pooled, typical_contrast
+from robustpca.video.noise import BATCH_PIXELS, NOISE_BLURS, POOLED_WHITE_NOISE, noise_floor
+from robustpca.video.order import middle, tightest_spread
+
+# A difference past this many deviations is not noise.
+CLEAR = 4.0
+# Turns between plate, noise and mask. A third changes little on the labelled clips.
+MASK_ROUNDS = 2
+# Pixels hidden around a mask, for an object's blurred edge.
+MARGIN = 1
+
+
+def level(frames: Floats, step: float, rng: Generator) -> tuple[Floats, Floats]:
+    """The weights of each frame's gain, and the frames divided by their gains."""
+    rows, columns = np.indices(frames.shape[1:3])
+    terms = surface_terms(rows, columns, rows.shape)
+    # A crowd can mislead the chain, so steady light gets its chance too.
+    chained = frames / gain_fields(chain_gains(frames, terms, rng), terms, frames.dtype)
+    plates = [see_through_crowds(guess, step / 2) for guess in (frames, chained)]
+    plate = min(plates, key=lambda it: it.spread / (np.median(np.abs(it.picture)) + 1e-12))
+    gains = fit_gains(frames, plate.picture, terms, rng)
+    gains /= np.median(gains[..., 0], axis=0).clip(*GAIN_RANGE)[:, None]
+    return gains, frames / gain_fields(gains, terms, frames.dtype)
+
+
+def find_objects(frames: Floats, step: float) -> tuple[Floats, Flags, float]:
+    """For levelled frames: the plate, the pixels that objects hide, and the objects' contrast."""
+    plate, noise, contrast = _first_plate(frames, step)
+    floor = noise_floor(plate, step)
+    for _ in range(MASK_ROUNDS):
+        hidden, contrast = _hide(planes(frames - plate), plate, noise, contrast)
+        plate = middle(np.where(hidden[..., None], np.nan, frames))
+        squares = (planes(frames - plate) ** 2 * ~hidden[:, None]).sum(axis=0)
+        seen = blur((~hidden).sum(axis=0), NOISE_BLURS)
+        noise = np.maximum(np.sqrt(blur(squares, NOISE_BLURS) / seen), floor)
+    return plate, hidden, contrast
+
+
+def _first_plate(frames: Floats, step: float) -> tuple[Floats, Floats, float]:
+    plate, crowded, _ = see_through_crowds(frames, step / 2)
+    noise = np.maximum(blur(tightest_spread(planes(frames))), noise_floor(plate, step))
+    # Under a crowd or a ghost, the spread is the objects' and says nothing of the noise.
+    usual = np.quantile(noise, (1 - crowded.mean()) / 2, axis=(1, 2), keepdims=True)
+    calm = np.minimum(noise, usual, dtype=np.float32)
+    size = np.abs(planes(frames - plate))
+    contrast = typical_contrast(size[size > CLEAR * noise])
+    noise = np.where(crowded, calm, noise)
+    tolerance = np.maximum(CLEAR * noise.max(axis=0), SHADOW_CONTRAST * contrast)
+    plate, mended = remove_ghosts(frames, plate, tolerance)
+    return plate, np.where(mended, calm, noise), contrast
+
+
+def _hide(residual: Floats, plate: Floats, noise: Floats, contrast: float) -> tuple[Flags, float]:
+    """The masks with a margin, and the contrast of what they hold."""
+    pooled_noise = blur(1.48 * middle(np.abs(pooled(residual[:, 0], noise[0]))), NOISE_BLURS)
+    detector = Detector(noise, contrast, np.maximum(pooled_noise, POOLED_WHITE_NOISE)).cautious()
+    brightness = planes(plate[None])[:, 0]
+    batches = spans(len(residual), BATCH_PIXELS // brightness.size)
+    masks = np.concatenate(
+        parallel_map(lambda batch: detector.find(residual[batch], brightness), batches)
+    )
+    size = np.abs(residual).max(axis=1)
+    hidden = grow(masks, MARGIN)
+    # A pixel that is never free of objects keeps the frames that are nearest to the plate.
+    always = hidden.all(axis=0)
+    hidden[:, always] = size[:, always] > np.quantile(size[:, always], 0.1, axis=0)
+    return hidden, typical_contrast(size[masks])
