@@ -77,6 +77,11 @@ def test_a_row_of_sums_needs_no_name(read):
     assert len(read("a,b\n3,1\n1,5\n4,9\n1,2\n5,6\n14,23\n").values) == 5
 
 
+def test_long_lines_of_quoted_names_do_not_hide_the_separator(read):
+    names = ";".join(f'"wave{n:03}s"' for n in range(300))
+    assert_array_equal(read(names + ("\n" + ";".join(["1,5"] * 300)) * 3).values, [[1.5] * 300] * 3)
+
+
 def test_numbers_keep_every_digit(read):
     X = np.random.default_rng(0).normal(size=(50, 3)) * [1e-200, 1, 1e200]
     assert_array_equal(read(pd.DataFrame(X, columns=[*"abc"]).to_csv(index=False)).values, X)

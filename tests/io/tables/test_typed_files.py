@@ -1,4 +1,6 @@
 import datetime
+import re
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -60,6 +62,16 @@ def test_the_first_sheet_with_data_is_read_unless_another_is_named(workbook):
 def test_a_bad_cell_of_a_workbook_is_named(workbook, cell, message):
     with pytest.raises(InputError, match=message):
         read_table(workbook([cell], data=ROWS))
+
+
+def test_a_far_cell_is_refused_even_without_an_address(workbook, tmp_path):
+    far = b'<row r="1048576">' + b"<c/>" * 16000 + b"<c><v>1</v></c></row></sheetData>"
+    path = tmp_path / "far.xlsx"
+    with zipfile.ZipFile(workbook(data=ROWS)) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(b"</sheetData>", far, old.read(name)))
+    with pytest.raises(InputError, match="1,048,576 rows and 16,001 columns"):
+        read_table(path)
 
 
 def test_parquet_columns_keep_their_roles(tmp_path):

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -66,9 +65,8 @@ def _find_separator(lines: Iterator[str], decimal: str | None) -> str:
 
 def _merit(sample: list[str], separator: str, decimal: str | None) -> tuple[int, bool]:
     """How many digits end up in cells that are numbers, and whether there are several columns."""
-    rows: list[list[str]] = []
-    with suppress(csv.Error):
-        rows.extend(filter(None, _rows(sample, separator, strict=False)))
+    # Line by line: one that was cut inside a quotation would swallow the rest.
+    rows = [row for line in sample for row in _rows([line], separator, strict=False) if row]
     if not rows:
         return 0, False
     width = Counter(map(len, rows)).most_common(1)[0][0]

@@ -18,6 +18,7 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 _BYTES_AT_ONCE = 1 << 22
 
 _CELL = re.compile(rb"<(?:\w+:)?c(\s[^<>]*)?(?<!/)>")
+_ANY_CELL = re.compile(rb"<(?:\w+:)?c[\s/>]")
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d*)""")
 _ROW = re.compile(rb"""<(?:\w+:)?row\b(?:[^<>]*?\sr\s*=\s*["'](\d+))?""")
 _NOT_A_NUMBER = re.compile(rb"""\st=["'](?!n["'])""")
@@ -81,11 +82,12 @@ def _measure(sheet: Sheet, pieces: Iterator[bytes]) -> None:
         sheet.numbers += len(cells) - len(_NOT_A_NUMBER.findall(attributes))
         addresses = _ADDRESS.findall(attributes)
         rows = {row for _, row in addresses}
+        columns = [_column_number(letters) for letters in {letters for letters, _ in addresses}]
         if len(addresses) < len(cells):  # These follow the cell before them, in their row.
             rows.update(_ROW.findall(piece))
-        columns = map(_column_number, {letters for letters, _ in addresses})
+            columns += (len(_ANY_CELL.findall(row)) for row in piece.split(b"row>"))
         sheet.rows = max([sheet.rows, *(int(row) for row in rows if row)])
-        sheet.columns = max([sheet.columns, min(len(cells), 1), *columns])
+        sheet.columns = max([sheet.columns, *columns])
         if not sheet.uncomputed and b"</f>" in piece and (formula := _UNCOMPUTED.search(piece)):
             sheet.uncomputed = formula[1].decode()
 
