@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.papers.page import COLOURS, table
+from benchmarks.papers.page import COLOUR_OF, table
 from benchmarks.papers.trials import errors
 
 RANK, TRIALS = 2, 10
@@ -17,7 +17,8 @@ def curves():
     figure = Figure((9, 3.2), layout="constrained")
     panels = figure.subplots(1, len(COHERENCES), sharey=True)
     for axes, mu in zip(panels, COHERENCES, strict=True):
-        for method, colour in zip(("blocks", "consensus", "pcp"), COLOURS, strict=False):
+        for method in ("blocks", "consensus", "pcp"):
+            colour = COLOUR_OF[method]
             found = np.array([errors(method, TRIALS, RANK, noise, mu=mu) for noise in NOISES])
             axes.loglog(NOISES, np.median(found, axis=1), "o-", color=colour, label=f'"{method}"')
             axes.fill_between(NOISES, found.min(1), found.max(1), color=colour, alpha=0.2, lw=0)

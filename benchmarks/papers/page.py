@@ -8,6 +8,7 @@ from PIL import Image
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
+COLOUR_OF = dict(zip(("consensus", "pcp", "exact", "blocks"), COLOURS, strict=True))
 DOTS_PER_INCH = 100
 # A palette keeps a figure to a third of the size.
 PALETTE = 128

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.cases import scattered
 from benchmarks.measure import seconds
-from benchmarks.papers.page import COLOURS, table
+from benchmarks.papers.page import COLOUR_OF, table
 from benchmarks.papers.trials import decompose
 
 RANK = 5
@@ -37,8 +37,8 @@ def write(page):
     for axes, (title, shapes) in zip(panels, SHAPES.items(), strict=True):
         widths = [d for _, d in shapes]
         found = np.array([times(shape) for shape in shapes]).T
-        for method, line, colour in zip(METHODS, found, COLOURS, strict=True):
-            axes.loglog(widths, line, "o-", color=colour, label=f'"{method}"')
+        for method, line in zip(METHODS, found, strict=True):
+            axes.loglog(widths, line, "o-", color=COLOUR_OF[method], label=f'"{method}"')
         axes.set(title=title, xlabel="features")
         axes.set_xticks(widths, map(str, widths))
         axes.set_xticks([], minor=True)
