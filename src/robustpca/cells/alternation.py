@@ -10,7 +10,6 @@ from robustpca.cells.fit import Factors
 from robustpca.cells.linalg import middle
 from robustpca.cells.regression import Design, Style
 
-_MOST_SWEEPS = 30
 # Residuals of a core, whose cells are about 1, that further sweeps would not shrink.
 _CONVERGED = 1e-13
 # Multiplications for the search in one line, each sweep: some dozens of draws.
@@ -56,11 +55,13 @@ class Alternated:
         return worse
 
 
-def alternate(X: Floats, factors: Factors, noise: float, style: Style) -> Alternated:
+def alternate(
+    X: Floats, factors: Factors, noise: float, style: Style, sweeps: int = 30
+) -> Alternated:
     """Refit from `factors`, whose residuals are about `noise`, until they stop shrinking."""
     transposed, effort = np.ascontiguousarray(X.T), _EFFORT * style.patience
     fit, slow = Alternated(factors, np.full(len(X), noise), np.full(len(transposed), noise)), 0
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(sweeps):
         expected = max(0.7 * fit.noise, style.rounding / 4)
         scores, basis = fit.factors.scores, fit.factors.basis
         design = Design(basis, _weights(fit.column_noise, expected, factors.rank))

@@ -15,6 +15,8 @@ from robustpca.cells.regression import Style
 # A line shorter than this cannot tell its own level from chance.
 SHORT_LINE = 40
 _MOST_STEPS = 90
+# The last move is repeated in part: rank / side of it is best, up to this.
+_MOST_MOMENTUM = 0.15
 
 
 class ClippedFit:
@@ -69,6 +71,11 @@ class ClippedFit:
     def distances(self) -> Floats:
         return np.abs(self.X - self.scores @ self.basis.T)
 
+    def is_overdetermined(self) -> bool:
+        """A fit can be bent through as many cells as it has parameters; do clearly more agree?"""
+        agreeing = np.count_nonzero(self.distances() < max(2 * self.noise, self.style.rounding))
+        return bool(agreeing > 1.3 * self.rank * (sum(self.X.shape) - self.rank))
+
     def add(self, more: Factors) -> None:
         self.scores = np.hstack([self.scores, more.scores])
         self.basis = np.hstack([self.basis, more.basis])
@@ -82,6 +89,7 @@ class ClippedFit:
                 left, values, right = singular_form(self.factors)
                 roots = np.sqrt(np.maximum(values, 1e-30))
                 self.scores, self.basis = left * roots, right * roots
+                self.moves = 0 * left, 0 * right
             before = self.level * self.column_levels
             for _ in range(3):
                 self._step()
@@ -112,7 +120,12 @@ class ClippedFit:
         score_step = residuals @ toward_basis / row_shares[:, None]
         basis_step = residuals.T @ toward_scores / column_shares[:, None]
         basis_step -= basis @ (toward_basis.T @ basis_step)  # the scores make that part of the move
-        self.scores, self.basis = scores + score_step * damping, basis + basis_step * damping
+        momentum = min(self.rank / min(self.X.shape), _MOST_MOMENTUM)
+        self.moves = (
+            score_step * damping + momentum * self.moves[0],
+            basis_step * damping + momentum * self.moves[1],
+        )
+        self.scores, self.basis = scores + self.moves[0], basis + self.moves[1]
 
     def _clip(self) -> tuple[Floats, Floats, Floats]:
         """The clipped residuals and each line's unclipped share. Moves the levels one step."""

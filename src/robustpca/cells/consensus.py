@@ -6,11 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.types import Floats, Indices
-from robustpca.cells.clipped import SHORT_LINE, ClippedFit
+from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.core import Core, lit_core, make_core, rounding_of
 from robustpca.cells.fit import Factors
 from robustpca.cells.grid import grid_step, is_quantised_noise
-from robustpca.cells.growth import grow, with_rank
+from robustpca.cells.growth import exact_at_a_higher_rank, grow, with_rank
 from robustpca.cells.linalg import quantile
 from robustpca.cells.rank import identifiable_rank, is_peaked
 from robustpca.cells.regression import Style
@@ -21,6 +21,8 @@ _MINORITY_SHARES = (0.2, 0.11)
 _CELLS_A_COMPONENT = 6
 # A given rank may be passed by this much for a while: the first components can be errors.
 _OVERSHOOT = 4
+# In so few cells, the spectrum cannot tell several equal components from noise.
+_TINY_CORE = 2000
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Wish:
 @dataclass(frozen=True)
 class CoreFit:
     factors: Factors  # in the data's units, for the lines of the core
-    columns: Indices  # which of the block's columns those are
+    rows: Indices  # which of the block's lines those are
+    columns: Indices
     column_noise: Floats
     style: Style
     exact: bool
@@ -51,7 +54,7 @@ def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
     if not core.values.size:
         nothing, width = np.empty((0, 0)), cells.shape[1]
         factors = Factors(nothing, np.empty((width, 0)))
-        return CoreFit(factors, np.arange(width), np.zeros(width), style, True, False)
+        return CoreFit(factors, core.rows, np.arange(width), np.zeros(width), style, True, False)
     fit = _usual_fit(core.values, style, wish, rng)
     if fit.is_swamped and (lit := lit_core(cells)):
         brighter = _usual_fit(lit.values, style, wish, rng)
@@ -67,27 +70,24 @@ def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
         fit = with_rank(fit, min(wish.rank, limit), rng)
     needs_more = not fit.is_exact and ((unsolved and fit.is_swamped) or fit.rank > room)
     factors, noise = core.in_units(fit.factors), _column_noise(core, fit)
-    return CoreFit(factors, core.columns, noise, fit.style, fit.is_exact, needs_more, dither)
+    return CoreFit(
+        factors, core.rows, core.columns, noise, fit.style, fit.is_exact, needs_more, dither
+    )
 
 
 def _usual_fit(X: Floats, style: Style, wish: Wish, rng: Generator) -> ClippedFit:
     limit = _limit(X, wish)
     most = min(limit, _room(X) + 1) if wish.can_grow and wish.rank is None else limit
     fit = grow(X, style, most, min(wish.at_least, most), rng)
-    if fit.is_exact or wish.rank is not None or min(X.shape) >= SHORT_LINE:
+    if fit.is_exact or wish.rank is not None or X.size > _TINY_CORE:
         return fit
-    # In short lines the spectrum cannot tell several equal components from noise, but a fit can.
-    for rank in range(fit.rank + 1, min(limit, fit.rank + 6) + 1):
-        trial = grow(X, style, rank, rank, rng)
-        if trial.is_exact and _is_overdetermined(trial):
-            return trial
-    return fit
+    return exact_at_a_higher_rank(fit, limit, rng) or fit
 
 
 def _minority_fit(fit: ClippedFit, limit: int, at_least: int, rng: Generator) -> ClippedFit | None:
     for share in _MINORITY_SHARES:
         trial = grow(fit.X, replace(fit.style, clean_share=share), limit, at_least, rng)
-        if trial.rank and trial.noise < 0.2 * fit.noise and _is_overdetermined(trial):
+        if trial.rank and trial.noise < 0.2 * fit.noise and trial.is_overdetermined():
             return trial
     return None
 
@@ -101,12 +101,6 @@ def _limit(X: Floats, wish: Wish) -> int:
     if wish.rank is None:
         return limit
     return min(max(min(limit, wish.rank + _OVERSHOOT), wish.rank), min(X.shape) - 1)
-
-
-def _is_overdetermined(fit: ClippedFit) -> bool:
-    """A fit can be bent through as many cells as it has parameters; do clearly more agree?"""
-    agreeing = np.count_nonzero(fit.distances() < max(2 * fit.noise, fit.style.rounding))
-    return bool(agreeing > 1.3 * fit.rank * (sum(fit.X.shape) - fit.rank))
 
 
 def _column_noise(core: Core, fit: ClippedFit) -> Floats:

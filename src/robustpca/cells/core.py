@@ -19,7 +19,8 @@ _DARK_QUARTILES = 12.5
 @dataclass(frozen=True)
 class Core:
     values: Floats  # each row and column divided by its median size
-    columns: Indices  # which of the given block's columns these are
+    rows: Indices  # which of the given block's lines these are
+    columns: Indices
     row_scales: Floats
     column_scales: Floats
 
@@ -62,14 +63,14 @@ def rounding_of(block: Floats) -> float:
 def _rescaled(cells: Floats, rows: Flags, columns: Flags) -> Core:
     values = np.array(cells[rows][:, columns], np.float64, order="C")
     if not values.size:
-        return Core(values, np.empty(0, np.intp), np.empty(0), np.empty(0))
+        return Core(values, np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0))
     sizes = np.where(values == 0, np.nan, np.abs(values))
     with np.errstate(over="ignore"):
         row_scales = quantile(sizes / quantile(sizes, 0.5, 0), 0.5, 1)
         column_scales = quantile(sizes / row_scales[:, None], 0.5, 0)
         # The bound keeps a product of two cells finite; no fit will come near it.
         scaled = (values / column_scales / row_scales[:, None]).clip(-1e100, 1e100)
-    return Core(scaled, np.flatnonzero(columns), row_scales, column_scales)
+    return Core(scaled, np.flatnonzero(rows), np.flatnonzero(columns), row_scales, column_scales)
 
 
 def _lit_lines(values: Floats, dark: float) -> tuple[Flags, Flags]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Flags, Floats, Indices
+from robustpca.cells.consensus import CoreFit
 from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import middle, row_norms, sized_basis, sized_scores
+from robustpca.cells.linalg import middle, row_norms, sized_basis, sized_scores, unit_rows
 from robustpca.cells.model import Model
 from robustpca.cells.noise import column_noise
 from robustpca.cells.regression import Design, Lines, Regression, Style
@@ -24,64 +25,77 @@ class Extended:
     scores: Floats  # of the sample's rows
     starved: Flags  # the columns with too few values in the sample
 
+    def beats(self, other: "Extended") -> bool:
+        """Does this model explain something that the other leaves out, and lose nothing?"""
+        new, old = self.model, other.model
+        if new.exact != old.exact:
+            return new.exact
+        if new.exact and new.pinned.sum() != old.pinned.sum():
+            return bool(new.pinned.sum() > old.pinned.sum())
+        return bool(new.rank > old.rank or self.starved.sum() < other.starved.sum())
 
-@dataclass(frozen=True)
-class NoiseRule:
-    given: float | None = None
-    floor: float = 0.0
+
+def extend_exact(sample: Blocks, core: CoreFit) -> Extended:
+    """Fit the columns on the core's rows or, if that leaves any loose, on all the sample's."""
+    scores = np.zeros((sample.shape[0], core.factors.rank))
+    scores[core.rows] = core.factors.scores
+    basis = sized_basis(core.factors).basis
+    if len(core.rows) < sample.shape[0] and core.factors.rank:
+        quick = _exact_columns(sample, Factors(scores, core.factors.basis), None, core.style, False)
+        if quick.model.pinned.all():
+            return quick
+    block = sample.take(np.arange(sample.shape[0]), core.columns)
+    rows = Regression(basis, None, core.style).fit(block)
+    usable = rows.pinned if rows.pinned.any() else None
+    return _exact_columns(sample, Factors(rows.coefficients, basis), usable, core.style, True)
 
 
-def extend_exact(sample: Blocks, block: Floats, core: Factors, style: Style) -> Extended:
-    """`block` holds the sample's cells in the columns that `core` has a basis for."""
-    basis = sized_basis(core).basis
-    rows = Regression(basis, None, style).fit(block)
-    scores = sized_scores(Factors(rows.coefficients, basis))
-    regression = Regression(scores, None, style, rows.pinned if rows.pinned.any() else None)
-    columns, counts = _fit_columns(sample, lambda Y, _: regression.fit(Y))
+def _exact_columns(
+    sample: Blocks, known: Factors, usable: Flags | None, style: Style, thorough: bool
+) -> Extended:
+    scores = sized_scores(Factors(known.scores, unit_rows(known.basis)))
+    regression = Regression(scores, None, style, usable)
+    columns, counts = _fit_columns(sample, lambda Y, _: regression.fit(Y, thorough=thorough))
     factors = sized_basis(Factors(scores, columns.coefficients))
     # A column without a consensus has its own noise, so that only its gross errors are flagged.
-    lit = regression.weights > 0
-    noise = np.where(columns.pinned, 0.0, columns.noise / (middle(regression.weights[lit]) or 1.0))
+    unit = middle(reciprocal(regression.weights[regression.weights > 0]))
+    noise = np.where(columns.pinned, 0.0, columns.noise * unit)
     model = Model(factors.basis, noise, columns.pinned, counts > 0, exact=True, style=style)
     return Extended(model, factors.scores, ~columns.pinned & (counts < _enough(model.rank)))
 
 
-def extend_noisy(
-    sample: Blocks, block: Floats, core: Factors, core_noise: Floats, style: Style, rule: NoiseRule
-) -> Extended:
+def extend_noisy(sample: Blocks, core: CoreFit, given_noise: float | None) -> Extended:
     """Alternate between the sample's rows, all the columns, and the columns' noise."""
-    basis = sized_basis(core).basis
-    rows = Regression(basis, core_noise, style).fit(block)
-    scores = sized_scores(Factors(rows.coefficients, basis / core_noise[:, None]))
-    height = sample.shape[0]
+    height, style = sample.shape[0], core.style
+
+    def model_of(scores: Floats, columns: Lines, noise: Floats) -> tuple[Model, Floats]:
+        factors = sized_basis(Factors(scores, columns.coefficients))
+        floor = np.maximum(style.rounding * row_norms(factors.basis), core.noise_floor)
+        noise = np.full(len(noise), given_noise) if given_noise else np.maximum(noise, floor)
+        return Model(factors.basis, noise, columns.pinned, counts > 0, False, style), factors.scores
+
+    basis = sized_basis(core.factors).basis
+    block = sample.take(np.arange(height), core.columns)
+    rows = Regression(basis, core.column_noise, style).fit(block)
+    scores = sized_scores(Factors(rows.coefficients, basis / core.column_noise[:, None]))
     regression = Regression(scores, np.ones(height), style)
     columns, counts = _fit_columns(sample, lambda Y, _: regression.fit(Y, 0.0))
-    seen = counts > 0
-    noise = columns.noise
+    model, scores = model_of(scores, columns, columns.noise)
     for turn in range(_MOST_ROUNDS):
-        factors = sized_basis(Factors(scores, columns.coefficients))
-        noise = _bounded(noise, factors.basis, style, rule)
-        model = Model(factors.basis, noise, columns.pinned, seen, exact=False, style=style)
-        rows = Lines.join(
-            sample.map_rows(lambda strip, _, model=model: model.regression.fit(strip))
-        )
-        scores = rows.coefficients
-        columns, freedom = _refit_columns(sample, model, rows, search=turn < 2)
-        assert model.regression.polish is not None
-        leverage = model.regression.polish.leverage
-        # With some cells left out of each row, those that remain weigh more.
-        kept = float(np.clip(np.mean(freedom + model.rank) / height, 0.05, 1))
-        leverage = leverage / (kept + (1 - kept) * leverage)
-        before, noise = (
-            noise,
-            column_noise(columns.noise, freedom, leverage, noise, rough=turn == 0),
-        )
-        noise = _bounded(noise, factors.basis, style, rule)
-        if turn > 0 and np.all((noise <= _SETTLED * before) & (before <= _SETTLED * noise)):
+        rows = _fit_rows(sample, model)
+        columns = _refit_columns(sample, model, rows, search=turn < 2)
+        before = model.column_noise
+        noise = column_noise(columns, model.regression.leverage, before, height, rough=turn == 0)
+        model, scores = model_of(rows.coefficients, columns, noise)
+        low, high = np.sort([before, model.column_noise], axis=0)
+        if turn > 0 and np.all(high <= _SETTLED * low):
             break
-    factors = sized_basis(Factors(scores, columns.coefficients))
-    model = Model(factors.basis, noise, columns.pinned, seen, exact=False, style=style)
-    return Extended(model, factors.scores, counts < _enough(model.rank))
+    return Extended(model, scores, counts < _enough(model.rank))
+
+
+def _fit_rows(sample: Blocks, model: Model) -> Lines:
+    regression = model.regression
+    return Lines.join(sample.map_rows(lambda strip, _: regression.fit(strip)))
 
 
 def _enough(rank: int) -> int:
@@ -98,7 +112,7 @@ def _fit_columns(sample: Blocks, fit: Callable[[Floats, slice], Lines]) -> tuple
     return Lines.join(list(lines)), np.concatenate(counts)
 
 
-def _refit_columns(sample: Blocks, model: Model, rows: Lines, search: bool) -> tuple[Lines, Floats]:
+def _refit_columns(sample: Blocks, model: Model, rows: Lines, search: bool) -> Lines:
     """Refit each column at its noise. With `search`, a very noisy one tries for the usual noise."""
     noise, usual = model.column_noise, model.noise
     expected = np.where(noise > 3 * usual, usual, noise) if search else noise
@@ -109,11 +123,4 @@ def _refit_columns(sample: Blocks, model: Model, rows: Lines, search: bool) -> t
     def refit(Y: Floats, columns: slice) -> Lines:
         return design.fit(Y, expected[columns], model.style, effort, model.basis[columns])
 
-    lines = _fit_columns(sample, refit)[0]
-    return lines, (lines.kept - model.rank).astype(np.float64)
-
-
-def _bounded(noise: Floats, basis: Floats, style: Style, rule: NoiseRule) -> Floats:
-    if rule.given:
-        return np.full(len(noise), rule.given)
-    return np.maximum(noise, np.maximum(style.rounding * row_norms(basis), rule.floor))
+    return _fit_columns(sample, refit)[0]

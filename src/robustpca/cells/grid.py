@@ -1,4 +1,4 @@
-"""Data on a coarse grid, such as counts, where cells are equal by chance and noise comes in steps."""
+"""Data on a coarse grid, such as counts, where cells tie by chance and noise comes in steps."""
 
 import numpy as np
 

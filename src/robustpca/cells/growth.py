@@ -13,11 +13,13 @@ from robustpca.cells.sparse_components import without_a_sparse_component
 
 # A consensus can uncover weaker components, whose consensus can uncover more.
 _MOST_ROUNDS = 3
+# A fit that has lost only errors is back at its noise within this many sweeps.
+_TRIAL_SWEEPS = 4
 
 
 def grow(X: Floats, style: Style, limit: int, at_least: int, rng: Generator) -> ClippedFit:
     """A fit that starts with `at_least` components and has at most `limit`."""
-    fit = ClippedFit(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), style)
+    fit = _empty_fit(X, style)
     more = residual_structure(fit, limit, rng, at_least)
     for _ in range(_MOST_ROUNDS):
         before = fit.rank
@@ -36,6 +38,18 @@ def grow(X: Floats, style: Style, limit: int, at_least: int, rng: Generator) -> 
     return fit
 
 
+def exact_at_a_higher_rank(fit: ClippedFit, limit: int, rng: Generator) -> ClippedFit | None:
+    """Try each rank in turn, from a fresh start."""
+    for rank in range(fit.rank + 1, min(limit, min(fit.X.shape) // 2, fit.rank + 6) + 1):
+        trial = _empty_fit(fit.X, fit.style)
+        trial.add(residual_structure(trial, rank, rng, rank))
+        trial.run()
+        trial = _converged(trial)
+        if trial.is_exact and (trial := _pruned(trial)).is_exact and trial.is_overdetermined():
+            return trial
+    return None
+
+
 def with_rank(fit: ClippedFit, rank: int, rng: Generator) -> ClippedFit:
     """The fit at a given rank, or at a lower one if that is exact."""
     if fit.rank == rank or (fit.rank < rank and fit.is_exact):
@@ -46,6 +60,10 @@ def with_rank(fit: ClippedFit, rank: int, rng: Generator) -> ClippedFit:
         fit.add(residual_structure(fit, rank - fit.rank, rng, rank - fit.rank))
     fit.run()
     return _converged(fit)
+
+
+def _empty_fit(X: Floats, style: Style) -> ClippedFit:
+    return ClippedFit(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), style)
 
 
 def _converged(fit: ClippedFit) -> ClippedFit:
@@ -66,11 +84,11 @@ def _pruned(fit: ClippedFit) -> ClippedFit:
 
 
 def _without_errors(fit: ClippedFit) -> Factors | None:
-    """A fit of one rank less, if all the lines but one keep their consensus in it."""
+    """A fit of one rank less, if the lines that lose a component keep their consensus."""
     whole = None
-    for candidate in without_a_sparse_component(fit.factors):
-        whole = whole or alternate(fit.X, fit.factors, fit.noise, fit.style)
-        smaller = alternate(fit.X, candidate, whole.noise, fit.style)
-        if smaller.lines_worse_than(whole, fit.style.rounding) <= 1:
+    for candidate, touched in without_a_sparse_component(fit.factors):
+        whole = whole or alternate(fit.X, fit.factors, fit.noise, fit.style, _TRIAL_SWEEPS)
+        smaller = alternate(fit.X, candidate, whole.noise, fit.style, _TRIAL_SWEEPS)
+        if smaller.lines_worse_than(whole, fit.style.rounding) <= max(touched // 4, 1):
             return smaller.factors
     return None

@@ -25,6 +25,8 @@ _LOG_MISS = math.log(1e-4)
 _SINGULAR = 1e-10
 # With less than this share, a noisy fit may rest on errors, and a search is worth its time.
 _SOUND = 0.25
+# A drawn entry must add this share of what an independent one would; a dark entry adds less.
+_NEW = 0.1
 
 
 class Scratch(NamedTuple):
@@ -41,17 +43,23 @@ class Scratch(NamedTuple):
 
 
 def scratch(rank: int, entries: int) -> Scratch:
-    long = np.empty((3, entries))
-    return Scratch(
-        *(
-            long[0],
-            long[1],
-            long[2],
-            np.zeros(entries, bool),
-            *np.empty((2, entries + 1), np.uint32),
-        ),
-        *(np.empty((rank, entries // 2 + 1)), np.zeros((rank, rank)), *np.empty((2, rank))),
-    )
+    line, residuals, values = aligned(3, _whole_lines(entries))[:, :entries]
+    picks, pool = np.empty((2, entries + 1), np.uint32)
+    vector, trial = np.empty((2, rank))
+    gathered, factor = aligned(rank, _whole_lines(entries // 2 + 1)), np.zeros((rank, rank))
+    kept = np.zeros(entries, bool)
+    return Scratch(line, residuals, values, kept, picks, pool, gathered, factor, vector, trial)
+
+
+def aligned(rows: int, columns: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector load spans two."""
+    memory = np.empty(rows * columns + 8)
+    start = -memory.__array_interface__["data"][0] % 64 // 8
+    return memory[start : start + rows * columns].reshape(rows, columns)
+
+
+def _whole_lines(count: int) -> int:
+    return -(-count // 8) * 8
 
 
 @kernel
@@ -142,19 +150,17 @@ def _start(design: Floats, position: int, observed: int, c: Floats, s: Scratch) 
     rank, entries = design.shape
     residuals, values = s.residuals, s.values
     level = 1.0
-    for _ in range(3 + rank // 8):
+    for turn in range(3 + rank // 6):
         _residuals(design, c, s)
-        level = _level(residuals, position, 0.0, level)
+        level = _level(residuals, position, 0.0, level if turn < 2 else level / 3)
         clip = _LEVELS_KEPT * level
-        step = entries / max(observed, 1)
+        # Once the fit is near, what lies far from it should not pull at all.
+        far = np.inf if turn < 2 else 2.0 * clip
+        step = entries / max(_count(residuals, far), 0.75 * observed, 1.0)
         for j in range(entries):
             value = residuals[j]
-            values[j] = step * min(max(value, -clip), clip) if value == value else 0.0
-        for k in range(rank):
-            total = 0.0
-            for j in range(entries):
-                total += design[k, j] * values[j]
-            c[k] += total
+            values[j] = step * min(max(value, -clip), clip) if abs(value) <= far else 0.0
+        _add_products(design, values, entries, rank, c)
 
 
 @inner
@@ -163,12 +169,14 @@ def _descend(
 ) -> None:
     """Refit on the entries near the fit, for as long as that brings them nearer."""
     residuals, kept = s.residuals, s.kept
-    level = 1.0
+    level = 0.05
     for step in range(16):
         _residuals(design, c, s)
         floor = _tolerance(sigma, rounding, c, len(kept)) / _LEVELS_KEPT
         before, level = level, _level(residuals, position, floor, level)
-        if step > 0 and ((sigma > 0.0 and level <= floor) or (step > 2 and level > 0.9 * before)):
+        if step > 0 and level <= floor and (sigma > 0.0 or _all_kept_agree(floor, s)):
+            return
+        if step > 2 and level > max(0.9 * before, floor):
             return
         if _keep(_LEVELS_KEPT * level, s) == 0 and step > 0:
             return
@@ -254,7 +262,7 @@ def _draw(
         new = 0.0
         for k in range(rank):
             new += directions[taken, k] ** 2
-        if new > 1e-6 * leverage[j]:
+        if new > _NEW * max(leverage[j], rank / len(leverage) / 10) / rank:
             for k in range(rank):
                 trial[k] += directions[taken, k] * gap / new
                 directions[taken, k] /= math.sqrt(new)
@@ -284,8 +292,10 @@ def _is_consensus(
         return False
     if sigma > 0.0 and _count(s.residuals, 1.2 * sigma) >= position:
         return True
-    if count == observed or tolerance == 0.0:
-        return (sigma == 0.0 and (count >= position or count > 2 * rank + 2)) or count == observed
+    if count == observed or (sigma == 0.0 and count >= max(position, rank + 3)):
+        return True
+    if tolerance == 0.0:  # The fit is zero: only the share of zeros can tell.
+        return count >= position
     chance = tolerance / _level(s.residuals, (count + observed + 1) // 2, tolerance, 1.0)
     subsets = math.lgamma(observed + 1) - math.lgamma(observed - count + 1)
     subsets -= math.lgamma(rank + 1) + math.lgamma(count - rank + 1)
@@ -354,14 +364,36 @@ def _residuals(design: Floats, c: Floats, s: Scratch) -> None:
     rank, entries = design.shape
     for j in range(entries):
         residuals[j] = y[j]
-    for k in range(0, rank - 1, 2):
-        first, second = c[k], c[k + 1]
+    for k in range(0, rank - 3, 4):
+        first, second, third, fourth = c[k], c[k + 1], c[k + 2], c[k + 3]
         for j in range(entries):
-            residuals[j] -= first * design[k, j] + second * design[k + 1, j]
-    if rank % 2:
-        last = c[rank - 1]
+            pair = first * design[k, j] + second * design[k + 1, j]
+            residuals[j] -= pair + third * design[k + 2, j] + fourth * design[k + 3, j]
+    for k in range(rank - rank % 4, rank):
+        weight = c[k]
         for j in range(entries):
-            residuals[j] -= last * design[rank - 1, j]
+            residuals[j] -= weight * design[k, j]
+
+
+@inner
+def _add_products(matrix: Floats, vector: Floats, length: int, rows: int, totals: Floats) -> None:
+    """totals[:rows] += matrix[:rows, :length] @ vector[:length], four rows at a time."""
+    for k in range(0, rows - 3, 4):
+        first = second = third = fourth = 0.0
+        for j in range(length):
+            first += matrix[k, j] * vector[j]
+            second += matrix[k + 1, j] * vector[j]
+            third += matrix[k + 2, j] * vector[j]
+            fourth += matrix[k + 3, j] * vector[j]
+        totals[k] += first
+        totals[k + 1] += second
+        totals[k + 2] += third
+        totals[k + 3] += fourth
+    for k in range(rows - rows % 4, rows):
+        total = 0.0
+        for j in range(length):
+            total += matrix[k, j] * vector[j]
+        totals[k] += total
 
 
 @inner
@@ -370,6 +402,15 @@ def _count(values: Floats, limit: float) -> int:
     for j in range(len(values)):
         count += abs(values[j]) <= limit
     return count
+
+
+@inner
+def _all_kept_agree(limit: float, s: Scratch) -> bool:
+    residuals, kept = s.residuals, s.kept
+    strays = 0
+    for j in range(len(kept)):
+        strays += kept[j] & (abs(residuals[j]) > limit)
+    return strays == 0
 
 
 @inner
@@ -390,17 +431,22 @@ def _level(values: Floats, position: int, floor: float, guess: float) -> float:
     if _count(values, floor) >= position:
         return floor
     low, high = max(floor, 1e-300), 1e300
-    level = guess if low < guess < high else math.sqrt(low) * math.sqrt(high)
-    for step in range(40):
+    level, leap = guess if guess > low else 2.0 * low, 2.0
+    for step in range(48):
         count = _count(values, level)
         if count >= position:
             high = level
         else:
             low = level
-        if position <= count <= position + position // 8 or high < 1.1 * low:
+        if position <= count <= position + position // 6 or high < 1.1 * low:
             break
-        level *= (1.06 * position + 0.5) / (count + 0.5)
-        if step % 4 == 3 or not low < level < high:
+        # Near zero the count is proportional to the level. Failing that, leap, then bisect.
+        if step < 3:
+            level *= (1.08 * position + 0.5) / (count + 0.5)
+        else:
+            level *= leap if count < position else 1.0 / leap
+            leap *= leap
+        if not low < level < high:
             level = math.sqrt(low) * math.sqrt(high)
     return high
 
@@ -428,22 +474,20 @@ def _refit(design: Floats, c: Floats, s: Scratch) -> None:
         picks[np.uint64(picked)] = j
         picked += kept[j] != downdate
     for a in range(rank):
-        total = 0.0
-        for j in range(entries):
-            total += design[a, j] * values[j]
-        c[a] = total
+        c[a] = 0.0
+        row = factor[a]
         for j in range(picked):
             gathered[a, j] = design[a, picks[j]]
         for b in range(a + 1):
-            total = 0.0
-            for j in range(picked):
-                total += gathered[a, j] * gathered[b, j]
-            if downdate:
-                total = (a == b) - total
+            row[b] = 0.0
+        _add_products(gathered, gathered[a], picked, a + 1, row)
+        for b in range(a + 1):
+            total = (a == b) - row[b] if downdate else row[b]
             for k in range(b):
-                total -= factor[a, k] * factor[b, k]
+                total -= row[k] * factor[b, k]
             # The diagonal is stored inverted.
-            factor[a, b] = total * factor[b, b] if b < a else 1.0 / math.sqrt(max(total, 1e-13))
+            row[b] = total * factor[b, b] if b < a else 1.0 / math.sqrt(max(total, 1e-13))
+    _add_products(design, values, entries, rank, c)
     _forward(factor, c)
     _backward(factor, c)
 

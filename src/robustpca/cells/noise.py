@@ -4,6 +4,7 @@ import numpy as np
 
 from robustpca.base.types import Floats
 from robustpca.cells.linalg import middle, reciprocal
+from robustpca.cells.regression import Lines
 
 # A column has noise of its own if it is this many standard errors from the common value.
 _APART = 4.0
@@ -12,14 +13,18 @@ _SCATTERED = 1.6
 
 
 def column_noise(
-    deviations: Floats, freedom: Floats, leverage: Floats, assumed: Floats, *, rough: bool
+    columns: Lines, leverage: Floats, assumed: Floats, height: int, *, rough: bool
 ) -> Floats:
-    """Noise from the `deviations` of residuals with `freedom` degrees of freedom.
+    """Noise from the residuals of `columns`, fitted on `height` rows.
 
     The rows were fitted as if the noise were `assumed`, which gave the columns `leverage`. A row's
     fit absorbs part of each cell's noise, and passes its own error on to every cell: most of all
     to the large columns, and by an amount that is not well known while the fit is `rough`.
     """
+    deviations, freedom = columns.noise, columns.kept - columns.coefficients.shape[1]
+    # With some cells left out of each row, those that remain weigh more.
+    kept = max(float(columns.kept.mean()) / height, 0.05)
+    leverage = leverage.clip(0, 1) / (kept + (1 - kept) * leverage)
     free = np.maximum(1 - leverage, 1e-3)
     own = deviations / np.sqrt(free)
     measured = (deviations > 0) & (freedom > 0)

@@ -1,6 +1,5 @@
 """Tell signal from noise: in a fit's residuals, and among its components."""
 
-
 import numpy as np
 from numpy.random import Generator
 

@@ -7,7 +7,7 @@ import numpy as np
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.cells.linalg import reciprocal, row_norms
-from robustpca.cells.line_kernels import fit_lines, scratch
+from robustpca.cells.line_kernels import aligned, fit_lines, scratch
 
 # Agreement "to rounding", relative to a line's size: well above the error of a fit in each type.
 ROUNDING_64, ROUNDING_32 = 1e-9, 3e-6
@@ -72,7 +72,8 @@ class Design:
         # Directions that these entries don't see get the coefficient 0.
         seen = values > 1e-14 * values.max(initial=0.0)
         self.complete = np.count_nonzero(seen) == rank
-        self.matrix = np.ascontiguousarray(left[:, seen].T)
+        self.matrix = aligned(np.count_nonzero(seen), len(factor))
+        self.matrix[:] = left[:, seen].T
         self.leverage = np.einsum("ij,ij->j", self.matrix, self.matrix)
         self.inward = right[seen].T * values[seen]
         self.outward = right[seen] / values[seen, None]
@@ -138,19 +139,27 @@ class Regression:
         if noise is not None and len(order):
             self.spread = float(np.quantile((noise * self.weights)[self.samples[0]], 0.75))
 
-    def fit(self, Y: Floats, expected: Floats | float = 1.0) -> Lines:
+    def fit(self, Y: Floats, expected: Floats | float = 1.0, thorough: bool = True) -> Lines:
         """Fit the rows of Y. With noise, line i is expected to have `expected[i] * noise`."""
-        quick, thorough = self.style.noisy_effort, self.style.patience * _EXACT_EFFORT
+        quick, long = self.style.noisy_effort, self.style.patience * _EXACT_EFFORT
         if self.polish is not None:
             effort = quick if np.any(expected) else 0.0
             rough = self.designs[0].fit(Y, self.spread * expected, self.style, effort)
             return self.polish.fit(Y, expected, self.style, effort, rough.coefficients)
-        lines = self.designs[0].fit(Y, 0.0, self.style, quick if self.samples[1:] else thorough)
+        if not thorough:
+            return self.designs[0].fit(Y, 0.0, self.style, quick)
+        lines = self.designs[0].fit(Y, 0.0, self.style, quick if self.samples[1:] else long)
         for stage in range(1, len(self.samples)):
             failed = np.flatnonzero(~lines.pinned)
             if len(failed):
-                lines.replace(failed, self._design(stage).fit(Y[failed], 0.0, self.style, thorough))
+                lines.replace(failed, self._design(stage).fit(Y[failed], 0.0, self.style, long))
         return lines
+
+    @property
+    def leverage(self) -> Floats:
+        """Each entry's weight in its own fitted value, for data with noise."""
+        assert self.polish is not None
+        return self.polish.leverage
 
     def _design(self, stage: int) -> Design:
         if stage not in self.designs:

@@ -10,7 +10,7 @@ from robustpca.base.types import Floats, Indices
 from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.consensus import Wish, solve_core
 from robustpca.cells.core import choose
-from robustpca.cells.extension import Extended, NoiseRule, extend_exact, extend_noisy
+from robustpca.cells.extension import Extended, extend_exact, extend_noisy
 from robustpca.cells.fit import Factors
 from robustpca.cells.linalg import middle, quantile, reciprocal, singular_form
 from robustpca.cells.rank import MARGIN, identifiable_rank, residual_structure
@@ -60,7 +60,7 @@ def learn(blocks: Blocks, plan: Plan, rng: Generator) -> Learnt:
         if isinstance(found, Plan):
             plan = found
             continue
-        if best and not _is_better(found, best.extended):
+        if best and not found.beats(best.extended):
             break
         best = Learnt(found, plan, rows)
         again = None if last else _second_look(sample, found, plan, rng)
@@ -95,22 +95,18 @@ def _solve_sample(
     stretch = min(max(plan.size // min(height, width), 1), 4)
     rows = choose(height, plan.size * stretch, wanted_rows, rng)
     columns = choose(width, plan.size * stretch, plan.columns, rng)
-    block = sample.take(np.arange(height), columns)
-    can_grow = (
-        not last and plan.size < _LARGEST_CORE and (len(rows) < height or len(columns) < width)
-    )
-    fit = solve_core(block[rows], Wish(plan.rank, plan.rank or plan.at_least, can_grow), rng)
-    if fit.needs_more and can_grow:
-        return replace(plan, size=_larger(plan.size), at_least=fit.factors.rank)
-    block = block[:, fit.columns]
-    if fit.exact and not plan.noise:
-        return extend_exact(sample, block, fit.factors, fit.style)
-    factors, noise = fit.factors, fit.column_noise
-    if plan.noise:
-        noise = np.full(len(noise), plan.noise)
-        factors = _above(factors, plan.noise) if plan.rank is None else factors
-    rule = NoiseRule(plan.noise, fit.noise_floor)
-    return extend_noisy(sample, block, factors, noise, fit.style, rule)
+    partial = len(rows) < height or len(columns) < width
+    can_grow = partial and not last and plan.size < _LARGEST_CORE
+    wish = Wish(plan.rank, plan.rank or plan.at_least, can_grow)
+    core = solve_core(sample.take(rows, columns), wish, rng)
+    if core.needs_more and can_grow:
+        return replace(plan, size=_larger(plan.size), at_least=core.factors.rank)
+    core = replace(core, rows=rows[core.rows], columns=columns[core.columns])
+    if not plan.noise:
+        return extend_exact(sample, core) if core.exact else extend_noisy(sample, core, None)
+    factors = _above(core.factors, plan.noise) if plan.rank is None else core.factors
+    core = replace(core, factors=factors, column_noise=np.full(len(core.columns), plan.noise))
+    return extend_noisy(sample, core, plan.noise)
 
 
 def _second_look(sample: Blocks, found: Extended, plan: Plan, rng: Generator) -> Plan | None:
@@ -142,12 +138,6 @@ def _second_look(sample: Blocks, found: Extended, plan: Plan, rng: Generator) ->
     return replace(
         plan, size=size, at_least=model.rank + more, columns=np.union1d(plan.columns, suspects)
     )
-
-
-def _is_better(new: Extended, old: Extended) -> bool:
-    if old.model.exact:
-        return new.model.exact and new.model.pinned.sum() > old.model.pinned.sum()
-    return new.model.exact or new.model.rank > old.model.rank
 
 
 def _far_above(values: Floats, most: int) -> Indices:

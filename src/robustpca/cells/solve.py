@@ -31,9 +31,10 @@ def solve_blocks(
     learnt = learn(blocks, Plan(rank, noise, sample_size(rank or 0)), rng)
     solution = _finish(blocks, learnt, output)
     wanted = _missed_rows(learnt, solution, rng)
-    if len(wanted):
-        solution = _finish(blocks, learn(blocks, replace(learnt.plan, rows=wanted), rng), output)
-    return solution
+    if not len(wanted):
+        return solution
+    again = learn(blocks, replace(learnt.plan, rows=wanted), rng)
+    return _finish(blocks, again, output) if again.extended.beats(learnt.extended) else solution
 
 
 def estimate_rank_and_noise(
@@ -65,7 +66,7 @@ def _missed_rows(learnt: Learnt, solution: Solution, rng: Generator) -> Indices:
         factors = Factors(regress(tally.first_loose_cells, basis).coefficients, basis)
         if has_structure(tally.first_loose_cells, factors, model.style, rng):
             wanted = np.union1d(wanted, tally.first_loose)
-    return wanted if len(np.setdiff1d(wanted, learnt.rows)) else wanted[:0]
+    return wanted
 
 
 @dataclass(frozen=True)

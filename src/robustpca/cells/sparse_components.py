@@ -13,14 +13,16 @@ from robustpca.cells.linalg import quantile, singular_form, unit_rows
 _MOST_CANDIDATES = 3
 
 
-def without_a_sparse_component(factors: Factors) -> Iterator[Factors]:
-    """Fits of one rank less, each lacking a sparse component."""
+def without_a_sparse_component(factors: Factors) -> Iterator[tuple[Factors, int]]:
+    """Fits of one rank less, each lacking a sparse component, and how many lines that touched."""
     left, values, right = singular_form(factors)
     for side, other in ((left, right), (right, left)):
         for direction in islice(_sparse_directions(side), _MOST_CANDIDATES):
             rest = np.linalg.svd(direction[None, :]).Vh[1:].T
             reduced = side @ rest, other * values @ rest
-            yield Factors(*(reduced if side is left else reduced[::-1]))
+            heights = np.abs(unit_rows(side) @ direction)
+            touched = int(np.count_nonzero(heights > 0.2 * heights.max()))
+            yield Factors(*(reduced if side is left else reduced[::-1])), touched
 
 
 def _sparse_directions(factor: Floats) -> Iterator[Floats]:
