@@ -9,7 +9,7 @@ from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats, Indices, Progress
 from robustpca.cells.regression import regress
 from robustpca.video.courses import Courses
-from robustpca.video.lines import fit_exactly, recentre
+from robustpca.video.lines import fit_columns, fit_exactly, recentre
 from robustpca.video.order import middle
 from robustpca.video.sample import Sample
 from robustpca.video.survey import Survey
@@ -110,15 +110,13 @@ def _fit_lines(
     values: Floats, hidden: Flags, sample: Sample, courses: Courses
 ) -> tuple[Floats, Floats]:
     """The basis at the pixels of `values`, and the size of the residuals (NaN where hidden)."""
-    lines = np.ascontiguousarray(values.reshape(len(values), -1).T, float)
+    columns = values.reshape(len(values), -1)
     if courses.exact:
-        fitted = fit_exactly(lines, courses.scores, sample.dtype)
+        basis = fit_exactly(columns.T.astype(float), courses.scores, sample.dtype).T
     else:
-        fit = regress(lines, courses.scores)
-        noise = np.maximum(fit.noise, sample.step)[:, None]
-        fitted = recentre(lines, courses.scores, fit.coefficients, noise)
-    fitted[np.isnan(lines).all(axis=1)] = np.nan
-    basis = fitted.T.astype(sample.dtype)
+        basis = fit_columns(columns, courses.scores, sample.step)
+    basis = basis.astype(sample.dtype, copy=False)
+    basis[:, np.isnan(columns).all(axis=0)] = np.nan
     misfit = np.abs(values - mix(courses.scores, basis).reshape(values.shape))
     misfit[hidden] = np.nan
     return basis.reshape(-1, *values.shape[1:]), misfit

@@ -41,6 +41,8 @@ def telling_columns(values: Floats, rng: Generator) -> Floats:
     level = np.nan_to_num(middle(np.abs(values[:, :: len(plate) // 1000 + 1]).T))
     level = level / np.median(level) if np.median(level) else np.ones_like(level)
     restless = np.argsort(middle(np.abs(values - np.outer(level, plate))))[-RESTLESS_COLUMNS:]
+    if len(values) < 2 * FRAMES_A_RANK:  # too few frames to tell flicker from an object
+        restless = restless[:0]
     return values[:, np.union1d(rng.permutation(len(plate))[:RANDOM_COLUMNS], restless)]
 
 

@@ -67,3 +67,29 @@ def keep_regions(masks: Flags, seeds: Flags, largest: int, runs: Array, out: Fla
                 line = out[index, runs[run, 0], runs[run, 1] : runs[run, 2]]
                 for x in range(len(line)):
                     line[x] = True
+
+
+@kernel
+def weigh_plane(
+    residual: Floats,
+    noise: Floats,
+    shadow: Floats,
+    tolerance: float,
+    spike: float,
+    clean: float,
+    votes: Floats,
+    spikes: Flags,
+    agrees: Flags,
+) -> None:
+    """Add one colour plane of one frame, flattened, to the three results.
+
+    A vote is the squared residual over the squared sum of `tolerance` deviations and the shadow.
+    A spike passes `spike` deviations. A pixel agrees if it is within 3 of at most `clean` each.
+    """
+    for pixel in range(len(residual)):
+        size, deviation = abs(residual[pixel]), noise[pixel]
+        allowed = tolerance * deviation
+        vote = size * size / (allowed * allowed + shadow[pixel] * shadow[pixel])
+        votes[pixel] = max(votes[pixel], vote)
+        spikes[pixel] |= size > spike * deviation
+        agrees[pixel] &= (size < 3 * deviation) & (deviation < clean)

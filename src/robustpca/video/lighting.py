@@ -19,7 +19,7 @@ GAIN_RANGE = (0.02, 50.0)
 def surface_terms(rows: Indices, columns: Indices, shape: tuple[int, ...]) -> Floats:
     """The six terms of a quadratic, (6, *positions), at some pixels of a picture."""
     down, across = (2 * rows + 1) / shape[0] - 1, (2 * columns + 1) / shape[1] - 1
-    return np.stack([np.ones_like(down), down, across, down**2, down * across, across**2])
+    return np.stack(np.broadcast_arrays(1.0, down, across, down**2, down * across, across**2))
 
 
 def fit_gains(frames: Floats, plate: Floats, terms: Floats, rng: Generator) -> Floats:

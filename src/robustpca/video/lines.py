@@ -3,16 +3,36 @@
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.cells.regression import ROUNDING_32, ROUNDING_64, Regression, Style
+from robustpca.cells.regression import ROUNDING_32, ROUNDING_64, Regression, Style, regress
 
 # Residuals within this many deviations are noise, even the skewed noise of photon counts.
 NOISE_REACH = 5.0
+# Columns that show how large the usual noise is.
+PILOT_COLUMNS = 100
 
 
 def fit_exactly(lines: Floats, factor: Floats, dtype: np.dtype) -> Floats:
     """Coefficients for data with no noise, which a clean minority of a line is enough to fix."""
     style = Style(ROUNDING_32 if dtype == np.float32 else ROUNDING_64)
     return Regression(factor, None, style).fit(lines).coefficients
+
+
+def fit_columns(columns: Floats, factor: Floats, step: float) -> Floats:
+    """Coefficients, (rank, columns), for noisy values that lie `step` apart.
+
+    Where least squares leaves nothing but the usual noise, a robust fit would only repeat it.
+    """
+    coefficients = np.dot(np.linalg.pinv(factor).astype(columns.dtype), columns)
+    worst = np.abs(columns - np.dot(factor.astype(columns.dtype), coefficients)).max(axis=0)
+    pilot = regress(columns[:, :: len(worst) // PILOT_COLUMNS + 1].T, factor)
+    usual = max(float(np.median(np.nan_to_num(pilot.noise))), step / 2)
+    suspect = ~(worst < NOISE_REACH * usual)
+    if suspect.any():
+        lines = np.ascontiguousarray(columns[:, suspect].T, float)
+        fit = regress(lines, factor)
+        noise = np.maximum(fit.noise, step)[:, None]
+        coefficients[:, suspect] = recentre(lines, factor, fit.coefficients, noise).T
+    return coefficients
 
 
 def recentre(lines: Floats, factor: Floats, coefficients: Floats, noise: Floats | float) -> Floats:

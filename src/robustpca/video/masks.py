@@ -6,6 +6,7 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats
 from robustpca.video.filters import blur, close, fill_holes, grow, holding
+from robustpca.video.kernels import weigh_plane
 from robustpca.video.sample import LARGEST_VALUE
 
 # The first five settings were chosen on labelled clips; benchmarks/masks.py checks them by leaving
@@ -40,6 +41,9 @@ FAINT_CLIP, FAINT_TOLERANCE, FAINT_EXTENT = 3.0, 6.0, 4.0
 LARGEST_HOLE = 0.02
 # With noise under this share of the contrast, an object hardly ever matches the background.
 CLEAN_NOISE = 0.01
+# A frame's own noise, as after a flash, is read from this many pixels. A tenth of normal noise lies
+# within 0.126 deviations. Past 3 times the usual, an object more likely fills the frame.
+UNREST_PIXELS, CALMEST_TENTH, HIGHEST_UNREST = 2000, 0.126, 3.0
 
 # Brightness and two colour differences. Shadows, glitter and waves act mostly on the first.
 OPPONENT_COLOURS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / [[3], [2**0.5], [6**0.5]]
@@ -60,36 +64,47 @@ class Detector:
 
     def find(self, residual: Floats, brightness: Floats, sensitivity: float = 1.0) -> Flags:
         """The mask of `residual`, from `planes`, on a background of the given brightness."""
-        size = np.abs(residual)
-        noise = self.noise * self._unrest(size[:, 0])
         shadow = np.minimum(SHADOW_DEPTH * np.abs(brightness), SHADOW_CONTRAST * self.contrast)
-        tolerance = np.sqrt(NOISE_TOLERANCE**2 * noise**2 + shadow[:, None] ** 2)
-        evidence = (size / tolerance).max(axis=1) * sensitivity
-        votes = np.minimum(evidence, 2 * SEED**0.5) ** 2
-        mask = blur(np.minimum(votes, LARGEST_VOTE)) > WINNING_VOTE
-        seeds = blur(votes) > SEED
-        spikes = (evidence > SEED) & (size > noise * (self.spike / sensitivity)).any(axis=1)
+        shadow = np.broadcast_to(shadow, residual[:, 0].shape)
+        unrest = self._unrest(residual[:, 0])
+        votes, spikes, agrees = self._weigh(residual, shadow, unrest, sensitivity)
+        spikes &= votes > SEED**2
+        seeds = blur(np.minimum(votes, 4 * SEED, out=votes)) > SEED
+        mask = blur(np.minimum(votes, LARGEST_VOTE, out=votes)) > WINNING_VOTE
         if self.pooled_noise is not None:
-            faint = np.abs(pooled(residual[:, 0], noise[:, 0])) * sensitivity - shadow / noise[:, 0]
-            seeds |= faint > FAINT_TOLERANCE * self.pooled_noise
-            mask |= faint > FAINT_EXTENT * self.pooled_noise
+            noise = self.noise[0] * unrest[:, None, None]
+            faint = (np.abs(pooled(residual[:, 0], noise)) - shadow / noise) / self.pooled_noise
+            seeds |= faint > FAINT_TOLERANCE / sensitivity
+            mask |= faint > FAINT_EXTENT / sensitivity
         mask = holding(mask | spikes, seeds | spikes)
         gap = round(GAP * (min(mask.shape[1:]) / 120) ** 0.5)
-        return fill_holes(close(mask, gap), LARGEST_HOLE) & ~self._plainly_background(size, noise)
+        mask = fill_holes(close(mask, gap), LARGEST_HOLE)
+        # In a clean recording, a patch that matches the background is background.
+        return mask & ~(agrees & grow(~grow(~agrees, 1), 2)) if agrees.any() else mask
 
-    def _unrest(self, size: Floats) -> Floats:
+    def _weigh(
+        self, residual: Floats, shadow: Floats, unrest: Floats, sensitivity: float
+    ) -> tuple[Floats, Flags, Flags]:
+        """Each pixel's vote, whether it stands out alone, and whether it matches the background."""
+        votes = np.zeros(shadow.shape, np.float32)
+        spikes, agrees = np.zeros(shadow.shape, bool), np.ones(shadow.shape, bool)
+        for frame, plane in np.ndindex(residual.shape[:2]):
+            limits = np.array([NOISE_TOLERANCE, self.spike / sensitivity]) * unrest[frame]
+            weigh_plane(
+                *(residual[frame, plane].ravel(), self.noise[plane].ravel()),
+                shadow[frame].flatten(),
+                *np.array([*limits, CLEAN_NOISE * self.contrast], np.float32),
+                *(result[frame].ravel() for result in (votes, spikes, agrees)),
+            )
+        votes *= np.float32(sensitivity) ** 2
+        return votes, spikes, agrees
+
+    def _unrest(self, residual: Floats) -> Floats:
         """How much noisier than usual each frame is, judged by its calmest tenth."""
-        stride = max(int((size[0].size / 2000) ** 0.5), 1)
-        deviations = size[:, ::stride, ::stride] / self.noise[0, ::stride, ::stride]
-        calm = np.sort(deviations.reshape(len(size), -1))[:, deviations[0].size // 10]
-        return (calm / 0.126).clip(1, 3)[:, None, None, None]  # 0.126: that of normal noise
-
-    def _plainly_background(self, size: Floats, noise: Floats) -> Flags:
-        """Patches of a clean recording that match the background, which pooling must not cover."""
-        agrees = np.logical_and.reduce(
-            (size < 3 * noise) & (noise < CLEAN_NOISE * self.contrast), 1
-        )
-        return agrees & grow(~grow(~agrees, 1), 2)
+        stride = max(int((residual[0].size / UNREST_PIXELS) ** 0.5), 1)
+        deviations = np.abs(residual[:, ::stride, ::stride]) / self.noise[0, ::stride, ::stride]
+        calm = np.sort(deviations.reshape(len(residual), -1))[:, deviations[0].size // 10]
+        return (calm / CALMEST_TENTH).clip(1, HIGHEST_UNREST)
 
 
 def planes(pictures: Floats, unit: float = 1.0) -> Floats:
@@ -122,7 +137,5 @@ def typical_contrast(sizes: Floats) -> float:
 def brightness_of(pictures: Floats, unit: float = 1.0) -> Floats:
     """The first of `planes`."""
     if pictures.shape[-1] == 3:
-        pictures = np.dot(pictures.reshape(-1, 3), np.full(3, 1 / 3, pictures.dtype)).reshape(
-            *pictures.shape[:-1], 1
-        )
+        pictures, unit = pictures[..., :1] + pictures[..., 1:2] + pictures[..., 2:], 3 * unit
     return planes(pictures, unit)[:, 0]

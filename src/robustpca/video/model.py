@@ -71,10 +71,12 @@ def _fit_detector(
 
     def residuals(frames: slice) -> tuple[Floats, Floats, Flags]:
         background = mix(courses.scores[frames], basis).reshape(-1, *shape)
-        hidden = survey.enlarged(survey.hidden[frames])
-        return sample.read(frames) - background, brightness_of(background), hidden
+        residual = sample.read(frames)
+        residual -= background
+        known = ~np.isnan(residual[..., 0]) & ~survey.enlarged(survey.hidden[frames])
+        return planes(residual), brightness_of(background), known
 
     floor = noise_floor(mix(courses.scores.mean(axis=0), basis).reshape(shape), sample.step)
     rough = np.maximum(np.maximum(spread / 2, blur(spread)), floor)
-    detector = Detector(np.broadcast_to(rough, (shape[2], *rough.shape)), survey.contrast)
+    detector = Detector(np.repeat(rough[None], shape[2], axis=0), survey.contrast)
     return calibrate(detector.cautious(), residuals, count, floor, len(basis))

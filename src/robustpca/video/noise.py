@@ -7,7 +7,7 @@ import numpy as np
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Flags, Floats
 from robustpca.video.filters import blur, grow
-from robustpca.video.masks import Detector, planes, pooled, typical_contrast
+from robustpca.video.masks import Detector, pooled, typical_contrast
 
 # Noise is averaged by this many blurs: over some 25 pixels, for an estimate within a few percent.
 NOISE_BLURS = 2
@@ -20,11 +20,15 @@ ROUNDING = {np.dtype(np.float32): 1e-5, np.dtype(np.float64): 1e-9}
 SPIKE_QUANTILE, LOWEST_SPIKE = 0.999, 8.0
 # Pixels in a batch of frames, so that the work stays in the processor's cache.
 BATCH_PIXELS = 150_000
-# Batches measured side by side. Each holds a few copies of its frames.
-BATCHES_AT_ONCE = 4
+# Values worked on side by side, which bounds the memory: 2 frames of 1080p colour.
+BLOCK_VALUES = 13_000_000
+# Batches that are measured. With the blur, even single frames give 600 values for each pixel.
+MOST_BATCHES = 24
+# Values that set the tails and the contrast.
+GLIMPSED_VALUES = 200_000
 
-# Gives, for a slice of the sample, the residual (NaN where missing), the background's brightness
-# and the pixels known to be hidden.
+# Gives, for a slice of the sample, the planes of the residual, the background's brightness and the
+# pixels that are neither missing nor known to be hidden.
 Residuals = Callable[[slice], tuple[Floats, Floats, Flags]]
 
 
@@ -38,30 +42,29 @@ def calibrate(
     rough: Detector, residuals: Residuals, count: int, floor: Floats, rank: int
 ) -> Detector:
     """Mask the sample with a rough detector, and measure a better one on what is left."""
-    stride = max(int((count * floor.size / 200_000) ** 0.5), 1)
+    stride = max(int((count * floor.size / GLIMPSED_VALUES) ** 0.5), 1)
 
     def measure(frames: slice) -> tuple[Floats, Floats, Floats]:
-        difference, brightness, hidden = residuals(frames)
-        residual = planes(difference)
+        residual, brightness, clear = residuals(frames)
         mask = rough.find(residual, brightness)
-        clear = ~(hidden | grow(mask, 2) | np.isnan(difference[..., 0]))
-        residual_clear = residual * clear[:, None]
-        sums = [
-            clear.sum(axis=0, dtype=np.float32)[None],
-            (pooled(residual_clear[:, 0], rough.noise[0]) ** 2 * clear).sum(axis=0)[None],
-            (residual_clear**2).sum(axis=0),
-        ]
         sizes = np.abs(np.moveaxis(residual, 1, 0)[:, mask][:, ::stride]).max(axis=0)
-        return np.concatenate(sums), sizes, np.abs(residual_clear[..., ::stride, ::stride])
+        clear &= ~grow(mask, 2)
+        residual *= clear[:, None]
+        sums = np.empty_like(totals)
+        sums[0] = clear.sum(axis=0, dtype=np.float32)
+        sums[1] = (pooled(residual[:, 0], rough.noise[0]) ** 2 * clear).sum(axis=0)
+        np.einsum("fphw,fphw->phw", residual, residual, out=sums[2:])
+        return sums, sizes, np.abs(residual[..., ::stride, ::stride])
 
     batches = spans(count, BATCH_PIXELS // floor.size)
+    batches = batches[:: -(-len(batches) // MOST_BATCHES)]
     totals = np.zeros((2 + len(rough.noise), *floor.shape), np.float32)
     sizes, glimpses = [], []
-    for group in spans(len(batches), BATCHES_AT_ONCE):
+    for group in spans(len(batches), BLOCK_VALUES // max(rough.noise.size, BATCH_PIXELS)):
         for sums, batch_sizes, glimpse in parallel_map(measure, batches[group]):
             totals += sums
             sizes.append(batch_sizes)
-            glimpses.append(glimpse.copy())
+            glimpses.append(glimpse)
     smooth = blur(totals, NOISE_BLURS)
     # A fit flatters the frames that it was made from, and errs on the others.
     inflation = (count + rank) / max(count - rank, 1)

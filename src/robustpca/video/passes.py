@@ -14,14 +14,13 @@ from robustpca.base.threads import limit_threads, parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats, Progress, no_progress
 from robustpca.video.drift import LONG_RECORDING, Drift
 from robustpca.video.model import Model, fit_model
-from robustpca.video.noise import BATCH_PIXELS
+from robustpca.video.noise import BATCH_PIXELS, BLOCK_VALUES
 from robustpca.video.sample import MAX_PIXELS, take_sample
 
 __all__ = ["MAX_PIXELS", "FrameLayers", "Separation", "separate_in_passes"]
 
-# A block of frames is separated side by side. Its values bound the memory: 2 frames of 1080p
-# colour. Its frames stay well under the drift's memory, which learns between blocks.
-BLOCK_VALUES, BLOCK_FRAMES = 13_000_000, 32
+# Frames separated side by side. They stay well under the drift's memory, which learns in between.
+BLOCK_FRAMES = 32
 
 
 class FrameLayers(NamedTuple):

@@ -23,8 +23,8 @@ MARGIN = 1
 
 def level(frames: Floats, step: float, rng: Generator) -> tuple[Floats, Floats]:
     """The weights of each frame's gain, and the frames divided by their gains."""
-    rows, columns = np.indices(frames.shape[1:3])
-    terms = surface_terms(rows, columns, rows.shape)
+    rows, columns = np.indices(frames.shape[1:3], sparse=True)
+    terms = surface_terms(rows, columns, frames.shape[1:3])
     # A crowd can mislead the chain, so steady light gets its chance too.
     chained = frames / gain_fields(chain_gains(frames, terms, rng), terms, frames.dtype)
     plates = [see_through_crowds(guess, step / 2) for guess in (frames, chained)]

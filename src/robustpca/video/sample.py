@@ -9,12 +9,12 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Array, Floats, Progress
+from robustpca.base.types import Array, Flags, Floats, Progress
 
 # The largest frame, in pixels: 4096 × 4096, which also holds 4K video.
 MAX_PIXELS = 4096 * 4096
-# The sample's memory: 64 frames of 1080p colour.
-SAMPLE_BYTES = 400_000_000
+# The sample's memory: 48 frames of 1080p colour.
+SAMPLE_BYTES = 300_000_000
 # Room in the sample. A long recording fills at least half, and a median needs about 8 frames.
 FEWEST_FRAMES, MOST_FRAMES = 16, 128
 # Values that `unit` and `step` look at: enough to meet every common level of 8-bit video.
@@ -64,15 +64,23 @@ class Sample:
         return bool(changed.mean() > 0.02 and (change[1:] == change[:-1])[changed].mean() < 0.5)
 
     def thinned(self) -> "Sample":
-        """Fewer frames, if they are quantised and so not exact. This sample is used up."""
-        keep = max(self.count // FRAMES_A_SAMPLE, ENOUGH_FRAMES)
-        if len(self.frames) <= keep or not self.step:
-            return self
-        for slot, index in enumerate(
-            np.linspace(0, len(self.frames) - 1, keep).round().astype(int)
-        ):
+        """The frames worth fitting, moved up in place: this sample is used up."""
+        chosen = np.flatnonzero(~self._blackouts())
+        enough = max(self.count // FRAMES_A_SAMPLE, ENOUGH_FRAMES)
+        # Only unquantised frames can be exact, and there every one helps.
+        if self.step and len(chosen) > enough:
+            chosen = chosen[np.linspace(0, len(chosen) - 1, enough).round().astype(int)]
+        for slot, index in enumerate(chosen):
             self.frames[slot] = self.frames[index]
-        return Sample(self.frames[:keep], self.count)
+        return Sample(self.frames[: len(chosen)], self.count)
+
+    def _blackouts(self) -> Flags:
+        """The frames of one flat value, unless that value is the ground of the others too."""
+        flat = np.array([not (frame != frame[0, 0]).any() for frame in self.frames])
+        if not flat.any() or np.count_nonzero(~flat) < 2:
+            return np.zeros_like(flat)
+        ground = self.frames[flat.argmax(), 0, 0]
+        return flat & (np.mean(self.frames[flat.argmin()] == ground) < 0.5)
 
     def read(self, where: Any) -> Floats:
         """`frames[where]` as floats, in units."""
