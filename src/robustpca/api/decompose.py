@@ -1,5 +1,6 @@
 """`decompose`: split a matrix into a low-rank part and sparse errors."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,8 @@ def decompose(
     if search and search.failure:
         judgement = Judgement("unreliable", search.failure)
     warn_of(judgement, model, tally, namer)
-    return assemble(X, blocks, parts, model, judgement, rank, search.draws if search else None)
+    result = assemble(X, blocks, parts, model, judgement, rank)
+    return replace(result, noise=noise or result.noise, draws=search.draws) if search else result
 
 
 def _check_method(method: str, block_size: int | None) -> None:

@@ -66,7 +66,6 @@ def assemble(
     model: Model,
     judgement: Judgement,
     rank: int | None = None,
-    draws: int | None = None,
 ) -> Decomposition:
     if parts is None:
         width = blocks.shape[1]
@@ -84,7 +83,6 @@ def assemble(
         verdict=judgement.verdict,
         cause=judgement.cause,
         data=X,
-        draws=draws,
     )
 
 

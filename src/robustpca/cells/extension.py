@@ -9,7 +9,14 @@ from robustpca.base.blocks import Blocks
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.consensus import CoreFit
 from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import middle, row_norms, sized_basis, sized_scores, unit_rows
+from robustpca.cells.linalg import (
+    middle,
+    reciprocal,
+    row_norms,
+    sized_basis,
+    sized_scores,
+    unit_rows,
+)
 from robustpca.cells.model import Model
 from robustpca.cells.noise import column_noise
 from robustpca.cells.regression import Design, Lines, Regression, Style

@@ -34,10 +34,10 @@ def review(
     model = Model(factors.basis, np.zeros(len(seen)), seen, seen, exact=True, style=style)
     agreeing, outliers = model.split(X, scores, empty, parts)
     if noise or agreeing < _EXACT_SHARE * present.sum():
-        levels = np.full(len(seen), noise) if noise else _column_noise(X - scores @ factors.basis.T)
-        model = replace(
-            model, column_noise=np.maximum(levels, precision * model.sizes), exact=False
-        )
+        # These methods' own error can exceed a given noise, and is no reason to flag a cell.
+        floor = np.maximum(precision * model.sizes, noise or 0.0)
+        levels = np.maximum(_column_noise(X - scores @ factors.basis.T), floor)
+        model = replace(model, column_noise=levels, exact=False)
         agreeing, outliers = model.split(X, scores, empty, parts)
     clean = present & ~parts.outliers
     # Any `rank` cells of a line can be fitted, so it takes more to confirm the fit.
