@@ -77,6 +77,11 @@ class ClippedFit:
         return bool(agreeing > 1.3 * self.rank * (sum(self.X.shape) - self.rank))
 
     def add(self, more: Factors) -> None:
+        if self.is_exact:
+            # Lines at rounding would outweigh the few that the new components are for.
+            largest = max(self.row_levels.max(), self.level * self.column_levels.max())
+            self.row_levels = np.full_like(self.row_levels, min(largest, 1.0))
+            self.column_levels = np.ones_like(self.column_levels)
         self.scores = np.hstack([self.scores, more.scores])
         self.basis = np.hstack([self.basis, more.basis])
 

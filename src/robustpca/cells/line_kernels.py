@@ -15,6 +15,8 @@ from robustpca.base.types import Array, Flags, Floats
 
 # An entry is an outlier beyond this many standard deviations: 6 normal entries in 100,000 are.
 CUT = 4.0
+# The fit leaves out more: beyond this, a cell is likelier a small error than noise.
+FIT_CUT = 3.2
 # A descent keeps the entries within this many levels; at 40% errors that is 3.5 deviations.
 _LEVELS_KEPT = 3.5
 # A consensus counts if fewer than this many as large are expected by chance.
@@ -134,7 +136,7 @@ def _fit(
             depth = rank + 1
         _descend(design, depth, sigma, rounding, c, s)
         found = _is_consensus(design, sigma, rounding, position, c, s)
-        found = found and (sigma > 0.0 or _is_redundant(design, leverage, s))
+        found = found and (sigma > 0.0 or _is_redundant(design, leverage, rounding, c, s))
         # A majority says nothing of a direction that only a few entries carry.
         if found and (sigma == 0.0 or _weakest_direction(s) * len(s.line) > _SOUND * observed):
             break
@@ -303,8 +305,13 @@ def _is_consensus(
 
 
 @inner
-def _is_redundant(design: Floats, leverage: Floats, s: Scratch) -> bool:
-    """Do the kept entries fix every coefficient, even with any one of them taken away?"""
+def _is_redundant(design: Floats, leverage: Floats, rounding: float, c: Floats, s: Scratch) -> bool:
+    """Do the agreeing entries fix every coefficient, even with any one of them taken away?"""
+    tolerance = _tolerance(0.0, rounding, c, len(leverage))
+    if not _all_kept_agree(tolerance, s):
+        _keep(tolerance, s)
+        _refit(design, c, s)
+        _residuals(design, c, s)
     weakest = _weakest_direction(s)
     for j in range(len(leverage)):
         if leverage[j] > 0.5 * weakest and s.kept[j] and _leverage(design, j, s) > 1.0 - 1e-7:
@@ -316,7 +323,7 @@ def _is_redundant(design: Floats, leverage: Floats, s: Scratch) -> bool:
 def _settle(design: Floats, leverage: Floats, sigma: float, c: Floats, s: Scratch) -> None:
     """Least squares on every entry whose studentised residual is within the cut."""
     residuals, kept, values = s.residuals, s.kept, s.values
-    limit = (CUT * sigma) ** 2
+    limit = (FIT_CUT * sigma) ** 2
     for _ in range(5):
         weakest = _weakest_direction(s)
         strong = 0
@@ -333,7 +340,7 @@ def _settle(design: Floats, leverage: Floats, sigma: float, c: Floats, s: Scratc
             keep = residuals[j] ** 2 <= limit * variance
             moved += values[j] if keep != kept[j] else 0.0
             kept[j] = keep
-        if moved * CUT**2 <= 0.02 * len(c):  # the fit would move by 2% of its own variance
+        if moved * FIT_CUT**2 <= 0.02 * len(c):  # the fit would move by 2% of its own variance
             return
         _refit(design, c, s)
         _residuals(design, c, s)
