@@ -19,6 +19,8 @@ RANDOM_COLUMNS, RESTLESS_COLUMNS = 250, 250
 # The search for the rank stops here, or at one for every so many frames.
 # Quantised footage, which is never exact, stops half-way.
 HIGHEST_RANK, FRAMES_A_RANK = 16, 5
+# A rank that is not given keeps the basis under this many values: rank 8 at 1080p colour.
+BASIS_VALUES = 50_000_000
 # Leaves and water have no end of components. Past this many they no longer improve the mask.
 ENDLESS_RANK = 6
 # Where the clipped fit leaves less than this share of the data, the data may have no noise at all.
@@ -32,6 +34,7 @@ class Courses(NamedTuple):
 
     scores: Floats  # (frames, rank), with orthogonal columns of mean square 1
     exact: bool  # whether they fit to rounding
+    unaided: bool = False  # whether the solver must find the objects itself, with none hidden
 
 
 def telling_columns(values: Floats, rng: Generator) -> Floats:
@@ -60,11 +63,11 @@ def find_courses(
     X, sizes = X[:, sizes > 0], sizes[sizes > 0]
     if min(X.shape) < 2:
         return steady
+    X = np.where(np.isnan(X).all(axis=1, keepdims=True), middle(X), X)
     # Without dither, the many ties of quantised noise would look like an exact fit.
     dithered = X + rng.uniform(-step / 2, step / 2, X.shape)
-    limit = rank or max(
-        min(HIGHEST_RANK // 2 if step else HIGHEST_RANK, most, min(X.shape) // FRAMES_A_RANK), 1
-    )
+    highest = HIGHEST_RANK // 2 if step else HIGHEST_RANK
+    limit = rank or max(min(highest, most, min(X.shape) // FRAMES_A_RANK), 1)
     fit = _clipped_fit(np.ascontiguousarray(dithered / sizes), rank or 1, limit, rng)
     if not step and (fit.level > SWAMPED or (fit.level < NEARLY_EXACT and fit.rank < limit)):
         split = solve(np.ascontiguousarray(X), rank, seed=int(rng.integers(2**31)))
@@ -73,6 +76,15 @@ def find_courses(
     endless = rank is None and fit.rank == limit
     factors = strongest(fit, ENDLESS_RANK if endless else rank)
     return Courses(_orthogonal(factors.scores), False) if factors.rank else steady
+
+
+def without_objects(X: Floats, courses: Courses, rng: Generator) -> Courses:
+    """Drop the courses that only fit a block of errors, as of someone who stands still."""
+    if courses.exact:
+        return courses
+    factors = solve(np.ascontiguousarray(X), seed=int(rng.integers(2**31))).factors
+    fewer = 0 < factors.rank <= courses.scores.shape[1]
+    return Courses(_orthogonal(factors.scores) if fewer else courses.scores, False, unaided=True)
 
 
 def _clipped_fit(X: Floats, at_least: int, limit: int, rng: Generator) -> ClippedFit:

@@ -15,6 +15,8 @@ GLIMPSES = 0.125
 AGREEMENT = 2.0
 # ... and the median frame lies this many times further from the median picture.
 CROWDING = 4.0
+# Glimpses that fill this share of the time from the first to the last are one run.
+UNBROKEN = 0.8
 # Frames compared pairwise; the cost grows as their square.
 COMPARED_FRAMES = 64
 
@@ -22,6 +24,7 @@ COMPARED_FRAMES = 64
 class Plate(NamedTuple):
     picture: Floats
     crowded: Flags  # where the median would not do
+    stillest: Floats  # the picture, had unbroken runs been taken too
     spread: float  # how closely a typical patch recurs
 
 
@@ -32,7 +35,7 @@ def see_through_crowds(frames: Floats, floor: float) -> Plate:
     glimpses = max(int(GLIMPSES * len(frames)), 4)
     if len(frames) < 3 * glimpses:
         return Plate(
-            plate, np.zeros(plate.shape[:2], bool), float(np.median(np.abs(frames - plate)))
+            plate, np.zeros(plate.shape[:2], bool), plate, float(np.median(np.abs(frames - plate)))
         )
     patches = _patches(frames - plate)
     gram = patches @ patches.transpose(0, 2, 1) / patches.shape[2]
@@ -45,10 +48,17 @@ def see_through_crowds(frames: Floats, floor: float) -> Plate:
     crowded = (spread <= AGREEMENT * np.median(spread)) & (
         np.sqrt(middle(squares.T)) > CROWDING * spread
     )
+    # One unbroken run could as well be someone who stands still: outlines must settle that.
+    alike = distances[every, best] <= 2 * (AGREEMENT * spread[:, None]) ** 2
+    span = len(frames) - alike.argmax(axis=1) - alike[:, ::-1].argmax(axis=1)
+    recurs = alike.sum(axis=1) < UNBROKEN * span
     nearest = np.argsort(distances[every, best])[:, :glimpses]
     change = patches[every[:, None], nearest].mean(axis=1) * crowded[:, None]
-    where = _picture(np.broadcast_to(crowded[:, None], change.shape), plate.shape)
-    return Plate(plate + _picture(change, plate.shape), where[..., 0], float(np.median(spread)))
+    where = _picture(np.broadcast_to((crowded & recurs)[:, None], change.shape), plate.shape)
+    stillest = plate + _picture(change, plate.shape)
+    return Plate(
+        np.where(where, stillest, plate), where[..., 0], stillest, float(np.median(spread))
+    )
 
 
 def _patches(frames: Floats) -> Floats:

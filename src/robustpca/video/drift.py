@@ -5,8 +5,10 @@ import numpy as np
 from robustpca.base.types import Flags, Floats
 from robustpca.video.filters import grow
 
-# Frames over which an offset is learnt: 4 s of video. It adds 5% of the noise to the background.
-MEMORY = 100
+# Frames over which an offset is learnt: 2 s of video. It carries a tenth of the noise.
+MEMORY = 48
+# It learns between blocks of at most this many frames; longer ones would make it overshoot.
+LONGEST_BLOCK = 16
 # A shorter recording has too little time to change, and its sample holds every fourth frame.
 LONG_RECORDING = 512
 
@@ -27,10 +29,21 @@ class Drift:
     @staticmethod
     def lesson(foreground: Floats, masks: Flags) -> Floats:
         """The sum, over some frames, of what the background missed away from objects."""
-        clear = ~(grow(masks, 2)[..., None] | np.isnan(foreground))
-        return np.where(clear, foreground, 0).sum(axis=0)
+        missed = foreground.copy()
+        missed[grow(masks, 2)] = 0
+        missed[np.isnan(missed)] = 0
+        return missed.sum(axis=0) if len(missed) > 1 else missed[0]
+
+    def begin(self) -> None:
+        """Jump to what the block just seen has missed, so that it can be separated again."""
+        self.offset += MEMORY * self.slope
+        self.slope[:] = 0
 
     def advance(self, lessons: list[Floats], count: int) -> None:
         """End a block of `count` frames, and aim the next at what this one missed."""
-        self.offset += count * self.slope
-        self.slope = sum(lessons[1:], lessons[0]) / (count * MEMORY)
+        self.slope *= count
+        self.offset += self.slope
+        self.slope = lessons[0]
+        for lesson in lessons[1:]:
+            self.slope += lesson
+        self.slope /= count * MEMORY

@@ -7,8 +7,8 @@ from scipy import ndimage
 from robustpca.base.types import Flags, Floats
 from robustpca.video.filters import blur, edge_strength, regions
 
-# A patch of light covers at least this share of the frame, and a blinking light at most.
-LIGHT_AREA = 0.02
+# A patch of light covers at least this share of the frame, and a blinking light at most that.
+LIGHT_AREA, BLINKING_AREA = 0.02, 0.1
 # Its gain changes by less than this share of its peak from pixel to pixel; at an edge, by 0.3.
 SOFT_SLOPE = 0.15
 # A switched light changes over this share of the frame. There, frame and plate still agree on the
@@ -28,7 +28,7 @@ def own_changes(frames: Floats, plate: Floats, hidden: Flags) -> tuple[Flags, Fl
     residual = frames - plate
     lights = _blinking(residual, hidden)
     own = _soft_light(residual, plate, hidden) | _switched(frames, plate, hidden)[:, None, None]
-    own |= lights | _drifting(frames, hidden)
+    own |= lights | _drifting(residual, hidden)
     return own, lights
 
 
@@ -60,15 +60,18 @@ def _switched(frames: Floats, plate: Floats, hidden: Flags) -> Flags:
     return switched | (areas > OTHER_SCENE)
 
 
-def _drifting(frames: Floats, hidden: Flags) -> Flags:
-    """The pixels that change gradually: an object, however long it stays, comes in one step."""
-    drifts = np.zeros(hidden.shape[1:], bool)
+def _drifting(residual: Floats, hidden: Flags) -> Flags:
+    """What differs from the plate by gradual change: an object comes in one step."""
+    drifts = np.zeros_like(hidden)
     covered = hidden.any(axis=0)
-    if len(frames) > 2 * GRADUAL_STEPS and covered.any():
+    if len(residual) > 2 * GRADUAL_STEPS and covered.any():
         # A running median of five drops what passes by, and keeps steps and slopes.
-        steady = np.sort(sliding_window_view(frames[:, covered], 5, axis=0))[..., 2]
+        lines = residual[:, covered]
+        padded = np.pad(lines, [(2, 2), (0, 0)], mode="symmetric")
+        steady = np.sort(sliding_window_view(padded, 5, axis=0))[..., 2]
         steps = np.abs(np.diff(steady, axis=0)).max(axis=0)
-        drifts[covered] = np.ptp(steady, axis=0) > GRADUAL_STEPS * steps
+        gradual = np.ptp(steady, axis=0) > GRADUAL_STEPS * steps
+        drifts[:, covered] = gradual & (np.abs(lines - steady) < 2 * steps)
     return blur(drifts) > 0.5
 
 
@@ -79,11 +82,15 @@ def _blinking(residual: Floats, hidden: Flags) -> Flags:
     is_light = np.zeros(count, bool)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         inside = labels[box] == label
-        if inside.sum() > LIGHT_AREA * labels.size or np.median(switches[box][inside]) < BLINKS:
+        if inside.sum() > BLINKING_AREA * labels.size or np.median(switches[box][inside]) < BLINKS:
             continue
         lit = hidden[:, *box][:, inside].mean(axis=1) > 0.5
-        looks = residual[lit, *box][:, inside].astype(float)
-        looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-30
+        values = residual[:, *box][:, inside].astype(float)
+        strength = np.linalg.norm(values, axis=1)
+        # A mask that only wavers on something steady is no blinking.
+        if not lit.any() or np.diff(strength > np.median(strength[lit]) / 2).sum() < BLINKS:
+            continue
+        looks = values[lit] / (strength[lit, None] + 1e-30)
         energies = np.linalg.eigvalsh(looks @ looks.T)
         is_light[label] = energies[-2:].sum() > PATTERN_ENERGY * energies.sum()
     return is_light[labels]

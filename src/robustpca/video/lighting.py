@@ -70,7 +70,7 @@ def _fit(values: Floats, reference: Floats, terms: Floats) -> Floats:
     )
     gains = (fits @ terms.T).clip(*GAIN_RANGE)
     misfit = np.abs(values / gains - reference)
-    scale = 8 * _smallest(misfit, 0.2).min(axis=0)
+    scale = 4 * _smallest(misfit, 0.2).min(axis=0)
     wide, narrow = _trust(misfit, scale).sum(axis=2, keepdims=True)
     return np.where(narrow > 1.1 * wide, fits[1], fits[0])
 

@@ -3,12 +3,17 @@
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.cells.regression import ROUNDING_32, ROUNDING_64, Regression, Style, regress
+from robustpca.cells.regression import ROUNDING_32, ROUNDING_64, Design, Regression, Style
 
 # Residuals within this many deviations are noise, even the skewed noise of photon counts.
 NOISE_REACH = 5.0
 # Columns that show how large the usual noise is.
 PILOT_COLUMNS = 100
+
+
+def mix(scores: Floats, basis: Floats) -> Floats:
+    """The pictures of `basis` summed in the proportions `scores`, in the basis's type."""
+    return np.tensordot(scores.astype(basis.dtype), basis, axes=1)
 
 
 def fit_exactly(lines: Floats, factor: Floats, dtype: np.dtype) -> Floats:
@@ -17,19 +22,21 @@ def fit_exactly(lines: Floats, factor: Floats, dtype: np.dtype) -> Floats:
     return Regression(factor, None, style).fit(lines).coefficients
 
 
-def fit_columns(columns: Floats, factor: Floats, step: float) -> Floats:
+def fit_columns(columns: Floats, factor: Floats, step: float, search: bool) -> Floats:
     """Coefficients, (rank, columns), for noisy values that lie `step` apart.
 
     Where least squares leaves nothing but the usual noise, a robust fit would only repeat it.
     """
+    design = Design(factor, np.ones(len(factor)))
     coefficients = np.dot(np.linalg.pinv(factor).astype(columns.dtype), columns)
     worst = np.abs(columns - np.dot(factor.astype(columns.dtype), coefficients)).max(axis=0)
-    pilot = regress(columns[:, :: len(worst) // PILOT_COLUMNS + 1].T, factor)
+    pilot = design.fit(columns[:, :: len(worst) // PILOT_COLUMNS + 1].T, 0.0, Style())
     usual = max(float(np.median(np.nan_to_num(pilot.noise))), step / 2)
     suspect = ~(worst < NOISE_REACH * usual)
     if suspect.any():
         lines = np.ascontiguousarray(columns[:, suspect].T, float)
-        fit = regress(lines, factor)
+        # A descent stalls where errors of one sign fill 40% of a line; a search does not.
+        fit = design.fit(lines, usual * search, Style(), Style().noisy_effort * search)
         noise = np.maximum(fit.noise, step)[:, None]
         coefficients[:, suspect] = recentre(lines, factor, fit.coefficients, noise).T
     return coefficients

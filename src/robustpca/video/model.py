@@ -7,9 +7,11 @@ from numpy.random import Generator
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Flags, Floats, Progress
-from robustpca.video.background import Background, choose_probes, fit_basis, mix
-from robustpca.video.courses import Courses, find_courses, telling_columns
+from robustpca.video.background import Background, choose_probes
+from robustpca.video.basis import fit_basis
+from robustpca.video.courses import BASIS_VALUES, Courses, find_courses, telling_columns
 from robustpca.video.filters import blur
+from robustpca.video.lines import mix
 from robustpca.video.masks import Detector, brightness_of, planes
 from robustpca.video.noise import calibrate, noise_floor
 from robustpca.video.sample import Sample
@@ -17,8 +19,6 @@ from robustpca.video.survey import Survey, take_survey
 
 # Values of a frame among which the solver's columns are chosen.
 CANDIDATE_VALUES = 60_000
-# A rank that is not given keeps the basis under this many values: rank 8 at 1080p colour.
-BASIS_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,11 @@ def fit_model(sample: Sample, rank: int | None, rng: Generator, progress: Progre
         )
     progress("Fitting the background", 0, None)
     survey = take_survey(sample, rng)
-    candidates, _ = survey.cleared(sample, np.s_[:: max(values // CANDIDATE_VALUES, 1)])
-    columns = telling_columns(candidates.reshape(count, -1), rng)
-    courses = find_courses(columns, sample.step, rng, rank, BASIS_VALUES // values)
+    courses = survey.courses
+    if courses is None or rank not in (None, courses.scores.shape[1]):
+        candidates, _ = survey.cleared(sample, np.s_[:: max(values // CANDIDATE_VALUES, 1)])
+        columns = telling_columns(candidates.reshape(count, -1), rng)
+        courses = find_courses(columns, sample.step, rng, rank, BASIS_VALUES // values)
     basis, spread = fit_basis(sample, survey, courses, progress)
     detector = _fit_detector(sample, survey, courses, basis, spread)
 

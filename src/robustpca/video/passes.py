@@ -12,15 +12,15 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads, parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats, Progress, no_progress
-from robustpca.video.drift import LONG_RECORDING, Drift
+from robustpca.video.drift import LONG_RECORDING, LONGEST_BLOCK, Drift
 from robustpca.video.model import Model, fit_model
 from robustpca.video.noise import BATCH_PIXELS, BLOCK_VALUES
 from robustpca.video.sample import MAX_PIXELS, take_sample
 
 __all__ = ["MAX_PIXELS", "FrameLayers", "Separation", "separate_in_passes"]
 
-# Frames separated side by side. They stay well under the drift's memory, which learns in between.
-BLOCK_FRAMES = 32
+# The most frames that are separated side by side.
+BLOCK_FRAMES = 64
 
 
 class FrameLayers(NamedTuple):
@@ -55,10 +55,17 @@ class Separation:
     def __iter__(self) -> Iterator[FrameLayers]:
         dtype = self.model.background.basis.dtype
         drift = Drift(self.shape, dtype) if self.count > LONG_RECORDING else None
-        length = int(np.clip(BLOCK_VALUES // np.prod(self.shape), 1, BLOCK_FRAMES))
+        length = int(
+            np.clip(
+                BLOCK_VALUES // np.prod(self.shape), 1, LONGEST_BLOCK if drift else BLOCK_FRAMES
+            )
+        )
         frames, done = iter(self.frames), 0
         # Copied at once, as a reader may decode every frame into the same buffer.
         while block := [np.array(frame) for frame in islice(frames, length)]:
+            if drift and not done:
+                self._separate_block(block, drift)
+                drift.begin()
             for layers in self._separate_block(block, drift):
                 yield layers
                 done += 1

@@ -48,7 +48,7 @@ def find_objects(frames: Floats, step: float) -> tuple[Floats, Flags, float]:
 
 
 def _first_plate(frames: Floats, step: float) -> tuple[Floats, Floats, float]:
-    plate, crowded, _ = see_through_crowds(frames, step / 2)
+    plate, crowded, stillest, _ = see_through_crowds(frames, step / 2)
     noise = np.maximum(blur(tightest_spread(planes(frames))), noise_floor(plate, step))
     # Under a crowd or a ghost, the spread is the objects' and says nothing of the noise.
     usual = np.quantile(noise, (1 - crowded.mean()) / 2, axis=(1, 2), keepdims=True)
@@ -57,7 +57,7 @@ def _first_plate(frames: Floats, step: float) -> tuple[Floats, Floats, float]:
     contrast = typical_contrast(size[size > CLEAR * noise])
     noise = np.where(crowded, calm, noise)
     tolerance = np.maximum(CLEAR * noise.max(axis=0), SHADOW_CONTRAST * contrast)
-    plate, mended = remove_ghosts(frames, plate, tolerance)
+    plate, mended = remove_ghosts(frames, plate, stillest, tolerance)
     return plate, np.where(mended, calm, noise), contrast
 
 

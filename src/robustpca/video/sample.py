@@ -21,6 +21,8 @@ FEWEST_FRAMES, MOST_FRAMES = 16, 128
 GLANCED_VALUES = 100_000
 # With fewer grey levels, the gap between them may be that between an object and its ground.
 FEWEST_LEVELS = 32
+# Grain changes more than this share of the pixels between frames; a few moving dots don't.
+GRAINY_SHARE = 0.02
 # Footage with noise gains little from more than 48 frames, and fitting them costs as much as
 # separating 8 times as many. So it keeps more only if it is long enough to pay for them.
 ENOUGH_FRAMES, FRAMES_A_SAMPLE = 48, 8
@@ -61,7 +63,9 @@ class Sample:
         before, after = self.frames[len(self.frames) // 2 - 1 :][:2, ..., 0].astype(float)
         change = np.nan_to_num(after - before).ravel()
         changed = change[1:] != 0
-        return bool(changed.mean() > 0.02 and (change[1:] == change[:-1])[changed].mean() < 0.5)
+        if changed.sum() <= GRAINY_SHARE * len(change):
+            return False
+        return bool((change[1:] == change[:-1])[changed].mean() < 0.5)
 
     def thinned(self) -> "Sample":
         """The frames worth fitting, moved up in place: this sample is used up."""

@@ -12,10 +12,9 @@ from numpy.random import Generator
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.regression import regress
-from robustpca.video.courses import find_courses
+from robustpca.video.courses import BASIS_VALUES, Courses, find_courses, without_objects
 from robustpca.video.flicker import own_changes
 from robustpca.video.lighting import gain_fields, surface_terms
-from robustpca.video.noise import noise_floor
 from robustpca.video.order import middle, tightest_spread
 from robustpca.video.plate import find_objects, level
 from robustpca.video.sample import Sample
@@ -23,8 +22,10 @@ from robustpca.video.sample import Sample
 # The copy has about this many pixels, but each stands for at most 6×6. What is too small to show
 # in it is left to the solver.
 SURVEY_PIXELS, LARGEST_BLOCK = 12_000, 6
-# Pixels on which the plate and the solver are compared: one core of the solver.
-COMPARED_PIXELS = 150
+# Pixels on which the plate and the solver are compared.
+COMPARED_PIXELS = 400
+# A plate that misses by less than this share of the brightness still shows where objects are.
+SMALL_MISFIT = 0.03
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Survey:
     contrast: float
     rows: Indices  # for each full-size row, the small row that it falls in
     columns: Indices
+    courses: Courses | None = None  # the solver's, where the plate is too stiff to be of use
 
     def enlarged(self, small: Flags, rows: slice = np.s_[:]) -> Flags:
         """Rows of a part of the survey, at full size."""
@@ -65,16 +67,16 @@ def take_survey(sample: Sample, rng: Generator) -> Survey:
     """Level the lighting, mask what differs from the plate, and unmask the scene's own changes."""
     frames, rows, columns = _shrink(sample)
     gains, levelled = level(frames, sample.step, rng)
-    if _is_too_stiff(sample, gains, rng):
+    if courses := _better_courses(sample, gains, rng):
         nothing = np.zeros(frames.shape[:3], bool)
-        return Survey(nothing, nothing[0], gains, 0.0, rows, columns)
+        return Survey(nothing, nothing[0], gains, 0.0, rows, columns, courses)
     plate, hidden, contrast = find_objects(levelled, sample.step)
     own, lights = own_changes(levelled.mean(axis=-1), plate.mean(axis=-1), hidden)
     return Survey(hidden & ~own, lights, gains, contrast, rows, columns)
 
 
-def _is_too_stiff(sample: Sample, gains: Floats, rng: Generator) -> bool:
-    """Whether the solver leaves under half of what the plate leaves, as in a twinkling sky."""
+def _better_courses(sample: Sample, gains: Floats, rng: Generator) -> Courses | None:
+    """The solver's fit, if it leaves under half of what the plate does, as in a twinkling sky."""
     count, height, width, _ = sample.frames.shape
     chosen = rng.choice(height * width, min(COMPARED_PIXELS, height * width), replace=False)
     down, across = np.unravel_index(chosen, (height, width))
@@ -83,16 +85,19 @@ def _is_too_stiff(sample: Sample, gains: Floats, rng: Generator) -> bool:
     values = values[..., channel]
     known = ~np.isnan(values).any(axis=0)
     if not known.any():
-        return False
+        return None
     values, terms = values[:, known], surface_terms(down[known], across[known], (height, width))
     lighting = gain_fields(gains, terms, values.dtype)[..., channel]
     stiff = np.median(tightest_spread(values - lighting * middle(values / lighting)))
-    if stiff < 2 * np.median(noise_floor(middle(values)[:, None], sample.step)):
-        return False
-    scores = find_courses(values, sample.step, rng).scores
+    if stiff <= max(sample.step, SMALL_MISFIT * float(np.median(np.abs(values)))):
+        return None
+    courses = find_courses(values, sample.step, rng, most=BASIS_VALUES // sample.frames[0].size)
+    scores = courses.scores
     free = np.median(tightest_spread(values - scores @ regress(values.T, scores).coefficients.T))
     # A fit of rank r passes through r values of a third for free.
-    return bool(free < 0.5 * stiff * (1 - 3 * scores.shape[1] / count))
+    if free >= 0.5 * stiff * (1 - 3 * scores.shape[1] / count):
+        return None
+    return without_objects(values, courses, rng)
 
 
 def _shrink(sample: Sample) -> tuple[Floats, Indices, Indices]:
