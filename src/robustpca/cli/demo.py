@@ -31,8 +31,15 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
     from robustpca.base.threads import limit_threads
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.demo_clip import Score, write_clip
-    from robustpca.cli.output import result_folder, write_summary
-    from robustpca.cli.separating import Settings, print_summary, separate_into, writing_to
+    from robustpca.cli.output import result_folder
+    from robustpca.cli.separating import (
+        Settings,
+        preview_for,
+        print_summary,
+        separate_into,
+        write_account,
+        writing_to,
+    )
     from robustpca.io.recordings import open_recording
 
     with (
@@ -43,10 +50,11 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
         with collected_warnings() as warnings, progress() as report:
             score = Score(write_clip(scratch / _INPUT))
             recording = open_recording(scratch / _INPUT)
-            summary = separate_into(scratch, recording, Settings(), report, [score])
+            preview = preview_for(recording, Settings())
+            summary = separate_into(scratch, recording, Settings(), report, [score, preview])
         truth = {"background_error": score.background_error, "mask_f": score.mask_f}
         summary |= {"input": click.format_filename(output / _INPUT), "against_truth": truth}
-        write_summary(scratch, {"command": "demo", **summary, "warnings": warnings})
+        write_account(scratch, {"command": "demo", **summary, "warnings": warnings}, preview)
     print_summary(summary, output, _NAMES)
     click.echo(
         f"Against the known truth: the background is off by {score.background_error:.2%}, "

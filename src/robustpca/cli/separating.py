@@ -13,10 +13,13 @@ import click
 import numpy as np
 
 from robustpca.base.types import Progress
+from robustpca.cli.output import REPORT, write_summary
 from robustpca.io.recordings import Recording, Selection, layer_writer, open_recording, select
 from robustpca.io.recordings.npy import NpyFormat
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
+from robustpca.report.preview import Preview
+from robustpca.report.recording import recording_page
 from robustpca.video.passes import FrameLayers, separate_in_passes
 
 Consumer = Callable[[FrameLayers], None]
@@ -94,6 +97,17 @@ def separate_into(
     }
 
 
+def preview_for(whole: Recording, settings: Settings) -> Preview:
+    """The watcher that keeps what the report shows."""
+    return Preview(len(settings.selection.among(whole.count)))
+
+
+def write_account(folder: Path, summary: dict[str, Any], preview: Preview) -> None:
+    """Write the report and the summary."""
+    (folder / REPORT).write_text(recording_page(summary, preview), encoding="utf-8")
+    write_summary(folder, summary)
+
+
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
     """Name the user's folder when it is full. The error itself names a scratch file, or none."""
@@ -112,7 +126,7 @@ def print_summary(summary: dict[str, Any], folder: Path, names: Sequence[str]) -
         f"{summary['frames']} frames of {summary['width']}×{summary['height']}, "
         f"{'colour' if summary['colour'] else 'gray'}: background of rank {summary['rank']}, "
         f"noise {noise}, {summary['mask_fraction']:.1%} of pixels in the mask.\n"
-        f"Wrote {', '.join(names)} to {click.format_filename(folder)}"
+        f"Wrote {', '.join(names)} and {REPORT} to {click.format_filename(folder)}"
     )
 
 

@@ -79,12 +79,14 @@ def video(
     """
     from robustpca.base.threads import limit_threads
     from robustpca.cli.console import collected_warnings, progress
-    from robustpca.cli.output import result_folder, write_summary
+    from robustpca.cli.output import result_folder
     from robustpca.cli.separating import (
         Settings,
         open_source,
+        preview_for,
         print_summary,
         separate_into,
+        write_account,
         writing_to,
     )
     from robustpca.io.recordings import Selection, layer_names
@@ -96,6 +98,7 @@ def video(
             scratch = unfinished.enter_context(
                 result_folder(output, layer_names(recording), force=force, inputs=[source])
             )
-            summary = separate_into(scratch, recording, settings, report)
-        write_summary(scratch, {"command": "video", **summary, "warnings": warnings})
+            preview = preview_for(recording, settings)
+            summary = separate_into(scratch, recording, settings, report, [preview])
+        write_account(scratch, {"command": "video", **summary, "warnings": warnings}, preview)
     print_summary(summary, output, layer_names(recording))

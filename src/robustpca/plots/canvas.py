@@ -1,0 +1,120 @@
+"""What all plots share: a figure that needs no pyplot, a legend, and the user's labels as text."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Indices
+from robustpca.plots.colours import INK, MUTED
+
+# In inches. At this size the lettering can still be read on a phone.
+SIZE = (4.8, 3.9)
+SMALL = 9
+# For any text that holds a label: matplotlib would read `$x^$` as a formula.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+# A date with its time fits.
+LONGEST_LABEL = 20
+
+
+class ShownFigure(Figure):
+    """A notebook shows a plain Figure only once pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        picture = BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+
+class ShownAxes(Axes):
+    def _repr_png_(self) -> bytes:
+        figure: Any = self.figure
+        return figure._repr_png_()
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
+    """The caller's Axes, or those of a new figure."""
+    if ax is None:
+        figure = ShownFigure(size, dpi=130, layout="constrained")
+        FigureCanvasAgg(figure)
+        ax = figure.add_subplot(axes_class=ShownAxes)
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax must be a matplotlib Axes or None, not a {type(ax).__name__}")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(MUTED)
+    ax.tick_params(color=MUTED, labelcolor=INK, labelsize=SMALL)
+    return ax
+
+
+def legend(ax: Axes, handles: Sequence[Any] | None = None, drop: float = 32) -> None:
+    """One line, `drop` points below the plot, where it hides neither data nor a title."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    ax.legend(
+        handles=handles,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=offset_copy(ax.transAxes, ax.get_figure(root=True), 0, -drop, "points"),
+        ncols=max(len(handles), 1),
+        frameon=False,
+        fontsize=SMALL,
+        handlelength=1.4,
+        handletextpad=0.4,
+        columnspacing=1.1,
+        borderpad=0,
+    )
+
+
+def spelled(labels: pd.Index, longest: int = LONGEST_LABEL) -> list[str]:
+    """Each label on one short line. A long one loses its middle, as names often differ at ends."""
+    if isinstance(labels, pd.MultiIndex):
+        labels = pd.Index([", ".join(map(str, parts)) for parts in labels])
+    if isinstance(labels, pd.DatetimeIndex) and labels.equals(labels.floor("s")):
+        timed = not labels.equals(labels.normalize())
+        clock = (" %H:%M" + ":%S" * bool(labels.second.any())) * timed
+        labels = labels.strftime(f"%Y-%m-%d{clock}")
+    half = longest // 2
+    texts = (str(label) for label in labels)
+    short = (
+        text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}" for text in texts
+    )
+    return ["".join(mark if mark.isprintable() else " " for mark in text) for text in short]
+
+
+def labels_or_positions(X: Any) -> tuple[pd.Index, pd.Index]:
+    if isinstance(X, pd.DataFrame):
+        return X.index, X.columns
+    height, width = np.shape(X)
+    return pd.RangeIndex(height), pd.RangeIndex(width)
+
+
+def positions(labels: pd.Index, chosen: Any, what: str) -> Indices:
+    """Where the `chosen` labels, or a slice of labels, are."""
+    chosen = chosen if isinstance(chosen, slice) or pd.api.types.is_list_like(chosen) else [chosen]
+    try:
+        found = pd.Series(np.arange(len(labels)), labels).loc[chosen].to_numpy()
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{what} must be labels of the data: {error}") from None
+    if not len(found):
+        raise InputError(f"{what}={chosen!r} selects nothing")
+    return found
+
+
+def evenly(count: int, most: int) -> Indices:
+    """At most `most` of the positions below `count`, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def largest(sizes: Any, count: int) -> Indices:
+    """The positions of the `count` largest, largest first."""
+    sizes = np.nan_to_num(np.asarray(sizes, float), nan=-np.inf)
+    chosen = np.arange(len(sizes))
+    if 0 < count < len(sizes):
+        chosen = chosen[sizes >= np.partition(sizes, -count)[-count]]
+    return chosen[np.argsort(-sizes[chosen], kind="stable")[:count]]

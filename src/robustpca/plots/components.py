@@ -1,0 +1,185 @@
+"""Plots of the components: their sizes, their make-up, and the rows' places on them."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Floats, Indices
+from robustpca.plots.canvas import PLAIN, SIZE, axes, evenly, largest, legend, spelled
+from robustpca.plots.colours import BLUE, GREEN, INK, MUTED, ORANGE, RULE, SKY
+from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge
+from robustpca.plots.naming import name_points
+from robustpca.plots.points import row_keys, scatter_rows
+from robustpca.plots.ruler import drawable
+
+# What stays legible: points of a scree plot, columns as bars, and arrows of a biplot.
+MOST_SHARES, MOST_BARS, MOST_ARROWS = 15, 20, 12
+_STYLES = ((BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), (INK, ":"), (SKY, "-"))
+
+
+def scree(model: Any, ax: Axes | None = None) -> Axes:
+    """Each component's share of the variance, robust beside classical.
+
+    For an R2PCA, which is not centred, the singular values of the low-rank part.
+    """
+    check_fitted(model)
+    ax = axes(ax)
+    if flags_rows(model):
+        robust = model.explained_variance_ratio_[:MOST_SHARES]
+        classical = model.classical_explained_variance_ratio_[:MOST_SHARES]
+        ax.plot(np.arange(len(robust)) + 1, robust, "o-", color=BLUE, label="robust", zorder=3)
+        style: dict[str, Any] = {"color": ORANGE, "markerfacecolor": "white", "label": "classical"}
+        ax.plot(np.arange(len(classical)) + 1, classical, "s--", **style)
+        ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+        ax.set(ylabel="Share of the variance", xlim=(0.6, len(robust) + 0.4))
+        legend(ax)
+    else:
+        values = model.singular_values_
+        ax.plot(np.arange(len(values)) + 1, values, "o-", color=BLUE, label="robust")
+        ax.set(ylabel="Singular value of the low-rank part", xlim=(0.6, len(values) + 0.7))
+        if len(values) and 0 < 30 * values[-1] < values[0]:  # The first is often the mean.
+            ax.set_yscale("log")
+    if ax.get_yscale() == "linear":
+        ax.set_ylim(bottom=-0.03 * ax.get_ylim()[1])
+    cropped = flags_rows(model) and model.n_components_ > MOST_SHARES
+    ax.set_xlabel("Component" + f" (the first {MOST_SHARES} of {model.n_components_})" * cropped)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return ax
+
+
+def scores(
+    model: Any,
+    X: Any,
+    ax: Axes | None = None,
+    *,
+    components: Sequence[int] | None = None,
+    outliers: bool = True,
+    names: int = NAMES,
+) -> Axes:
+    """The rows on two components, counted from 1; on one, against their position in X."""
+    rows, chosen = judge(model, X), _chosen(model, components, 2, 2)
+    found = drawable(model.transform(X)[:, chosen])
+    found[np.isnan(rows.distances)] = np.nan
+    titles = [_title(model, at) for at in chosen]
+    if len(chosen) == 1:
+        found, titles = np.column_stack([np.arange(len(found)), found]), ["Position", *titles]
+    if not outliers:
+        found, rows = found[~rows.flagged], rows.only(~rows.flagged)
+    ax = axes(ax)
+    # A component with no variance must not magnify rounding errors.
+    in_view = [[0.0], [0.0]]
+    if flags_rows(model):
+        in_view[-len(chosen) :] = [[-size, size] for size in model._components.spreads[chosen]]
+    scatter_rows(ax, rows, found[:, 0], found[:, 1], names, *in_view)
+    ax.axhline(0, color=RULE, linewidth=0.7, zorder=1)
+    ax.axvline(0, color=RULE, linewidth=0.7, zorder=1)
+    ax.set(xlabel=titles[0], ylabel=titles[1])
+    if rows.flagged.any():
+        legend(ax, row_keys(rows))
+    return ax
+
+
+def loadings(
+    model: Any, ax: Axes | None = None, *, components: Sequence[int] | None = None
+) -> Axes:
+    """Each column's weight in the first three components: bars or, for many columns, curves."""
+    check_fitted(model)
+    chosen, labels = _chosen(model, components, 3, len(_STYLES)), column_labels(model)
+    places, as_bars = np.arange(len(labels)), len(labels) <= MOST_BARS
+    ax = axes(ax, (SIZE[0], max(SIZE[1], 1 + 0.24 * len(labels) * as_bars)))
+    thickness = 0.8 / len(chosen)
+    for turn, (at, (colour, dashes)) in enumerate(zip(chosen, _STYLES, strict=False)):
+        weights = model.components_[at]
+        style: dict[str, Any] = {"color": colour, "label": _title(model, at)}
+        if as_bars:
+            ax.barh(places - 0.4 + (turn + 0.5) * thickness, weights, 0.9 * thickness, **style)
+        else:
+            ax.plot(places, weights, linestyle=dashes, linewidth=1.4, **style)
+    if as_bars:
+        ax.axvline(0, color=MUTED, linewidth=0.8)
+        ax.set_yticks(places, spelled(labels), **PLAIN)
+        ax.set(xlabel="Loading", ylim=(len(labels) - 0.4, -0.6))
+    else:
+        ax.axhline(0, color=RULE, linewidth=0.7, zorder=1)
+        column_ticks(ax, labels)
+        ax.set_ylabel("Loading")
+    legend(ax)
+    return ax
+
+
+def biplot(
+    model: Any,
+    X: Any,
+    ax: Axes | None = None,
+    *,
+    components: Sequence[int] | None = None,
+    outliers: bool = True,
+    names: int = NAMES,
+) -> Axes:
+    """The scores, with an arrow for each of the columns that load most on the two components."""
+    check_fitted(model)
+    chosen = _chosen(model, components, 2, 2)
+    if len(chosen) < 2:
+        raise InputError("a biplot needs two components; for one, use scores and loadings")
+    ax = scores(model, X, ax, components=components, outliers=outliers, names=names)
+    weights = model.components_[chosen].T
+    shown = _arrows(weights)
+    # As in Gabriel's biplot, each axis stretches its loadings by the spread of its scores.
+    if flags_rows(model):
+        tips = weights[shown] * model._components.spreads[chosen]
+        tips *= 2 / np.hypot(*weights[shown[0]])
+    else:
+        tips = weights[shown] * np.abs([ax.get_xlim(), ax.get_ylim()]).max(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        room = np.where(tips < 0, *np.transpose([ax.get_xlim(), ax.get_ylim()])) / tips
+    tips *= min(1, 0.9 * room[tips != 0].min(initial=np.inf))
+    for tip in tips:
+        arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", tip, (0, 0), arrowprops=arrow, zorder=5).set_in_layout(False)
+    shafts = (tips * np.linspace(0.2, 0.9, 6)[:, None, None]).reshape(-1, 2)
+    name_points(ax, tips, spelled(column_labels(model, X)[shown]), shafts, weight="bold")
+    return ax
+
+
+def _arrows(weights: Floats) -> Indices:
+    """The columns to show, longest first: of many, the longest in each of eight directions."""
+    order = largest(np.hypot(*weights.T), len(weights))
+    if len(order) <= MOST_ARROWS:
+        return order
+    sectors = np.rint(np.arctan2(*weights[order].T) * 4 / np.pi) % 8
+    return order[np.sort(np.unique(sectors, return_index=True)[1])]
+
+
+def column_ticks(ax: Axes, labels: Any) -> None:
+    """Name a few of many columns along the x axis."""
+    longest = max(map(len, spelled(labels[evenly(len(labels), 8)], 14)))
+    places = evenly(len(labels), 36 // max(longest, 5) + 1)
+    ax.set_xticks(places, spelled(labels[places], 14), **PLAIN)
+    ax.set_xlabel("Column")
+
+
+def _chosen(model: Any, components: Sequence[int] | None, usual: int, most: int) -> list[int]:
+    count = model.n_components_
+    if not count:
+        raise InputError("the model has no components to draw")
+    if components is None:
+        return list(range(min(usual, count)))
+    numbers = np.atleast_1d(components).tolist()
+    valid = all(isinstance(number, Integral) and 1 <= int(number) <= count for number in numbers)
+    if not valid or not 1 <= len(numbers) <= most:
+        raise InputError(
+            f"components must be up to {most} numbers from 1 to {count}, not {components!r}"
+        )
+    return [number - 1 for number in numbers]
+
+
+def _title(model: Any, at: int) -> str:
+    if not flags_rows(model):
+        return f"PC{at + 1}"
+    share = model.explained_variance_ratio_[at]
+    return f"PC{at + 1} ({share:.{0 if 0.1 <= share < 0.99 else 1}%})"

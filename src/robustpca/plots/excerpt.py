@@ -1,0 +1,57 @@
+"""The part of a matrix that a cell map shows. Nothing here reads a whole matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustpca.base.types import Flags, Floats, Indices
+from robustpca.plots.canvas import evenly, largest
+from robustpca.plots.judged import cut
+
+# As many rows and columns as can each be named.
+ROWS, COLUMNS = 25, 20
+# Rows with gaps are sought among this many, and take up to this many places.
+_SOUGHT, _GAPPY = 2000, 4
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    errors: Floats  # signed, in any one unit; 0 where a cell fits
+    missing: Flags
+    rows: pd.Index
+    columns: pd.Index
+    whole: tuple[int, int]  # the matrix's shape
+    others: str = "fits"  # the legend's word for the other cells
+
+
+def worst_lines(data: Any, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
+    """The rows and columns to show, given those of the worst cells, worst first."""
+    height, width = np.shape(data)
+    rows = rows[np.isin(columns, pd.unique(columns)[:COLUMNS])] if len(columns) else rows
+    columns = _filled(columns, width, COLUMNS)
+    sought = evenly(height, _SOUGHT)
+    gaps = np.isnan(cut(data, sought, columns)).sum(axis=1)
+    gappy = sought[largest(gaps, min(_GAPPY, int(np.sum(gaps > 0))))]
+    rows = pd.unique(rows)
+    ahead = ROWS - len(gappy)
+    return _filled(np.concatenate([rows[:ahead], gappy, rows[ahead:]]), height, ROWS), columns
+
+
+def cell_errors(sparse: Any, rows: Indices, columns: Indices, noise: Floats | None) -> Floats:
+    """The errors, in deviations of each column's noise where there is any."""
+    errors = np.nan_to_num(cut(sparse, rows, columns))
+    if noise is None or not (noise > 0).any():
+        return errors
+    return errors / np.fmax(noise[columns], noise[noise > 0].min())
+
+
+def _filled(wanted: Indices, count: int, most: int) -> Indices:
+    """The first of `wanted`, in their own order; if they are few, with some others to compare."""
+    # A few more than `most` are better shown than cut.
+    if count <= 1.3 * most:
+        return np.arange(count)
+    wanted = pd.unique(wanted)[:most]
+    others = evenly(count, max(most // 2 - len(wanted), 0))
+    return np.union1d(wanted, others).astype(np.intp)

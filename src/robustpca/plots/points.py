@@ -1,0 +1,82 @@
+"""Draw rows as points, however many there are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.lines import Line2D
+
+from robustpca.base.types import Flags, Floats, Indices
+from robustpca.plots.canvas import spelled
+from robustpca.plots.colours import BLUE, BLUES, REDS, VERMILION
+from robustpca.plots.judged import Judged
+from robustpca.plots.naming import name_points
+from robustpca.plots.ruler import Ruler
+
+# Past this many points of a kind, one stands for all in its cell of a grid, and is deeper for more.
+MOST_POINTS = 1500
+# The grid's side: its cells are a little smaller than a mark.
+GRID = 130
+# Shape tells the kinds apart as well as colour.
+_KINDS = (("regular", "o", BLUE, BLUES), ("outlier", "D", VERMILION, REDS))
+
+
+def scatter_rows(
+    ax: Axes,
+    rows: Judged,
+    x: Floats,
+    y: Floats,
+    names: int,
+    also_x: Sequence[float] = (),
+    also_y: Sequence[float] = (),
+) -> tuple[Ruler, Ruler]:
+    """Set both axes, draw the rows, and name the worst. `also_*` are values to keep in view."""
+    across, up = Ruler.of(x, ~rows.flagged, also_x), Ruler.of(y, ~rows.flagged, also_y)
+    across.apply(ax, "x")
+    up.apply(ax, "y")
+    points = np.column_stack([x, y])
+    marks = draw_points(ax, points, grid_cells(across.share(x), up.share(y), GRID), rows.flagged)
+    worst = rows.worst(names)
+    name_points(ax, points[worst], spelled(rows.labels[worst]), marks)
+    return across, up
+
+
+def grid_cells(across: Floats, up: Floats, side: int) -> Indices:
+    """The cell of each point, from its shares of the frame; -1 if it has no place."""
+    cells = np.floor(across * side) * side + np.floor(up * side)
+    return np.nan_to_num(cells, copy=False, nan=-1).astype(np.intp)
+
+
+def draw_points(
+    ax: Axes, points: Floats, cells: Indices, flagged: Flags, size: float = 18
+) -> Floats:
+    """Draw regular rows, then outliers, and return the points that were drawn."""
+    drawn = []
+    for outlying, (_, marker, colour, shades) in enumerate(_KINDS):
+        chosen = np.flatnonzero((flagged == outlying) & (cells >= 0))
+        style: dict[str, Any] = {"color": colour, "s": size, "alpha": 0.9 if outlying else 0.6}
+        if len(chosen) > MOST_POINTS:
+            counts = np.bincount(cells[chosen])
+            delegates = np.zeros(len(counts), np.intp)
+            delegates[cells[chosen]] = chosen
+            filled = np.argsort(counts, kind="stable")[-np.count_nonzero(counts) :]
+            chosen, depth = delegates[filled], np.log(counts[filled])
+            ramp = LinearSegmentedColormap.from_list("", shades)
+            style = {"color": ramp(0.2 + 0.8 * depth / max(depth[-1], 3)), "s": size / 2.5}
+        elif len(cells) > MOST_POINTS:
+            style["s"] = size / 2
+        style["rasterized"] = len(chosen) > MOST_POINTS / 3
+        ax.scatter(*points[chosen].T, marker=marker, linewidths=0, zorder=3, **style)
+        drawn.append(points[chosen])
+    return np.concatenate(drawn)
+
+
+def row_keys(rows: Judged) -> list[Line2D]:
+    """Legend entries for the kinds of row that occur."""
+    return [
+        Line2D([], [], linestyle="", marker=marker, color=colour, markersize=4.5, label=name)
+        for outlying, (name, marker, colour, _) in enumerate(_KINDS)
+        if (rows.flagged == outlying).any()
+    ]

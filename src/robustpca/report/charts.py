@@ -1,0 +1,26 @@
+"""Put a plot into the page."""
+
+import warnings
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+
+from robustpca.report.page import Chart, data_url
+
+# Lettering stays text, so the browser finds glyphs that matplotlib's font lacks. The salt keeps the
+# page the same from run to run.
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "robustpca"}
+
+
+def chart(title: str, reading: str, draw: Callable[[], Axes]) -> Chart:
+    picture = BytesIO()
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()  # The user's own style might need LaTeX, or a dark page.
+        mpl.rcParams.update(_SVG)  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure: Any = draw().figure
+        figure.savefig(picture, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
+    return Chart(title, reading, data_url("svg+xml", picture.getvalue()))
