@@ -12,7 +12,7 @@ from robustpca.cells.fit import Factors
 from robustpca.cells.grid import grid_step, is_quantised_noise
 from robustpca.cells.growth import exact_at_a_higher_rank, grow, with_rank
 from robustpca.cells.linalg import quantile
-from robustpca.cells.rank import identifiable_rank, is_peaked
+from robustpca.cells.rank import ends_in_a_gap, identifiable_rank, is_peaked, modest_rank
 from robustpca.cells.regression import Style
 
 # The clean shares to assume next, where the residuals suggest that most cells are errors.
@@ -21,6 +21,7 @@ _MINORITY_SHARES = (0.2, 0.11)
 _CELLS_A_COMPONENT = 6
 # A given rank may be passed by this much for a while: the first components can be errors.
 _OVERSHOOT = 4
+_MANY_COMPONENTS = 40
 # In so few cells, the spectrum cannot tell several equal components from noise.
 _TINY_CORE = 2000
 
@@ -61,14 +62,19 @@ def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
         if brighter.rank and not brighter.is_swamped:
             core, fit = lit, brighter
     room, limit = _room(fit.X), _limit(fit.X, wish)
-    crowded = not fit.is_exact and fit.rank > room
     # On a coarse grid, a minority of cells agrees by chance.
-    unsolved = not (fit.is_exact or step or crowded) and is_peaked(fit)
+    unsolved = not (fit.is_exact or step or fit.rank > room) and is_peaked(fit)
     if unsolved and min(fit.X.shape) > 8 * max(fit.rank, 1):
         fit = _minority_fit(fit, min(limit, room), wish.rank or 0, rng) or fit
     if wish.rank is not None:
         fit = with_rank(fit, min(wish.rank, limit), rng)
-    needs_more = not fit.is_exact and ((unsolved and fit.is_swamped) or fit.rank > room)
+    # Once dozens of components leave little, more would only follow a fading spectrum.
+    crowded = fit.rank > room and (fit.rank < _MANY_COMPONENTS or fit.is_swamped)
+    needs_more = not fit.is_exact and (crowded or (unsolved and fit.is_swamped))
+    if wish.rank is None and not fit.is_exact and not (needs_more and wish.can_grow):
+        modest = modest_rank(fit.X.shape)
+        if fit.rank > modest and not ends_in_a_gap(fit, rng):
+            fit = with_rank(fit, modest, rng)
     factors, noise = core.in_units(fit.factors), _column_noise(core, fit)
     return CoreFit(
         factors, core.rows, core.columns, noise, fit.style, fit.is_exact, needs_more, dither

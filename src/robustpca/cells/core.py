@@ -51,6 +51,12 @@ def lit_core(cells: Floats) -> Core | None:
     return _rescaled(cells, rows, columns)
 
 
+def divided(cells: Floats, units: Floats) -> Floats:
+    """Cells in these units, bounded so that a product of two is finite; no fit comes that far."""
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(cells / units.astype(np.float64)).clip(-1e100, 1e100)
+
+
 def rounding_of(block: Floats) -> float:
     """The precision of the data, which may have been float32 before it was widened."""
     if block.dtype == np.float32:
@@ -68,8 +74,7 @@ def _rescaled(cells: Floats, rows: Flags, columns: Flags) -> Core:
     with np.errstate(over="ignore"):
         row_scales = quantile(sizes / quantile(sizes, 0.5, 0), 0.5, 1)
         column_scales = quantile(sizes / row_scales[:, None], 0.5, 0)
-        # The bound keeps a product of two cells finite; no fit will come near it.
-        scaled = (values / column_scales / row_scales[:, None]).clip(-1e100, 1e100)
+    scaled = divided(values, column_scales * row_scales[:, None])
     return Core(scaled, np.flatnonzero(rows), np.flatnonzero(columns), row_scales, column_scales)
 
 

@@ -21,9 +21,9 @@ from robustpca.cells.model import Model
 from robustpca.cells.noise import column_noise
 from robustpca.cells.regression import Design, Lines, Regression, Style
 
-# Rounds of rows, columns and noise end when no column's noise moves by this factor.
+# Rounds of rows, columns and noise end when hardly any column's noise moves by this factor.
 _SETTLED = 1.15
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def extend_noisy(sample: Blocks, core: CoreFit, given_noise: float | None) -> Ex
     rows = Regression(basis, core.column_noise, style).fit(block)
     scores = sized_scores(Factors(rows.coefficients, basis / core.column_noise[:, None]))
     regression = Regression(scores, np.ones(height), style)
-    columns, counts = _fit_columns(sample, lambda Y, _: regression.fit(Y, 0.0))
+    columns, counts = _fit_columns(sample, lambda Y, _: regression.fit(Y, core.noise_floor))
     model, scores = model_of(scores, columns, columns.noise)
     for turn in range(_MOST_ROUNDS):
         rows = _fit_rows(sample, model)
@@ -95,7 +95,7 @@ def extend_noisy(sample: Blocks, core: CoreFit, given_noise: float | None) -> Ex
         noise = column_noise(columns, model.regression.leverage, before, height, rough=turn == 0)
         model, scores = model_of(rows.coefficients, columns, noise)
         low, high = np.sort([before, model.column_noise], axis=0)
-        if turn > 0 and np.all(high <= _SETTLED * low):
+        if turn > 0 and np.mean(high > _SETTLED * low) < 0.01:
             break
     return Extended(model, scores, counts < _enough(model.rank))
 

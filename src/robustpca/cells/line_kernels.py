@@ -25,6 +25,8 @@ _LOG_FALSE_ALARMS = math.log(1e-5)
 _LOG_MISS = math.log(1e-4)
 # Below this share of a direction's information, the kept entries no longer determine it.
 _SINGULAR = 1e-10
+# A smaller pivot is rounding error, and must not spread to the rest of the factor.
+_NO_PIVOT = 1e-12
 # With less than this share, a noisy fit may rest on errors, and a search is worth its time.
 _SOUND = 0.25
 # A drawn entry must add this share of what an independent one would; a dark entry adds less.
@@ -248,7 +250,7 @@ def _draw(
     for k in range(rank):
         trial[k] = 0.0
     taken = 0
-    for _ in range(30 * rank):
+    for _ in range(4 * rank + 60):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         j = pool[((state >> np.uint64(32)) * np.uint64(choices)) >> np.uint64(32)]
         gap = s.line[j]
@@ -492,8 +494,10 @@ def _refit(design: Floats, c: Floats, s: Scratch) -> None:
             total = (a == b) - row[b] if downdate else row[b]
             for k in range(b):
                 total -= row[k] * factor[b, k]
-            # The diagonal is stored inverted.
-            row[b] = total * factor[b, b] if b < a else 1.0 / math.sqrt(max(total, 1e-13))
+            if b == a:  # The diagonal is stored inverted.
+                row[b] = 1.0 / math.sqrt(max(total, _NO_PIVOT))
+            else:
+                row[b] = total * factor[b, b] if factor[b, b] ** 2 < 0.5 / _NO_PIVOT else 0.0
     _add_products(design, values, entries, rank, c)
     _forward(factor, c)
     _backward(factor, c)

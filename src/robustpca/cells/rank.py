@@ -14,6 +14,10 @@ MARGIN = 1.15
 _ECHO = 0.5
 # No search for the rank goes further.
 MAX_FOUND_RANK = 160
+# The most that the smallest core has room for.
+_MODEST_RANK = 20
+# Where a spectrum fades into the noise, its last component is within this factor of the noise's.
+_GAP = 2.0
 
 
 def identifiable_rank(shape: tuple[int, ...]) -> int:
@@ -46,20 +50,28 @@ def residual_structure(fit: ClippedFit, most: int, rng: Generator, at_least: int
     )
 
 
-def strongest(fit: ClippedFit, most: int | None = None) -> Factors:
-    """The fit's `most` strongest components; by default, those that stand clear of its noise."""
+def strongest(fit: ClippedFit, most: int | None = None, margin: float = MARGIN) -> Factors:
+    """The fit's `most` strongest components; by default, those `margin` times above its noise."""
     residuals, rows, columns = fit.standardised()
-    left, values, right = singular_form(
-        Factors(fit.scores / rows[:, None], fit.basis / columns[:, None])
-    )
+    scaled = Factors(fit.scores / rows[:, None], fit.basis / columns[:, None])
+    left, values, right = singular_form(scaled)
     if most is None:
         noise = max(float(np.sqrt(np.mean(residuals**2))), 0.1)
-        most = np.count_nonzero(values > MARGIN * noise * np.sqrt(residuals.shape).sum())
+        most = int(np.count_nonzero(values > margin * noise * np.sqrt(residuals.shape).sum()))
     if most >= fit.rank:
         return fit.factors
-    return Factors(
-        left[:, :most] * values[:most] * rows[:, None], right[:, :most] * columns[:, None]
-    )
+    return Factors((left * values)[:, :most] * rows[:, None], right[:, :most] * columns[:, None])
+
+
+def modest_rank(shape: tuple[int, ...]) -> int:
+    """Where to stop in a spectrum that fades without a gap: more components absorb the errors."""
+    return max(min(min(shape) // 3, _MODEST_RANK), 1)
+
+
+def ends_in_a_gap(fit: ClippedFit, rng: Generator) -> bool:
+    """Is every component well above the noise, with nothing but noise left?"""
+    clear = strongest(fit, margin=_GAP).rank == fit.rank
+    return clear and not residual_structure(fit, 1, rng).rank
 
 
 def is_peaked(fit: ClippedFit) -> bool:

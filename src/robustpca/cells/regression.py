@@ -16,6 +16,8 @@ USUAL_CLEAN_SHARE = 0.4
 # Multiplications that one line's search may spend: about 2 ms where the data is exact, so that
 # success is certain to show, and 50 µs where there is noise.
 _EXACT_EFFORT, _NOISY_EFFORT = 4e6, 1e5
+# At a rank that leaves room for fewer draws, a search is not worth starting.
+_FEWEST_DRAWS = 16
 # An entry whose signal is under this many deviations of its noise says little about the fit.
 _INFORMATIVE = 2.0
 
@@ -95,6 +97,7 @@ class Design:
         coefficients = np.empty((count, rank)) if start is None else start @ self.inward
         results = coefficients, np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
         draws = int(effort / (rank**3 + rank * entries + 200))
+        draws *= draws >= _FEWEST_DRAWS
 
         def run(part: slice) -> None:
             fit_lines(

@@ -9,11 +9,11 @@ from robustpca.base.blocks import Blocks
 from robustpca.base.types import Floats, Indices
 from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.consensus import Wish, solve_core
-from robustpca.cells.core import choose
+from robustpca.cells.core import choose, divided
 from robustpca.cells.extension import Extended, extend_exact, extend_noisy
 from robustpca.cells.fit import Factors
 from robustpca.cells.linalg import middle, quantile, reciprocal, singular_form
-from robustpca.cells.rank import MARGIN, identifiable_rank, residual_structure
+from robustpca.cells.rank import MARGIN, identifiable_rank, modest_rank, residual_structure
 from robustpca.cells.regression import Style, sample_size
 
 # The side of the largest core that is tried unasked: room for rank 160.
@@ -80,7 +80,7 @@ def has_structure(X: Floats, factors: Factors, style: Style, rng: Generator) -> 
     room = identifiable_rank((rows.sum(), columns.sum())) - factors.rank
     if room < 1:
         return 0
-    scaled = np.ascontiguousarray(X[rows][:, columns] / units[columns], np.float64)
+    scaled = divided(X[rows][:, columns], units[columns])
     basis = factors.basis[columns] / units[columns, None]
     fit = ClippedFit(scaled, Factors(factors.scores[rows], basis), Style(style.rounding))
     return residual_structure(fit, room, rng).rank
@@ -119,24 +119,26 @@ def _second_look(sample: Blocks, found: Extended, plan: Plan, rng: Generator) ->
         suspects = rng.permutation(np.flatnonzero(model.seen & ~model.pinned))[: plan.size]
         if len(suspects) < 2:
             return None
+    elif model.rank >= modest_rank(sample.shape):
+        return None
     else:
-        relative = model.column_noise * reciprocal(np.hypot(model.sizes, model.column_noise))
-        suspects = np.union1d(
-            *(_far_above(noise, plan.size // 2) for noise in (model.column_noise, relative))
-        )
+        noise = model.column_noise
+        relative = noise * reciprocal(np.hypot(model.sizes, noise))
+        most = plan.size // 2
+        suspects = np.union1d(_far_above(noise, most), _far_above(relative, most))
     columns = choose(width, plan.size * (1 if model.exact else 4), suspects, rng)
     rows = choose(height, 8 * plan.size, _none(), rng)
     factors = Factors(found.scores[rows], model.basis[columns])
     more = has_structure(sample.take(rows, columns), factors, model.style, rng)
     if not more:
         return None
-    size = (
-        plan.size
-        if model.exact or (len(suspects) and not len(plan.columns))
-        else _larger(plan.size)
-    )
+    # Structure that no new suspect explains is too weak for a core of this size.
+    too_small = not model.exact and (not len(suspects) or len(plan.columns) > 0)
     return replace(
-        plan, size=size, at_least=model.rank + more, columns=np.union1d(plan.columns, suspects)
+        plan,
+        size=_larger(plan.size) if too_small else plan.size,
+        at_least=model.rank + more,
+        columns=np.union1d(plan.columns, suspects),
     )
 
 
@@ -153,8 +155,4 @@ def _above(factors: Factors, noise: float) -> Factors:
     """The components that stand clear of a given noise."""
     left, values, right = singular_form(factors)
     count = np.count_nonzero(values > MARGIN * noise * (np.sqrt(len(left)) + np.sqrt(len(right))))
-    return (
-        factors
-        if count == factors.rank
-        else Factors(left[:, :count], right[:, :count] * values[:count])
-    )
+    return Factors(left[:, :count], right[:, :count] * values[:count])

@@ -43,7 +43,8 @@ def worst_cells(
     def of_strip(strip: slice) -> WorstCells:
         rows, columns = np.nonzero(sparse[strip])
         errors, expected = sparse[strip][rows, columns], low_rank[strip][rows, columns]
-        scores = np.abs(errors) * weights[columns]
+        with np.errstate(over="ignore"):
+            scores = np.abs(errors) * weights[columns]
         rows = rows + strip.start + first_row
         return WorstCells(rows, columns, expected + errors, expected, scores).worst(top)
 
