@@ -52,6 +52,19 @@ def describe(data: Table, found: Findings) -> dict[str, Any]:
     }
 
 
+def report_page(data: Table, found: Findings, summary: dict[str, Any]) -> str:
+    # Imported late: a refusal need not wait for matplotlib.
+    from robustpca.plots.cells import WORST_CELLS
+    from robustpca.report.matrix import Split, matrix_page
+
+    parts, worst = found.parts, found.anomalies.head(WORST_CELLS)
+    columns = pd.Index(data.variables).get_indexer(worst["column"])
+    worst = worst.assign(row=worst["row"] - 1, column=columns)
+    noise = parts.column_noise if parts.noise else None
+    split = Split(data.values, parts.low_rank, parts.sparse, worst, noise, data.labels)
+    return matrix_page(summary, split)
+
+
 def _finding(parts: Any, count: int, size: int) -> str:
     cells = counted(size, "cell")
     found = f"{count:,} of {cells} {'is an outlier' if count == 1 else 'are outliers'}"
@@ -72,5 +85,5 @@ def summary_lines(summary: dict[str, Any], files: list[str], folder: Path) -> li
     return [
         *lines,
         *input_lines(summary),
-        f"Wrote {', '.join(files)} and the summary to {click.format_filename(folder)}.",
+        f"Wrote {', '.join(files)} and report.html to {click.format_filename(folder)}.",
     ]

@@ -100,6 +100,12 @@ def describe(data: Table, found: Findings) -> dict[str, Any]:
     }
 
 
+def report_page(data: Table, found: Findings, summary: dict[str, Any]) -> str:
+    from robustpca.report.table import table_page  # A refusal need not wait for matplotlib.
+
+    return table_page(summary, found.model, data.values, data.labels, found.diagnosis)
+
+
 def _finite(numbers: Any) -> Any:
     """JSON has no infinity."""
     return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
@@ -140,7 +146,7 @@ def summary_lines(summary: dict[str, Any], folder: Path) -> list[str]:
         *input_lines(summary),
         f"Variance by component ({matrix} matrix): {some(shares, _MOST_SHARES)}.",
         *(f"Advice: {text.replace('the scale option', '--scale')}" for text in summary["advice"]),
-        f"Wrote {', '.join(FILES)} and the summary to {click.format_filename(folder)}.",
+        f"Wrote {', '.join(FILES)} and report.html to {click.format_filename(folder)}.",
     ]
 
 

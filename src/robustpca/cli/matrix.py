@@ -48,7 +48,7 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
     """
     from robustpca.cli import bad_cells
     from robustpca.cli.console import collected_warnings, progress
-    from robustpca.cli.output import result_folder, write_summary
+    from robustpca.cli.output import REPORT, result_folder, write_summary
     from robustpca.cli.tabular import describe_input
     from robustpca.io.tables import ReadOptions, read_table
 
@@ -70,5 +70,6 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
             "settings": settings | asdict(reading),
             "warnings": warnings,
         }
+        (scratch / REPORT).write_text(bad_cells.report_page(data, found, summary), encoding="utf-8")
         write_summary(scratch, summary)
     click.echo("\n".join(bad_cells.summary_lines(summary, files, output)))

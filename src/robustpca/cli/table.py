@@ -64,7 +64,7 @@ def table(
     """
     from robustpca.cli import bad_rows
     from robustpca.cli.console import collected_warnings, progress
-    from robustpca.cli.output import result_folder, write_summary
+    from robustpca.cli.output import REPORT, result_folder, write_summary
     from robustpca.cli.tabular import describe_input
     from robustpca.io.tables import ReadOptions, read_table
 
@@ -90,6 +90,7 @@ def table(
             "settings": settings | asdict(reading),
             "warnings": warnings,
         }
+        (scratch / REPORT).write_text(bad_rows.report_page(data, found, summary), encoding="utf-8")
         write_summary(scratch, summary)
     click.echo("\n".join(bad_rows.summary_lines(summary, output)))
 

@@ -71,6 +71,15 @@ def legend(ax: Axes, handles: Sequence[Any] | None = None, drop: float = 32) -> 
     )
 
 
+def label_some(ax: Axes, labels: pd.Index) -> None:
+    """Name as many of the positions along the x axis as have room."""
+    longest = max(map(len, spelled(labels[evenly(len(labels), 8)])))
+    places = evenly(len(labels), max(36 // max(longest, 6), 2))
+    if len(places) < len(labels) and longest > 6:  # A long name at either end would stick out.
+        places = evenly(len(labels), 2 * len(places) + 1)[1::2]
+    ax.set_xticks(places, spelled(labels[places]), **PLAIN)
+
+
 def spelled(labels: pd.Index, longest: int = LONGEST_LABEL) -> list[str]:
     """Each label on one short line. A long one loses its middle, as names often differ at ends."""
     if isinstance(labels, pd.MultiIndex):

@@ -7,12 +7,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
+from scipy.spatial.distance import pdist
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
-from robustpca.plots.canvas import PLAIN, SMALL, axes, evenly, largest, legend, positions, spelled
+from robustpca.plots.canvas import (
+    PLAIN,
+    SMALL,
+    axes,
+    evenly,
+    label_some,
+    largest,
+    legend,
+    positions,
+    spelled,
+)
 from robustpca.plots.colours import BLUE, RULE, SKY, VERMILION, WASH
-from robustpca.plots.components import column_ticks
 from robustpca.plots.judged import NAMES, Judged, check_fitted, column_labels, cut, judge
 from robustpca.plots.naming import name_points
 from robustpca.plots.points import GRID, draw_points, grid_cells, row_keys, scatter_rows
@@ -76,8 +86,8 @@ def profiles(model: Any, X: Any, ax: Axes | None = None, *, names: int = NAMES) 
     tops = np.column_stack([peaks, curves[np.arange(len(peaks)), peaks]])
     marks = np.column_stack([np.tile(places, len(curves)), curves.ravel()])
     name_points(ax, tops, spelled(rows.labels[worst]), marks)
-    column_ticks(ax, labels)
-    ax.set_ylabel("Standard deviations from the centre")
+    label_some(ax, labels)
+    ax.set(xlabel="Column", ylabel="Standard deviations from the centre")
     key = Line2D([], [], color=VERMILION, label="worst outliers")
     legend(ax, [band, key] if len(worst) else [band])
     return ax
@@ -110,7 +120,7 @@ def _panels(ax: Axes, rows: Judged, values: Floats, titles: list[str], names: in
     count = len(values) - 1
     rulers = [Ruler.of(column, ~rows.flagged) for column in values]
     shares = [ruler.share(column) for ruler, column in zip(rulers, values, strict=True)]
-    frames, margins, drawn = [], [], []
+    worst, frames, margins, drawn, places = rows.worst(names), [], [], [], []
     for across, up in combinations(range(count + 1), 2):
         corner = np.array([across, count - up])
         frames.append(corner + _box((0, 1), (0, 1)))
@@ -119,12 +129,11 @@ def _panels(ax: Axes, rows: Judged, values: Floats, titles: list[str], names: in
         points = corner + _PANEL * np.column_stack([shares[across], shares[up]])
         cells = grid_cells(shares[across], shares[up], 3 * GRID // 2 // count)
         drawn.append(draw_points(ax, points, cells, rows.flagged, size=9))
-        if (across, up) == (0, 1):
-            first = points
+        places.append(points[worst])
     ax.add_collection(PolyCollection(margins, facecolors=WASH, linewidths=0, zorder=0))
     ax.add_collection(PolyCollection(frames, facecolors="none", edgecolors=RULE, linewidths=0.7))
-    worst = rows.worst(names)
-    name_points(ax, first[worst], spelled(rows.labels[worst]), np.concatenate(drawn[:3]))
+    roomiest = max(places, key=lambda named: np.nansum(np.sqrt(pdist(named))))
+    name_points(ax, roomiest, spelled(rows.labels[worst]), np.concatenate(drawn))
     ax.set(xlim=(-0.01, count - 0.05), ylim=(-0.01, count - 0.05))
     ax.spines[:].set_visible(False)
     _label(ax.xaxis, rulers[:-1], titles[:-1], 0)

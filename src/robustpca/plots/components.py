@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
-from robustpca.plots.canvas import PLAIN, SIZE, axes, evenly, largest, legend, spelled
+from robustpca.plots.canvas import PLAIN, SIZE, axes, label_some, largest, legend, spelled
 from robustpca.plots.colours import BLUE, GREEN, INK, MUTED, ORANGE, RULE, SKY
 from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge
 from robustpca.plots.naming import name_points
@@ -106,8 +106,8 @@ def loadings(
         ax.set(xlabel="Loading", ylim=(len(labels) - 0.4, -0.6))
     else:
         ax.axhline(0, color=RULE, linewidth=0.7, zorder=1)
-        column_ticks(ax, labels)
-        ax.set_ylabel("Loading")
+        label_some(ax, labels)
+        ax.set(xlabel="Column", ylabel="Loading")
     legend(ax)
     return ax
 
@@ -153,14 +153,6 @@ def _arrows(weights: Floats) -> Indices:
         return order
     sectors = np.rint(np.arctan2(*weights[order].T) * 4 / np.pi) % 8
     return order[np.sort(np.unique(sectors, return_index=True)[1])]
-
-
-def column_ticks(ax: Axes, labels: Any) -> None:
-    """Name a few of many columns along the x axis."""
-    longest = max(map(len, spelled(labels[evenly(len(labels), 8)], 14)))
-    places = evenly(len(labels), 36 // max(longest, 5) + 1)
-    ax.set_xticks(places, spelled(labels[places], 14), **PLAIN)
-    ax.set_xlabel("Column")
 
 
 def _chosen(model: Any, components: Sequence[int] | None, usual: int, most: int) -> list[int]:

@@ -13,12 +13,14 @@ from robustpca.plots.canvas import PLAIN, SMALL, evenly
 from robustpca.plots.colours import INK, MUTED
 
 # The gaps to try between a point and its name, in points. Past the first, a line joins them.
-_GAPS = (4.0, 13.0, 24.0, 38.0, 56.0)
-_ANGLES = np.deg2rad(np.arange(0, 360, 22.5))
+_GAPS = (4.0, 13.0, 24.0, 38.0, 56.0, 80.0)
+_ANGLES = np.deg2rad(np.arange(0, 360, 15))
 _DIRECTIONS = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_GAPS), 1))
 _REACHES = np.repeat(_GAPS, len(_ANGLES))
 # A name moves this many points further to uncover a mark, and steers round this many marks.
 _PRICE_OF_A_MARK, _MOST_MARKS = 15.0, 1500
+# A joining line is tested at this many places, which lie closer than a name is high.
+_STEPS = 24
 
 
 def name_points(
@@ -64,6 +66,7 @@ class _Placer(Artist):
         frame = ax.bbox.get_points() / point
         fixed = [text for text in ax.texts if text.get_text() and text not in self.notes]
         taken = [text.get_window_extent(renderer).get_points() / point for text in fixed]
+        lines = np.empty((0, 2))
         for note in self.notes:
             note.set_visible(True)
             note.update_positions(renderer)
@@ -71,18 +74,24 @@ class _Placer(Artist):
             anchor = ax.transData.transform(note.xy) / point
             to_edge = 1 / np.max(np.abs(_DIRECTIONS) / half, axis=1)
             centres = anchor + _DIRECTIONS * (_REACHES + to_edge)[:, None]
-            covered = (np.abs(centres[:, None] - marks) < half + 2).all(axis=2).sum(axis=1)
-            cost = _REACHES + _PRICE_OF_A_MARK * np.minimum(covered, 4) + np.abs(_DIRECTIONS[:, 1])
-            cost[~((centres - half >= frame[0]) & (centres + half <= frame[1])).all(axis=1)] = (
-                np.inf
-            )
-            way = anchor + (centres - anchor) * np.linspace(0.2, 1, 8)[:, None, None]
+            ways = anchor + (centres - anchor) * np.linspace(0, 1, _STEPS)[:, None, None]
+            free = ((centres - half >= frame[0]) & (centres + half <= frame[1])).all(axis=1)
+            free &= _covered(centres, half, lines) == 0
             for low, high in taken:
-                cost[((centres + half > low) & (centres - half < high)).all(axis=1)] = np.inf
-                cost += 2 * _PRICE_OF_A_MARK * ((way > low) & (way < high)).all(axis=2).any(axis=0)
-            best = int(cost.argmin())
-            note.set_visible(bool(np.isfinite(cost[best])))
-            if note.get_visible():
+                free &= ~((centres + half > low) & (centres - half < high)).all(axis=1)
+                free &= ~((ways > low + 1) & (ways < high - 1)).all(axis=2).any(axis=0)
+            note.set_visible(bool(free.any()))
+            if free.any():
+                hidden = np.minimum(_covered(centres, half + 2, marks), 4)
+                cost = _REACHES + _PRICE_OF_A_MARK * hidden + np.abs(_DIRECTIONS[:, 1])
+                best = int(np.where(free, cost, np.inf).argmin())
                 note.xyann = tuple(centres[best] - anchor)
                 note.arrow_patch.set_visible(_REACHES[best] > _GAPS[0])  # type: ignore[union-attr]
                 taken.append(np.array([centres[best] - half, centres[best] + half]))
+                lines = np.concatenate([lines, ways[:, best]])
+
+
+def _covered(centres: Floats, half: Floats, points: Floats) -> Floats:
+    """How many points lie in each box."""
+    across, up = (np.abs(centres[:, [at]] - points[:, at]) < half[at] for at in (0, 1))
+    return np.sum(across & up, axis=1)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from robustpca.api.separate import Layers
 from robustpca.base.errors import InputError
@@ -64,7 +64,8 @@ def activity(layers: Any, ax: Axes | None = None, *, rate: float | None = None) 
     ax.set_ylim(0, 1.2 * shares.max() or 0.01)
     ax.margins(x=0)
     ax.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=not rate))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     return ax
 
 

@@ -113,7 +113,7 @@ class Ruler:
         """Make this the "x" or "y" axis."""
         if self.below or self.above:
             getattr(ax, f"set_{which}scale")("function", functions=(self.forward, self.inverse))
-            ticks = self.ticks(4)
+            ticks = self.ticks(5)
             getattr(ax, f"set_{which}ticks")(list(ticks), list(ticks.values()))
         else:
             ax.locator_params(which, nbins=6)  # type: ignore[arg-type]

@@ -22,5 +22,8 @@ def chart(title: str, reading: str, draw: Callable[[], Axes]) -> Chart:
         mpl.rcParams.update(_SVG)  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure: Any = draw().figure
+        # Laid out here, as savefig would draw everything twice to do it.
+        figure.get_layout_engine().execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(picture, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
     return Chart(title, reading, data_url("svg+xml", picture.getvalue()))

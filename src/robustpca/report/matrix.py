@@ -54,6 +54,7 @@ def matrix_page(summary: dict[str, Any], split: Split) -> str:
             (f"{summary['missing_cells']:,}", "missing cells"),
         ],
         cautions=summary["warnings"],
+        advice=[],
         remark="Where an axis is shaded, it is squeezed to bring far points into view.",
         charts=[
             _cell_map(split, names, rows, columns),
@@ -87,7 +88,7 @@ def _trace(split: Split, names: pd.Index, row: int, column: int) -> Chart:
     labels = row_names(split.labels, rows)
     near = ", near its worst cell" if len(rows) < len(split.data) and flagged.any() else ""
     return chart(
-        f"Column {names[column][:60]}{near}",
+        f"{'Column ' * names[column].isdigit()}{names[column][:60]}{near}",
         "The line is the low-rank part; an outlier's stem leads back to the value expected.",
         partial(draw_trace, values, expected, flagged, labels, names[at], None),
     )

@@ -20,7 +20,7 @@ from robustpca.report.page import LISTED, Chart, Ranking, cut, number, render, s
 # The plots draw at most this many rows and cells, which bounds the report's time and memory.
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 20_000, 1_000_000, 20
 # An outlier is far out from this multiple of the cut-off: chance never takes a row there.
-FAR_OUT = 2
+FAR_OUT = 3
 _SQUEEZED = "Where an axis is shaded, it is squeezed to bring far points into view."
 
 
@@ -41,7 +41,8 @@ def table_page(
         finding=_marked(summary["finding"], list(summary["blame"])),
         lead=_lead(summary, distances / model.distance_cutoff_),
         facts=_facts(summary),
-        cautions=[*summary["warnings"], *summary["advice"]],
+        cautions=summary["warnings"],
+        advice=[text.replace("the scale option", "--scale") for text in summary["advice"]],
         remark=remark,
         charts=_charts(model, X, summary["outliers"] > 0),
         ranking=_ranking(summary, labels, found.iloc[worst], worst, model.distance_cutoff_),
@@ -76,7 +77,7 @@ def _lead(summary: dict[str, Any], multiples: Floats) -> str:
         who = "It lies" if count == 1 else "All lie" if len(far) == count else "One lies"
         who = f"{len(far):,} of them lie" if 1 < len(far) < count else who
         least = f"{'at least ' * (len(far) > 1)}{number(np.floor(far.min()))}"
-        text = f"{who} far out, {least} times the cut-off's distance from the centre. "
+        text = f"{who} far out, {least} times as far as the cut-off. "
     if rest := count - len(far):
         who = ("The other" if len(far) else "It") if rest == 1 else "They"
         who = f"The other {rest:,}" if len(far) and rest > 1 else who
