@@ -80,6 +80,16 @@ def test_someone_who_stands_in_patterned_flicker_leaves_no_ghost():
     assert rms((rp.separate(film(room, truth)).background - room)[truth]) < 3
 
 
+@pytest.mark.parametrize("look", [60.0, 130.0, 200.0])
+def test_a_plain_object_that_stays_on_fine_detail_leaves_no_ghost(look):
+    detail = 130 + 150 * ndimage.gaussian_filter(
+        np.random.default_rng(8).normal(size=ROWS.shape), 0.7
+    )
+    truth = box(25, width=24) & (TIME >= 20) & (TIME < 40)
+    ghost = (rp.separate(film(detail, truth, look)).background - detail)[truth]
+    assert rms(ghost) < 0.1 * rms(look - detail)
+
+
 def test_a_plain_object_passing_over_detail_is_not_taken_for_the_background():
     detail = np.where(np.random.default_rng(2).random(ROWS.shape) < 0.3, 220.0, 40.0)
     detail = ndimage.median_filter(detail, 3)

@@ -48,8 +48,9 @@ def test_slow_change_is_followed_without_seams_in_two_passes():
     stream = Stream(3000, depth=0.2)
     error, wrong = separate(stream)
     assert stream.passes == 2
-    # A still picture would be off by 5 in every frame; the noise is 1.
-    assert np.sqrt(np.mean(error**2, axis=(1, 2))).max() < 2
+    backgrounds = np.array([stream.background(index) for index in range(stream.count)])
+    still = np.sqrt(np.mean((backgrounds - np.median(backgrounds, axis=0)) ** 2))
+    assert np.sqrt(np.mean(error**2, axis=(1, 2))).max() < still / 3
     assert np.sqrt(np.mean(np.diff(error, axis=0) ** 2, axis=(1, 2))).max() < 1
     assert wrong < 0.005
 

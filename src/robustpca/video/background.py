@@ -13,6 +13,8 @@ from robustpca.video.lines import fit_exactly, mix, recentre
 # Values of a frame that fix its proportions: most at random, the rest where a picture of the
 # basis is concentrated, as on a flickering spot.
 RANDOM_PROBES, PROBES_A_PICTURE = 700, 30
+# The latter are drawn from this many of each picture's strongest values.
+CANDIDATES_A_PICTURE = 300
 # A fit that fewer probes agree with may have followed an object.
 TRUSTED_SHARE = 0.7
 # Fewer probes than this may agree with any lighting by chance.
@@ -34,9 +36,11 @@ class Background:
     def rank(self) -> int:
         return len(self.basis)
 
-    def behind(self, frames: Array) -> Floats:
-        """The background of each of `frames`."""
+    def behind(self, frames: Array, offset: Floats | None = None) -> Floats:
+        """The background of each of `frames`, without the `offset` that is known to lie on it."""
         values = frames.reshape(len(frames), -1)[:, self.probes] / self.probe_noise
+        if offset is not None:
+            values -= offset.ravel()[self.probes] / self.probe_noise
         return mix(self._scores(values), self.basis).reshape(frames.shape)
 
     def _scores(self, values: Floats) -> Floats:
@@ -46,7 +50,11 @@ class Background:
         else:
             scores = regress(values, design).coefficients
         scores[np.isnan(values).all(axis=1)] = self.known.scores.mean(axis=0)
-        agreeing = _agrees(values - scores @ design.T).sum(axis=1)
+        # A picture that is one spot can pass for an error; least squares takes it in.
+        plain = values @ np.linalg.pinv(design).T
+        counts = [_agrees(values - fit @ design.T).sum(axis=1) for fit in (scores, plain)]
+        scores = np.where((counts[1] > counts[0])[:, None], plain, scores)
+        agreeing = np.maximum(*counts)
         # Where an object fills the frame, start again from the known lighting that fits best.
         # A plain object can pass for dimmer light, so the known one wins on a third of the support.
         for index in np.flatnonzero(agreeing < TRUSTED_SHARE * len(design)):
@@ -69,9 +77,17 @@ def choose_probes(basis: Floats, noise: Floats, lively: Flags, rng: Generator) -
     if np.count_nonzero(telling & lively) > LIVELY_SHARE * np.count_nonzero(telling):
         telling &= lively
     usable = np.flatnonzero(telling if telling.any() else known)
-    chosen = [rng.choice(usable, min(RANDOM_PROBES, len(usable)), replace=False)]
-    if len(usable) > RANDOM_PROBES:
-        for picture in basis[1:]:
-            clearness = np.abs(picture[usable]) / noise[usable]
-            chosen.append(usable[np.argpartition(-clearness, PROBES_A_PICTURE)[:PROBES_A_PICTURE]])
-    return np.unique(np.concatenate(chosen))
+    if len(usable) <= RANDOM_PROBES + CANDIDATES_A_PICTURE:
+        return usable
+    random = rng.choice(usable, RANDOM_PROBES, replace=False)
+    strong = [random]
+    for picture in basis:
+        clearness = np.abs(picture[usable]) / noise[usable]
+        strong.append(
+            usable[np.argpartition(clearness, -CANDIDATES_A_PICTURE)[-CANDIDATES_A_PICTURE:]]
+        )
+    candidates = np.unique(np.concatenate(strong))
+    # Drawing by leverage gives every direction its share, however few values show it.
+    leverage = (np.linalg.qr((basis[:, candidates] / noise[candidates]).T).Q ** 2).sum(axis=1)
+    waits = rng.exponential(size=len(candidates)) / (leverage + 1e-30)
+    return np.union1d(random, candidates[np.argsort(waits)[: PROBES_A_PICTURE * (len(basis) - 1)]])

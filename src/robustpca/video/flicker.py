@@ -8,8 +8,8 @@ from robustpca.base.types import Flags, Floats
 from robustpca.video.filters import blur, edge_strength, regions
 
 # A patch of light covers at least this share of the frame, and a blinking light at most that.
-LIGHT_AREA, BLINKING_AREA = 0.02, 0.1
-# Its gain changes by less than this share of its peak from pixel to pixel; at an edge, by 0.3.
+LIGHT_AREA, BLINKING_AREA = 0.01, 0.1
+# Its gain changes by less than this share of its peak from pixel to pixel; an outline, by 0.3.
 SOFT_SLOPE = 0.15
 # A switched light changes over this share of the frame. There, frame and plate still agree on the
 # sign of the detail, on a scale from 0 for an object to 1 for a perfect copy.
@@ -20,7 +20,7 @@ OTHER_SCENE = 0.95
 GRADUAL_STEPS = 5.0
 # A blinking light is on in this share of the frames and switches this often, and two patterns
 # (lights may overlap) hold this share of its looks. Traffic switches too, but in ever new patterns.
-LIT_SHARE, BLINKS, PATTERN_ENERGY = 0.15, 6, 0.85
+LIT_SHARE, BLINKS, PATTERN_ENERGY = 0.05, 6, 0.85
 
 
 def own_changes(frames: Floats, plate: Floats, hidden: Flags) -> tuple[Flags, Flags]:
@@ -43,7 +43,7 @@ def _soft_light(residual: Floats, plate: Floats, hidden: Flags) -> Flags:
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         if soft[label]:
             inside = labels[box] == label
-            steepest = slope[box][inside].max()
+            steepest = np.quantile(slope[box][inside], 0.95)
             soft[label] = steepest < SOFT_SLOPE * np.abs(gain[box][inside]).max()
     return soft[labels]
 
@@ -77,20 +77,18 @@ def _drifting(residual: Floats, hidden: Flags) -> Flags:
 
 def _blinking(residual: Floats, hidden: Flags) -> Flags:
     """The pixels of lights that go on and off: they switch often, and always show one pattern."""
-    switches = (hidden[1:] != hidden[:-1]).sum(axis=0)
     labels, count = regions(hidden.mean(axis=0) > LIT_SHARE)
     is_light = np.zeros(count, bool)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         inside = labels[box] == label
-        if inside.sum() > BLINKING_AREA * labels.size or np.median(switches[box][inside]) < BLINKS:
+        if inside.sum() > BLINKING_AREA * labels.size:
             continue
         lit = hidden[:, *box][:, inside].mean(axis=1) > 0.5
         values = residual[:, *box][:, inside].astype(float)
-        strength = np.linalg.norm(values, axis=1)
-        # A mask that only wavers on something steady is no blinking.
-        if not lit.any() or np.diff(strength > np.median(strength[lit]) / 2).sum() < BLINKS:
+        course = np.linalg.svd(values - values.mean(axis=0), full_matrices=False).U[:, 0]
+        if not lit.any() or np.diff(course > 0).sum() < BLINKS:
             continue
-        looks = values[lit] / (strength[lit, None] + 1e-30)
+        looks = values[lit] / (np.linalg.norm(values[lit], axis=1, keepdims=True) + 1e-30)
         energies = np.linalg.eigvalsh(looks @ looks.T)
         is_light[label] = energies[-2:].sum() > PATTERN_ENERGY * energies.sum()
     return is_light[labels]

@@ -13,6 +13,8 @@ from robustpca.video.order import middle
 STRETCHES = 8
 # A ghost's outline is at least this many times stronger in the plate than in the rival.
 OUTLINE_RATIO = 2.0
+# It is also this many times stronger than the plate's edges nearby.
+RELIEF = 1.3
 # A shorter outline, in pixels, is too little evidence to overrule the majority of frames.
 SHORTEST_OUTLINE = 20
 # What passes by is blurred in a stretch's median, and has no outline either. So the rival must
@@ -20,10 +22,10 @@ SHORTEST_OUTLINE = 20
 STILLNESS = 0.15
 # Just outside a ghost the two agree, to within this share. They don't where the difference is only
 # the brightest detail under a plain object.
-SPILL = 0.1
+SPILL = 0.07
 # Around someone who fidgets there is at most this share of the unrest. Around swaying leaves, which
 # a still visitor may have covered for a while, there is as much.
-CALM_AROUND = 0.5
+CALM_AROUND = 0.6
 
 
 def remove_ghosts(
@@ -67,7 +69,10 @@ class _Regions:
         self.labels, self.count = regions(self.mask)
         outline = grow(self.mask, 1) & grow(~self.mask, 1)
         owners = ndimage.maximum_filter(self.labels, 3)[outline]
-        lead = (_edges(plate) - _edges(rival))[outline]
+        edges = _edges(plate)
+        lead = (edges - _edges(rival))[outline]
+        # Else the plate's detail merely carries on, and the rival shows a plain object over it.
+        self.stands_out = _means(edges[outline], owners, self.count) > RELIEF * self.around(edges)
         self.outline = np.bincount(owners, minlength=self.count)
         self.edges_in_plate = np.bincount(owners, lead.clip(min=0), self.count)
         self.edges_in_rival = np.bincount(owners, (-lead).clip(min=0), self.count)
@@ -80,7 +85,7 @@ class _Regions:
         return _means(picture[ring], ndimage.maximum_filter(self.labels, 9)[ring], self.count)
 
     def pixels(self, chosen: Flags) -> Flags:
-        return grow(chosen[self.labels], 2)
+        return grow((chosen & self.stands_out)[self.labels], 2)
 
 
 def _restless_ghosts(frames: Floats, plate: Floats, rival: Floats, tolerance: Floats) -> Flags:

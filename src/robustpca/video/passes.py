@@ -89,7 +89,7 @@ class Separation:
     ) -> tuple[list[FrameLayers], Floats | None]:
         given = np.stack(block[batch])
         frames = given.reshape(-1, *self.shape)
-        background = self.model.background.behind(frames)
+        background = self.model.background.behind(frames, drift.offset if drift else None)
         if drift:
             drift.apply(background, batch.start)
         foreground = frames - background

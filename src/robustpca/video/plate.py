@@ -6,7 +6,7 @@ from numpy.random import Generator
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Flags, Floats
 from robustpca.video.crowds import see_through_crowds
-from robustpca.video.filters import blur, grow
+from robustpca.video.filters import blur, close, grow, holding
 from robustpca.video.ghosts import remove_ghosts
 from robustpca.video.lighting import GAIN_RANGE, chain_gains, fit_gains, gain_fields, surface_terms
 from robustpca.video.masks import SHADOW_CONTRAST, Detector, planes, pooled, typical_contrast
@@ -19,6 +19,11 @@ CLEAR = 4.0
 MASK_ROUNDS = 2
 # Pixels hidden around a mask, for an object's blurred edge.
 MARGIN = 1
+# Gaps of this radius are hidden too: there an object may nearly match the plate, and leave a trace.
+CAMOUFLAGE = 4
+# So is whatever adjoins a mask and passes this many deviations plus this share of the contrast:
+# shadows, and the weak parts of objects.
+ADJOINING, TRACE = 6.0, 0.02
 
 
 def level(frames: Floats, step: float, rng: Generator) -> tuple[Floats, Floats]:
@@ -71,7 +76,8 @@ def _hide(residual: Floats, plate: Floats, noise: Floats, contrast: float) -> tu
         parallel_map(lambda batch: detector.find(residual[batch], brightness), batches)
     )
     size = np.abs(residual).max(axis=1)
-    hidden = grow(masks, MARGIN)
+    beyond_noise = blur(np.abs(residual[:, 0]) > ADJOINING * noise[0] + TRACE * contrast) > 0.5
+    hidden = grow(close(holding(masks | beyond_noise, masks), CAMOUFLAGE), MARGIN)
     # A pixel that is never free of objects keeps the frames that are nearest to the plate.
     always = hidden.all(axis=0)
     hidden[:, always] = size[:, always] > np.quantile(size[:, always], 0.1, axis=0)
