@@ -25,8 +25,7 @@ class ClippedFit:
         self.scores, self.basis = factors.scores, factors.basis
         present = ~np.isnan(X)
         self.row_counts, self.column_counts = present.sum(1).clip(1), present.sum(0).clip(1)
-        # A level is this times its line's mean clipped size, so it falls if enough is clean.
-        self.reach = 1 / (1 - 1.25 * style.clean_share)
+        self.cells = int(self.row_counts.sum())
         sizes = self.distances() + 1e-15
         self.column_levels = quantile(sizes, 1.25 * style.clean_share, 0)
         self.row_levels = self.reach * quantile(
@@ -47,6 +46,15 @@ class ClippedFit:
     @property
     def level(self) -> float:
         return middle(self.row_levels)
+
+    @property
+    def reach(self) -> float:
+        """A level is this times its line's mean clipped size, so it falls if enough is clean.
+
+        The cells that a fit of this rank can be bent through don't count as clean.
+        """
+        bent = self.rank * (sum(self.X.shape) - self.rank) / self.cells
+        return 1 / (1 - 1.25 * self.style.clean_share) / max(1 - bent, 0.1) ** 0.75
 
     @property
     def noise(self) -> float:

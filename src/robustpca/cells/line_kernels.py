@@ -314,11 +314,12 @@ def _is_redundant(design: Floats, leverage: Floats, rounding: float, c: Floats, 
         _keep(tolerance, s)
         _refit(design, c, s)
         _residuals(design, c, s)
-    weakest = _weakest_direction(s)
+    # An entry that alone fixes a direction has at least the smallest eigenvalue as its leverage.
+    least = 0.99 * _weakest_bound(leverage, s)
     for j in range(len(leverage)):
-        if leverage[j] > 0.5 * weakest and s.kept[j] and _leverage(design, j, s) > 1.0 - 1e-7:
+        if leverage[j] > least and s.kept[j] and _leverage(design, j, s) > 1.0 - 1e-5:
             return False
-    return weakest > _SINGULAR
+    return least > _SINGULAR
 
 
 @inner
@@ -517,6 +518,22 @@ def _weakest_direction(s: Scratch) -> float:
         for k in range(len(vector)):
             after += vector[k] ** 2
     return math.sqrt(before / after) if len(vector) else 1.0
+
+
+@inner
+def _weakest_bound(leverage: Floats, s: Scratch) -> float:
+    """A sure lower bound on that eigenvalue: the others' product is at most their mean's power."""
+    rank, kept = len(s.vector), s.kept
+    trace = 0.0
+    for j in range(len(kept)):
+        trace += leverage[j] if kept[j] else 0.0
+    bound = 0.0
+    for _ in range(3):
+        mean = min((trace - bound) / max(rank - 1, 1), 1.0) if rank > 1 else 1.0
+        bound = mean
+        for k in range(rank):
+            bound /= mean * s.factor[k, k] ** 2
+    return bound
 
 
 @inner

@@ -12,8 +12,9 @@ from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.cell_kernels import clean_residuals
 from robustpca.cells.model import Model, Parts
 
-# Given some rows and their scores, a block that yields the arrays for their parts.
-Output = Callable[[slice, Floats], AbstractContextManager[Parts]]
+# Given the model, some rows and their scores: a block that yields the arrays for their parts. A
+# row comes again, with another model, if the first one proves to have missed something.
+Output = Callable[[Model, slice, Floats], AbstractContextManager[Parts]]
 
 # The most rows of each kind that a pass names: enough to join a core.
 _NAMED_ROWS = 128
@@ -46,7 +47,7 @@ class Tally:
 
 def into(parts: Parts) -> Output:
     """Output to arrays of the whole matrix's shape."""
-    return lambda rows, _: nullcontext(parts.rows(rows))
+    return lambda _model, rows, _scores: nullcontext(parts.rows(rows))
 
 
 def check(
@@ -59,7 +60,9 @@ def check(
         lines, empty = model.fit_rows(strip)
         scores = lines.coefficients
         place = (
-            output(rows, scores) if output else nullcontext(Parts.empty(strip.shape, strip.dtype))
+            output(model, rows, scores)
+            if output
+            else nullcontext(Parts.empty(strip.shape, strip.dtype))
         )
         with place as parts:
             counts = model.split(strip, scores, empty, parts)

@@ -17,7 +17,7 @@ MAX_FOUND_RANK = 160
 # The most that the smallest core has room for.
 _MODEST_RANK = 20
 # Where a spectrum fades into the noise, its last component is within this factor of the noise's.
-_GAP = 2.0
+_GAP = 4.0
 
 
 def identifiable_rank(shape: tuple[int, ...]) -> int:

@@ -91,7 +91,9 @@ class Design:
         """Fit the rows of Y, whose weighted entries should have noise `expected`."""
         rank, entries = self.matrix.shape
         Y = Y if self.entries is None else Y.take(self.entries, axis=1)
-        Y = np.require(Y, np.float64, ["C", "W"])  # one array type, so one compilation
+        # One array type, so one compilation: unpickled arrays can be read-only.
+        inputs = Y, self.weights, self.matrix, self.leverage
+        Y, *design = (np.require(array, np.float64, ["C", "W"]) for array in inputs)
         count = len(Y)
         noise = np.full(count, expected, np.float64)
         coefficients = np.empty((count, rank)) if start is None else start @ self.inward
@@ -101,7 +103,7 @@ class Design:
 
         def run(part: slice) -> None:
             fit_lines(
-                *(Y[part], self.weights, self.matrix, self.leverage, noise[part]),
+                *(Y[part], *design, noise[part]),
                 *(style.rounding, style.clean_share, draws, start is not None),
                 *(result[part] for result in results),
                 scratch(rank, entries),

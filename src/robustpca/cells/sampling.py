@@ -130,7 +130,8 @@ def _second_look(sample: Blocks, found: Extended, plan: Plan, rng: Generator) ->
     rows = choose(height, 8 * plan.size, _none(), rng)
     factors = Factors(found.scores[rows], model.basis[columns])
     more = has_structure(sample.take(rows, columns), factors, model.style, rng)
-    if not more:
+    # Where each look finds several more components, the spectrum is fading, not incomplete.
+    if not more or (more > 2 and len(plan.columns) and not model.exact):
         return None
     # Structure that no new suspect explains is too weak for a core of this size.
     too_small = not model.exact and (not len(suspects) or len(plan.columns) > 0)

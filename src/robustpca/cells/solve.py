@@ -86,7 +86,7 @@ def solve(X: Floats, rank: int | None = None, noise: float | None = None, seed: 
     scores: dict[int, Floats] = {}
 
     @contextmanager
-    def output(rows: slice, found: Floats) -> Iterator[Parts]:
+    def output(_: Model, rows: slice, found: Floats) -> Iterator[Parts]:
         scores[rows.start] = found
         yield parts.rows(rows)
 
