@@ -58,11 +58,11 @@ def despeckle(stack: np.ndarray) -> np.ndarray:
 
 
 def knn(frames: np.ndarray, passes: int) -> np.ndarray:
-    """OpenCV's KNN with its defaults and a 5×5 median filter; shadows are not foreground."""
+    """OpenCV's KNN with its defaults and a 5×5 median filter. In grey, its "shadows" are objects."""
     model = cv2.createBackgroundSubtractorKNN()
     for _ in range(passes):
         found = [cv2.medianBlur(model.apply(frame), 5) for frame in frames]
-    return np.array(found) == 255
+    return np.array(found) > 0
 
 
 def rpca_alm(frames: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ def fit_columns(columns: Floats, factor: Floats, step: float, search: bool) -> F
     coefficients = np.dot(np.linalg.pinv(factor).astype(columns.dtype), columns)
     worst = np.abs(columns - np.dot(factor.astype(columns.dtype), coefficients)).max(axis=0)
     pilot = design.fit(columns[:, :: len(worst) // PILOT_COLUMNS + 1].T, 0.0, Style())
-    usual = max(float(np.median(np.nan_to_num(pilot.noise))), step / 2)
+    usual = max(float(np.median(np.nan_to_num(pilot.noise))), step)
     suspect = ~(worst < NOISE_REACH * usual)
     if suspect.any():
         lines = np.ascontiguousarray(columns[:, suspect].T, float)
