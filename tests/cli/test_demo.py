@@ -21,6 +21,7 @@ def test_the_demo_reports_how_close_its_files_are_to_the_truth(tmp_path, monkeyp
     assert truth["mask_f"] == pytest.approx(score)
     assert score > 0.9
     assert truth["background_error"] < 0.03
+    assert f"F-measure of {score:.3f}" in (folder / "report.html").read_text(encoding="utf-8")
     assert "--force" in CliRunner().invoke(main, ["demo"]).stderr
 
 

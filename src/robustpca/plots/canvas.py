@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Indices
+from robustpca.base.types import Floats, Indices
 from robustpca.plots.colours import INK, MUTED
 
 # In inches. At this size the lettering can still be read on a phone.
@@ -22,6 +22,8 @@ SMALL = 9
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 # A date with its time fits.
 LONGEST_LABEL = 20
+# About the pixels across a plot.
+_STRETCHES = 600
 
 
 class ShownFigure(Figure):
@@ -96,6 +98,11 @@ def spelled(labels: pd.Index, longest: int = LONGEST_LABEL) -> list[str]:
     return ["".join(mark if mark.isprintable() else " " for mark in text) for text in short]
 
 
+def axis_titles(columns: pd.Index, longest: int) -> list[str]:
+    """A bare number would read as one more tick."""
+    return [f"Column {name}" if name.isdigit() else name for name in spelled(columns, longest)]
+
+
 def labels_or_positions(X: Any) -> tuple[pd.Index, pd.Index]:
     if isinstance(X, pd.DataFrame):
         return X.index, X.columns
@@ -118,6 +125,14 @@ def positions(labels: pd.Index, chosen: Any, what: str) -> Indices:
 def evenly(count: int, most: int) -> Indices:
     """At most `most` of the positions below `count`, with the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def extremes(curve: Floats) -> Indices:
+    """The positions that give a curve its look: the lowest and highest of each short stretch."""
+    length = -(-len(curve) // _STRETCHES)
+    padded = np.pad(np.nan_to_num(curve), (0, -len(curve) % length), "edge").reshape(-1, length)
+    starts = np.arange(0, len(curve), length)
+    return np.union1d(starts + padded.argmin(axis=1), starts + padded.argmax(axis=1))
 
 
 def largest(sizes: Any, count: int) -> Indices:

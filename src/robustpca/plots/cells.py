@@ -26,9 +26,6 @@ WORST_CELLS = 500
 # The most cells of a map, the most lines that get a name, and the rows of a trace.
 MOST_CELLS, MOST_NAMED, TRACE_ROWS = 4_000_000, 35, 240
 
-# Keeps a name legible over a curve.
-_BACKING = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
-
 
 def cell_map(
     result: Any, X: Any = None, ax: Axes | None = None, *, rows: Any = None, columns: Any = None
@@ -93,11 +90,10 @@ def draw_trace(
     errors = np.where(flagged, np.abs(values - expected), 0)
     worst = canvas.largest(errors, min(NAMES // 2, int(flagged.sum())))
     points = np.column_stack([places, values])
-    name_points(ax, points[worst], spelled(rows[worst]), points, bbox=_BACKING)
+    name_points(ax, points[worst], spelled(rows[worst]), points)
     canvas.label_some(ax, rows)
     ax.set_xlabel("Row" if rows.name is None else spelled(pd.Index([rows.name]))[0], **PLAIN)
-    title = spelled(column, 40)[0]
-    ax.set_ylabel(f"Column {title}" if title.isdigit() else title, **PLAIN)
+    ax.set_ylabel(canvas.axis_titles(column, 40)[0], **PLAIN)
     legend(ax)
     return ax
 

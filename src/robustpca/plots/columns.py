@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
-from scipy.spatial.distance import pdist
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
@@ -15,7 +14,9 @@ from robustpca.plots.canvas import (
     PLAIN,
     SMALL,
     axes,
+    axis_titles,
     evenly,
+    extremes,
     label_some,
     largest,
     legend,
@@ -32,8 +33,8 @@ from robustpca.plots.ruler import Ruler, drawable
 USUAL_COLUMNS, MOST_COLUMNS = 5, 12
 # Among more columns than this neighbours tend to be alike, so one is taken from each stretch.
 _SPECTRUM = 100
-# The rows that set each column's usual range, and the outliers that are held against it.
-_USUAL_ROWS, _WORST_ROWS = 500, 20
+# The rows and cells that set each column's usual range, and the outliers that are held against it.
+_USUAL_ROWS, _USUAL_CELLS, _WORST_ROWS = 500, 2_000_000, 20
 # A panel's side, as a share of the distance between two.
 _PANEL = 0.94
 
@@ -52,10 +53,10 @@ def scatter_matrix(
     side = max(4.8, 1.05 * len(chosen) - 0.5)
     ax = axes(ax, (side, side) if len(chosen) > 2 else (4.8, 3.9))
     if len(chosen) > 2:
-        _panels(ax, rows, values, spelled(labels[chosen], 13), names)
+        _panels(ax, rows, values, axis_titles(labels[chosen], 12), names)
         ax.legend(handles=row_keys(rows), loc="upper right", frameon=False, fontsize=SMALL)
         return ax
-    titles = ["Position", *spelled(labels[chosen], 40)][-2:]
+    titles = ["Position, from 0", *axis_titles(labels[chosen], 40)][-2:]
     x, y = [np.arange(values.shape[1], dtype=float), *values][-2:]
     scatter_rows(ax, rows, x, y, names)
     ax.set_xlabel(titles[0], **PLAIN)
@@ -70,7 +71,7 @@ def profiles(model: Any, X: Any, ax: Axes | None = None, *, names: int = NAMES) 
     rows, labels = judge(model, X), column_labels(model, X)
     worst = rows.worst(names)
     curves, usual = _deviations(model, X, rows, worst)
-    places, ax = np.arange(len(labels)), axes(ax)
+    ax = axes(ax)
     # The axis is linear as far as a typical curve reaches, while the band stays visible.
     everything = np.concatenate([curves.ravel(), usual.ravel()])
     typical = np.median(np.nan_to_num(np.abs(curves)).max(axis=1)) if len(curves) > 2 else 0
@@ -78,14 +79,16 @@ def profiles(model: Any, X: Any, ax: Axes | None = None, *, names: int = NAMES) 
     limits = [near.min(initial=-3), near.max(initial=3)]
     Ruler.of(everything, np.abs(everything) <= 3, limits).apply(ax, "y")
     low, high = np.fmin.reduce(usual, initial=0), np.fmax.reduce(usual, initial=0)
-    band = ax.fill_between(places, low, high, color=SKY, alpha=0.4, linewidth=0, label="regular")
-    band.set_rasterized(len(places) > 1000)
+    some = np.union1d(extremes(low), extremes(high))
+    band = ax.fill_between(some, low[some], high[some], color=SKY, alpha=0.4, linewidth=0)
+    band.set_label("regular")
     ax.axhline(0, color=BLUE, linewidth=0.7)
-    ax.plot(places, curves.T, color=VERMILION, linewidth=0.9, alpha=0.8)
+    drawn = [np.column_stack([at := extremes(curve), curve[at]]) for curve in curves]
+    for points in drawn:
+        ax.plot(*points.T, color=VERMILION, linewidth=0.9, alpha=0.8)
     peaks = np.nan_to_num(np.abs(curves)).argmax(axis=1)
     tops = np.column_stack([peaks, curves[np.arange(len(peaks)), peaks]])
-    marks = np.column_stack([np.tile(places, len(curves)), curves.ravel()])
-    name_points(ax, tops, spelled(rows.labels[worst]), marks)
+    name_points(ax, tops, spelled(rows.labels[worst]), np.concatenate([tops, *drawn]))
     label_some(ax, labels)
     ax.set(xlabel="Column", ylabel="Standard deviations from the centre")
     key = Line2D([], [], color=VERMILION, label="worst outliers")
@@ -103,7 +106,8 @@ def _telling(sizes: Floats) -> Indices:
 def _deviations(model: Any, X: Any, rows: Judged, chosen: Indices) -> tuple[Floats, Floats]:
     """The chosen rows, and some regular ones, in each column's standard deviations."""
     regular = np.flatnonzero(~rows.flagged)
-    both = np.append(chosen, regular[evenly(len(regular), _USUAL_ROWS)])
+    most = int(np.clip(_USUAL_CELLS // model.n_features_in_, _WORST_ROWS, _USUAL_ROWS))
+    both = np.append(chosen, regular[evenly(len(regular), most)])
     values = cut(X, both, np.arange(model.n_features_in_))
     with np.errstate(over="ignore"):
         found = drawable((values - getattr(model, "mean_", 0)) / column_spreads(model))
@@ -128,16 +132,23 @@ def _panels(ax: Axes, rows: Judged, values: Floats, titles: list[str], names: in
         margins += [corner + _box((0, 1), span) for span in rulers[up].margins]
         points = corner + _PANEL * np.column_stack([shares[across], shares[up]])
         cells = grid_cells(shares[across], shares[up], 3 * GRID // 2 // count)
-        drawn.append(draw_points(ax, points, cells, rows.flagged, size=9))
-        places.append(points[worst])
+        drawn.append(draw_points(ax, points, cells, rows.flagged, worst, size=9))
+        outside = [np.abs(rulers[at].forward(values[at][worst]) - 0.5) for at in (across, up)]
+        places.append((_clarity(points[worst], np.fmax(*outside)), points[worst]))
     ax.add_collection(PolyCollection(margins, facecolors=WASH, linewidths=0, zorder=0))
     ax.add_collection(PolyCollection(frames, facecolors="none", edgecolors=RULE, linewidths=0.7))
-    roomiest = max(places, key=lambda named: np.nansum(np.sqrt(pdist(named))))
-    name_points(ax, roomiest, spelled(rows.labels[worst]), np.concatenate(drawn))
+    _, clearest = max(places, key=lambda place: place[0])
+    name_points(ax, clearest, spelled(rows.labels[worst]), np.concatenate(drawn))
     ax.set(xlim=(-0.01, count - 0.05), ylim=(-0.01, count - 0.05))
     ax.spines[:].set_visible(False)
     _label(ax.xaxis, rulers[:-1], titles[:-1], 0)
     _label(ax.yaxis, rulers[:0:-1], titles[:0:-1], 90)
+
+
+def _clarity(points: Floats, outside: Floats) -> float:
+    """How well a panel suits the names: the points lie outside the cloud, and apart."""
+    apart = np.sqrt(np.abs(points[:, None] - points))
+    return float(np.nansum(outside**2) * (0.2 + np.nansum(apart)))
 
 
 def _box(across: tuple[float, float], up: tuple[float, float]) -> Floats:
@@ -151,7 +162,7 @@ def _label(axis: Any, rulers: list[Ruler], titles: list[str], rotation: int) -> 
         ticks = ruler.ticks(4)
         shares = dict(zip(ruler.share(list(ticks)), ticks.values(), strict=True))
         # About 14 digits fit along a panel.
-        inside = [at for at, text in shares.items() if abs(at - 0.5) + len(text) / 28 < 0.56]
+        inside = [at for at, text in shares.items() if abs(at - 0.5) + len(text) / 28 < 0.53]
         ends = inside[:1] + inside[1:][-1:]
         if len(ends) == 2 and ends[1] - ends[0] < sum(len(shares[at]) + 1 for at in ends) / 28:
             ends.pop()

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
-from robustpca.plots.canvas import PLAIN, SIZE, axes, label_some, largest, legend, spelled
+from robustpca.plots.canvas import PLAIN, SIZE, axes, extremes, label_some, largest, legend, spelled
 from robustpca.plots.colours import BLUE, GREEN, INK, MUTED, ORANGE, RULE, SKY
 from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge
 from robustpca.plots.naming import name_points
@@ -67,7 +67,10 @@ def scores(
     found[np.isnan(rows.distances)] = np.nan
     titles = [_title(model, at) for at in chosen]
     if len(chosen) == 1:
-        found, titles = np.column_stack([np.arange(len(found)), found]), ["Position", *titles]
+        found, titles = (
+            np.column_stack([np.arange(len(found)), found]),
+            ["Position, from 0", *titles],
+        )
     if not outliers:
         found, rows = found[~rows.flagged], rows.only(~rows.flagged)
     ax = axes(ax)
@@ -89,7 +92,10 @@ def loadings(
 ) -> Axes:
     """Each column's weight in the first three components: bars or, for many columns, curves."""
     check_fitted(model)
-    chosen, labels = _chosen(model, components, 3, len(_STYLES)), column_labels(model)
+    # The direction of a component with no variance is arbitrary.
+    varying = int(np.sum(model.explained_variance_ratio_ > 1e-12)) if flags_rows(model) else 3
+    chosen = _chosen(model, components, min(max(varying, 1), 3), len(_STYLES))
+    labels = column_labels(model)
     places, as_bars = np.arange(len(labels)), len(labels) <= MOST_BARS
     ax = axes(ax, (SIZE[0], max(SIZE[1], 1 + 0.24 * len(labels) * as_bars)))
     thickness = 0.8 / len(chosen)
@@ -99,7 +105,9 @@ def loadings(
         if as_bars:
             ax.barh(places - 0.4 + (turn + 0.5) * thickness, weights, 0.9 * thickness, **style)
         else:
-            ax.plot(places, weights, linestyle=dashes, linewidth=1.4, **style)
+            ax.plot(
+                some := extremes(weights), weights[some], linestyle=dashes, linewidth=1.4, **style
+            )
     if as_bars:
         ax.axvline(0, color=MUTED, linewidth=0.8)
         ax.set_yticks(places, spelled(labels), **PLAIN)
@@ -132,7 +140,7 @@ def biplot(
     # As in Gabriel's biplot, each axis stretches its loadings by the spread of its scores.
     if flags_rows(model):
         tips = weights[shown] * model._components.spreads[chosen]
-        tips *= 2 / np.hypot(*weights[shown[0]])
+        tips *= 3 / np.hypot(*weights[shown[0]])
     else:
         tips = weights[shown] * np.abs([ax.get_xlim(), ax.get_ylim()]).max(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):

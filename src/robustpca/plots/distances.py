@@ -18,6 +18,8 @@ from robustpca.rows import cutoffs
 
 # ROBPCA's rule for the number of components (Hubert, Rousseeuw and Vanden Branden, 2005).
 ENOUGH_VARIANCE, MOST_COMPONENTS = 0.9, 10
+# The regular rows from which a cut-off can be taken.
+_ENOUGH_ROWS = 15
 _CUTOFF: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": (0, (4, 3)), "zorder": 4}
 
 
@@ -93,7 +95,7 @@ def _cutoffs(model: Any, count: int, rows: Judged, away: Floats) -> tuple[float,
     limit = (
         np.linalg.norm(spreads[count:] / spreads[0]) * cutoffs.chi2_cutoff(1, model.level) ** 0.5
     )
-    if len(clean) >= len(model.support_) / 2:
+    if len(clean) >= min(len(model.support_) / 2, _ENOUGH_ROWS):
         limit = max(
             np.sqrt(cutoffs.empirical_cutoff(clean**2, model.level)), spreads[-1] / spreads[0]
         )

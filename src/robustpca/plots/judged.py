@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustpca.base.blocks import ArrayBlocks
 from robustpca.base.errors import InputError
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.plots.canvas import labels_or_positions, largest
@@ -77,5 +78,5 @@ def cut(matrix: Any, rows: Indices | slice, columns: Indices | slice) -> Floats:
         piece = matrix[np.ix_(rows, columns)]
     else:  # HDF5 takes one list of positions, and only in order.
         ordered, back = np.unique(rows, return_inverse=True)
-        piece = np.asarray(matrix[ordered])[np.ix_(back, columns)]
+        piece = ArrayBlocks(matrix).take(ordered, columns)[back]
     return np.asarray(np.ma.filled(np.asanyarray(piece).astype(float), np.nan))

@@ -6,21 +6,25 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.text import Annotation, Text
+from matplotlib.lines import Line2D
+from matplotlib.text import Annotation
+from matplotlib.transforms import Affine2D
 
 from robustpca.base.types import Floats
 from robustpca.plots.canvas import PLAIN, SMALL, evenly
 from robustpca.plots.colours import INK, MUTED
 
-# The gaps to try between a point and its name, in points. Past the first, a line joins them.
-_GAPS = (4.0, 13.0, 24.0, 38.0, 56.0, 80.0)
-_ANGLES = np.deg2rad(np.arange(0, 360, 15))
-_DIRECTIONS = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_GAPS), 1))
-_REACHES = np.repeat(_GAPS, len(_ANGLES))
-# A name moves this many points further to uncover a mark, and steers round this many marks.
-_PRICE_OF_A_MARK, _MOST_MARKS = 15.0, 1500
-# A joining line is tested at this many places, which lie closer than a name is high.
-_STEPS = 24
+# Lengths are in points. A name stands at one of these gaps to the side of its point, or over it,
+# and up to this many half lines higher or lower.
+_GAPS, _HALF_LINES = np.array([4, 14, 28, 50, 80]), 16
+# From this gap on, a line joins the two; it is tested for crossings at this many places.
+_JOINED, _STEPS = 6, 16
+# How much further a name goes to uncover a mark, or to avoid a crossing of line and name.
+_PRICE_OF_A_MARK, _PRICE_OF_A_CROSSING = 18, 70
+# Names steer round this many marks.
+_MOST_MARKS = 600
+# Keeps a name legible over a line or a cloud.
+_BACKING = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "boxstyle": "round,pad=0.05"}
 
 
 def name_points(
@@ -30,22 +34,13 @@ def name_points(
     placer = next((artist for artist in ax.artists if isinstance(artist, _Placer)), None)
     if placer is None:
         ax.add_artist(placer := _Placer())
+    style = {"ha": "center", "va": "center", "fontsize": SMALL, "color": INK, **PLAIN, **font}
     for point, name in zip(points, names, strict=True):
-        if not np.isfinite(point).all():
-            continue
-        line = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
-        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": SMALL, **PLAIN}
-        note = ax.annotate(
-            name,
-            point,
-            (0, 0),
-            textcoords="offset points",
-            arrowprops=line,
-            color=INK,
-            **style | font,
-        )
-        note.set(in_layout=False, zorder=6)
-        placer.notes.append(note)
+        if np.isfinite(point).all():
+            note = ax.annotate(name, point, (0, 0), textcoords="offset points", **style)
+            note.set_bbox(_BACKING)
+            note.set(in_layout=False, zorder=6)
+            placer.notes.append(note)
     marks = np.empty((0, 2)) if marks is None else marks[evenly(len(marks), _MOST_MARKS)]
     placer.marks = np.concatenate([placer.marks, points, marks])
 
@@ -57,38 +52,62 @@ class _Placer(Artist):
         super().__init__()
         self.notes: list[Annotation] = []
         self.marks = np.empty((0, 2))
-        self.set(in_layout=False, zorder=0)
+        self.set(in_layout=False, zorder=5)
 
     def draw(self, renderer: Any) -> None:
         ax: Any = self.axes
         point = renderer.points_to_pixels(1.0)
-        marks = ax.transData.transform(self.marks) / point
-        frame = ax.bbox.get_points() / point
         fixed = [text for text in ax.texts if text.get_text() and text not in self.notes]
-        taken = [text.get_window_extent(renderer).get_points() / point for text in fixed]
-        lines = np.empty((0, 2))
+        page = _Page(ax.bbox.get_points() / point, ax.transData.transform(self.marks) / point)
+        page.boxes += [text.get_window_extent(renderer).get_points() / point for text in fixed]
         for note in self.notes:
             note.set_visible(True)
-            note.update_positions(renderer)
-            half = Text.get_window_extent(note, renderer).size / point / 2 + 1
             anchor = ax.transData.transform(note.xy) / point
-            to_edge = 1 / np.max(np.abs(_DIRECTIONS) / half, axis=1)
-            centres = anchor + _DIRECTIONS * (_REACHES + to_edge)[:, None]
-            ways = anchor + (centres - anchor) * np.linspace(0, 1, _STEPS)[:, None, None]
-            free = ((centres - half >= frame[0]) & (centres + half <= frame[1])).all(axis=1)
-            free &= _covered(centres, half, lines) == 0
-            for low, high in taken:
-                free &= ~((centres + half > low) & (centres - half < high)).all(axis=1)
-                free &= ~((ways > low + 1) & (ways < high - 1)).all(axis=2).any(axis=0)
-            note.set_visible(bool(free.any()))
-            if free.any():
-                hidden = np.minimum(_covered(centres, half + 2, marks), 4)
-                cost = _REACHES + _PRICE_OF_A_MARK * hidden + np.abs(_DIRECTIONS[:, 1])
-                best = int(np.where(free, cost, np.inf).argmin())
-                note.xyann = tuple(centres[best] - anchor)
-                note.arrow_patch.set_visible(_REACHES[best] > _GAPS[0])  # type: ignore[union-attr]
-                taken.append(np.array([centres[best] - half, centres[best] + half]))
-                lines = np.concatenate([lines, ways[:, best]])
+            centre = page.place(anchor, note.get_window_extent(renderer).size / point / 2 + 0.75)
+            note.set_visible(centre is not None)
+            if centre is not None:
+                note.xyann = tuple(centre - anchor)
+        for way in page.ways:
+            line = Line2D(way[:, 0], way[:, 1], color=MUTED, linewidth=0.5)
+            line.set(figure=ax.figure, transform=Affine2D().scale(point))
+            line.draw(renderer)
+
+
+class _Page:
+    """What is taken so far."""
+
+    def __init__(self, frame: Floats, marks: Floats) -> None:
+        self.frame, self.marks = frame, marks
+        self.boxes: list[Floats] = []
+        self.ways: list[Floats] = []
+
+    def place(self, anchor: Floats, half: Floats) -> Floats | None:
+        """Take the best free centre for a box that reaches `half` each way."""
+        aside = np.r_[0, _GAPS + half[0], -_GAPS - half[0]]
+        up = np.arange(-_HALF_LINES, _HALF_LINES + 1) * (half[1] + 0.3)
+        centres = anchor + np.stack(np.meshgrid(aside, up), axis=-1).reshape(-1, 2)
+        free = ((centres - half >= self.frame[0]) & (centres + half <= self.frame[1])).all(axis=1)
+        for low, high in self.boxes:
+            free &= ~((centres + half > low) & (centres - half < high)).all(axis=1)
+        # A line meets the middle of the side that faces the point.
+        beside = np.abs(centres[:, :1] - anchor[0]) > half[0]
+        ends = centres - np.sign(centres - anchor) * half * np.where(beside, [1, 0], [0, 1])
+        gaps = np.hypot(*np.maximum(np.abs(centres - anchor) - half, 0).T)
+        free &= gaps > 3
+        if not free.any():
+            return None
+        centres, ends, gaps = centres[free], ends[free], gaps[free]
+        ways = anchor + (ends - anchor) * np.linspace(0, 1, _STEPS)[:, None, None]
+        crossed = _covered(centres, half - 1, np.reshape(self.ways, (-1, 2))) > 0
+        for low, high in self.boxes:
+            crossed |= ((ways > low + 1) & (ways < high - 1)).all(axis=2).any(axis=0)
+        hidden = np.minimum(_covered(centres, half + 2, self.marks), 2)
+        cost = np.hypot(*(ends - anchor).T) + _PRICE_OF_A_MARK * hidden
+        best = np.argmin(cost + _PRICE_OF_A_CROSSING * crossed)
+        self.boxes.append(np.array([centres[best] - half, centres[best] + half]))
+        if gaps[best] >= _JOINED:
+            self.ways.append(ways[:, best])
+        return centres[best]
 
 
 def _covered(centres: Floats, half: Floats, points: Floats) -> Floats:

@@ -37,8 +37,8 @@ def scatter_rows(
     across.apply(ax, "x")
     up.apply(ax, "y")
     points = np.column_stack([x, y])
-    marks = draw_points(ax, points, grid_cells(across.share(x), up.share(y), GRID), rows.flagged)
-    worst = rows.worst(names)
+    worst, cells = rows.worst(names), grid_cells(across.share(x), up.share(y), GRID)
+    marks = draw_points(ax, points, cells, rows.flagged, worst)
     name_points(ax, points[worst], spelled(rows.labels[worst]), marks)
     return across, up
 
@@ -50,10 +50,11 @@ def grid_cells(across: Floats, up: Floats, side: int) -> Indices:
 
 
 def draw_points(
-    ax: Axes, points: Floats, cells: Indices, flagged: Flags, size: float = 18
+    ax: Axes, points: Floats, cells: Indices, flagged: Flags, worst: Indices, size: float = 18
 ) -> Floats:
-    """Draw regular rows, then outliers, and return the points that were drawn."""
-    drawn = []
+    """Draw regular rows and outliers, and return the points that were drawn."""
+    # So many outliers would hide the regular rows, so all but the worst go behind them.
+    drawn, crowded = [], np.count_nonzero(flagged) > MOST_POINTS / 10
     for outlying, (_, marker, colour, shades) in enumerate(_KINDS):
         chosen = np.flatnonzero((flagged == outlying) & (cells >= 0))
         style: dict[str, Any] = {"color": colour, "s": size, "alpha": 0.9 if outlying else 0.6}
@@ -68,8 +69,19 @@ def draw_points(
         elif len(cells) > MOST_POINTS:
             style["s"] = size / 2
         style["rasterized"] = len(chosen) > MOST_POINTS / 3
-        ax.scatter(*points[chosen].T, marker=marker, linewidths=0, zorder=3, **style)
+        style["zorder"] = 2.5 if outlying and crowded else 3
+        ax.scatter(*points[chosen].T, marker=marker, linewidths=0, **style)
         drawn.append(points[chosen])
+    if crowded:
+        ax.scatter(
+            *points[worst].T,
+            size,
+            VERMILION,
+            marker="D",
+            linewidths=0.5,
+            edgecolors="white",
+            zorder=3,
+        )
     return np.concatenate(drawn)
 
 

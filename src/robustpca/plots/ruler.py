@@ -64,7 +64,8 @@ class Ruler:
     def forward(self, values: Any) -> Floats:
         """0 to 1 over the linear part."""
         with np.errstate(over="ignore"):
-            at = drawable((np.asarray(values, float) - self.low) / (self.high - self.low))
+            at = (np.asarray(values, float) - self.low) / (self.high - self.low)
+        at = np.clip(at, -(HUGE**1.5), HUGE**1.5)
         if self.above:
             at = np.minimum(at, 1) + MARGIN * np.log1p(np.maximum(at - 1, 0)) / np.log1p(self.above)
         if self.below:
@@ -125,7 +126,8 @@ class Ruler:
 
 
 def _number(value: float) -> str:
-    text = f"{value + 0.0:.10g}"
+    text = f"{value + 0.0:.14g}"
     if abs(value) >= 1e5:
-        text = min(text, np.format_float_scientific(value, 9, trim="-", exp_digits=1), key=len)
-    return text.replace("e+", "e").replace("-", "−")
+        text = min(text, np.format_float_scientific(value, 13, trim="-", exp_digits=1), key=len)
+    beyond = "≥" if value >= HUGE else "≤" if value <= -HUGE else ""
+    return beyond + text.replace("e+", "e").replace("-", "−")

@@ -107,10 +107,12 @@ def _ranking(summary: dict[str, Any], split: Split, names: pd.Index) -> Ranking:
     header, cells = zip(*columns, strict=True)
     listed = f"The worst {len(worst)} of {count:,}" if len(worst) < count else "Worst first"
     unit = "the data's units" if split.column_noise is None else "deviations of its column's noise"
+    filed = summary["listed_outliers"]
+    in_file = "every outlier" if filed == count else f"the worst {filed:,}"
     return Ranking(
         "The outlying cells",
         f"{listed}. The score is the error's size in {unit}. "
-        "Rows count from 1, and anomalies.csv has every outlier.",
+        f"Rows count from 1, and anomalies.csv has {in_file}.",
         header,
         [True, *[False] * len(opening), True, True, True],
         list(zip(*cells, strict=True)),

@@ -72,21 +72,24 @@ def _lead(summary: dict[str, Any], multiples: Floats) -> str:
     count, chance = summary["outliers"], summary["level"] * summary["rows"]
     if not count:
         return "Every row lies within the cut-off, so the components describe them all."
-    far, text = multiples[multiples >= FAR_OUT], ""
+    far = multiples[multiples >= FAR_OUT]
+    near, sentences = count - len(far), []
     if len(far):
-        who = "It lies" if count == 1 else "All lie" if len(far) == count else "One lies"
-        who = f"{len(far):,} of them lie" if 1 < len(far) < count else who
+        who = f"{len(far):,} of them" if near else "It" if count == 1 else "All"
         least = f"{'at least ' * (len(far) > 1)}{number(np.floor(far.min()))}"
-        text = f"{who} far out, {least} times as far as the cut-off. "
-    if rest := count - len(far):
-        who = ("The other" if len(far) else "It") if rest == 1 else "They"
-        who = f"The other {rest:,}" if len(far) and rest > 1 else who
+        sentences.append(f"{who} {_lie(len(far))} far out, {least} times as far as the cut-off.")
+    if near:
+        who = "It" if count == 1 else "They" if near == count else "The other"
+        who += f" {near:,}" * (1 < near < count)
         expected = f"about {chance:,.0f}" if chance > 0.5 else "less than one"
-        text += (
-            f"{who} {'lies' if rest == 1 else 'lie'} nearer to the cut-off, "
-            f"where chance alone would flag {expected}."
+        sentences.append(
+            f"{who} {_lie(near)} near the cut-off, where chance alone would flag {expected}."
         )
-    return text
+    return " ".join(sentences)
+
+
+def _lie(count: int) -> str:
+    return "lies" if count == 1 else "lie"
 
 
 def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:

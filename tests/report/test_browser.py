@@ -1,0 +1,112 @@
+"""The pages in a real browser, opened as local files."""
+
+import csv
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from robustpca.cli.main import main
+from robustpca.video.scenes import dark_field
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PHONE = {"width": 360, "height": 740}
+SCRIPT, FORMULA = "<script>document.title='run'</script>", "=1+1"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(80, 2)) @ rng.normal(size=(2, 10)) + rng.normal(0, 0.05, (80, 10))
+    values[3:6, :2] += [20, -30]
+    frame = pd.DataFrame(values, columns=[SCRIPT, "$x^$", "w" * 200, *"abcdefg"])
+    names = [f"case {row}" for row in range(80)]
+    names[3:5] = FORMULA, "<img src=missing.png>"
+    frame.insert(0, "name", names)
+    frame.to_csv(folder / "a&b.csv", index=False)
+    np.save(folder / "clip.npy", dark_field(count=40, shape=(60, 80), n_swimmers=2).frames)
+    for command, source in {"table": "a&b.csv", "matrix": "a&b.csv", "video": "clip.npy"}.items():
+        arguments = [command, str(folder / source), "-o", str(folder / command)]
+        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.fixture
+def opened(browser, results):
+    """Opens a command's page. The test fails on any message, and on any request but the page."""
+    page, faults, requests = browser.new_page(offline=True), [], []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_page(command):
+        page.goto((results / command / "report.html").as_uri())
+        return page
+
+    yield open_page
+    assert not faults
+    assert [url for url in requests if not url.startswith("data:")] == [page.url.partition("#")[0]]
+    page.close()
+
+
+@pytest.mark.parametrize("command", ["table", "matrix", "video"])
+def test_the_page_reads_well_on_a_phone(opened, command):
+    page = opened(command)
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.locator("h1").bounding_box()["y"] < 100
+    pictures = page.evaluate("[...document.images].map(i => [i.naturalWidth, i.clientWidth])")
+    assert len(pictures) >= 3
+    assert all(loaded and wide >= (150 if command == "video" else 320) for loaded, wide in pictures)
+    sizes = "[...document.querySelectorAll('main *')].map(e => getComputedStyle(e).fontSize)"
+    assert min(float(size.removesuffix("px")) for size in page.evaluate(sizes)) >= 13
+
+
+@pytest.mark.parametrize(("command", "file"), [("table", "rows.csv"), ("matrix", "anomalies.csv")])
+def test_the_users_text_stays_text(opened, results, command, file):
+    page = opened(command)
+    assert page.title() == f"a&b.csv · robustpca {command}"
+    assert page.locator("script").count() == 0
+    for text in (SCRIPT, "$x^$", FORMULA, "<img src=missing.png>"):
+        assert text in page.inner_text("#ranking")
+    with (results / command / file).open(encoding="utf-8", newline="") as lines:
+        cells = {cell for line in csv.reader(lines) for cell in line}
+    assert "'" + FORMULA in cells
+    assert FORMULA not in cells
+
+
+def test_the_scrubber_moves_all_four_layers(opened):
+    page = opened("video")
+    layers = page.locator(".layers img").all()
+    assert len({layer.bounding_box()["y"] for layer in layers}) == 1
+    page.locator("#scrubber").press("Home")
+    before = [layer.screenshot() for layer in layers]
+    page.locator("#scrubber").click()
+    assert page.inner_text("#place").startswith(("frame 19:", "frame 20:"))
+    changed = [layer.screenshot() != old for layer, old in zip(layers, before, strict=True)]
+    assert changed == [True] * 4
+
+
+def test_the_player_plays_and_jumps_to_a_moment(opened):
+    page = opened("video")
+    first = page.input_value("#scrubber")
+    page.click("#play")
+    page.wait_for_function("first => document.getElementById('scrubber').value != first", arg=first)
+    moment = page.locator("#ranking a").last
+    moment.click()
+    assert page.inner_text("#play") == "Play"
+    assert page.inner_text("#place").startswith(moment.inner_text() + ":")
+    page.locator("#activity").click(position={"x": 1, "y": 50})
+    assert page.input_value("#scrubber") == "0"

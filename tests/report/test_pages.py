@@ -1,0 +1,190 @@
+import html
+import json
+import re
+import shlex
+import tracemalloc
+from base64 import b64decode
+from io import BytesIO
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from robustpca.cli.main import main
+from robustpca.report.matrix import Split, matrix_page
+from robustpca.report.preview import Preview
+from robustpca.report.recording import recording_page
+from robustpca.video.passes import FrameLayers
+
+LIMIT = 10_000_000
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return Path(arguments[arguments.index("-o") + 1], "report.html").read_text(encoding="utf-8")
+
+
+def text_of(page, tag):
+    return html.unescape(re.sub("<.*?>", "", re.search(f"<{tag}.*?>(.*?)</{tag}>", page, re.S)[1]))
+
+
+def lettering(page):
+    """Every text in the page's plots."""
+    plots = [b64decode(code) for code in re.findall(r'svg\+xml;base64,(.*?)"', page)]
+    return {text for plot in plots for text in ElementTree.fromstring(plot).itertext()}
+
+
+def normal(*shape):
+    return np.random.default_rng(0).normal(size=shape)
+
+
+def watched(frames, expected):
+    """The preview and the page of frames that are given as (picture, mask)."""
+    preview = Preview(expected)
+    for picture, mask in frames:
+        preview(FrameLayers(picture, picture[::-1], picture - picture[::-1], mask))
+    summary = {"command": "video", "input": "a.npy", "settings": {"frames": "0::1"}}
+    summary |= {"frames": preview.count, "height": 1, "width": 1, "frame_rate": None}
+    summary |= {"rank": 1, "noise": None, "mask_fraction": 0.1, "warnings": []}
+    return preview, recording_page(summary, preview)
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("table", "--scale --level 0.01 --n-components 2 --columns 2-5 --missing -999"),
+        ("matrix", "--rank 2 --no-header --skip-lines 1,3-4 --decimal comma --separator tab"),
+    ],
+)
+def test_the_command_on_the_page_repeats_the_run(command, options):
+    values = normal(60, 2) @ normal(2, 8) + 0.01 * normal(60, 8)
+    values[9, 2] += 9
+    pd.DataFrame(values, columns=[*"abcdefgh"]).to_csv(
+        "it's here.tsv", sep="\t", decimal=",", index=False
+    )
+    page = run(command, "it's here.tsv", "-o", "first", *options.split())
+    assert run(*shlex.split(text_of(page, "pre"))[1:]) == page
+    summary = json.loads(Path("first/summary.json").read_text())
+    assert json.loads(Path("repeated/summary.json").read_text()) == summary
+    assert "report.html" in summary["files"]
+    assert text_of(page, "h1") == summary["finding"]
+
+
+def test_buxton_opens_with_the_finding_and_names_the_five(shared):
+    page = run("table", str(shared / "data/tables/buxton.csv"), "-o", "out")
+    assert "<code>height</code> and <code>len</code> are to blame" in page
+    first = re.findall(r'<tr><td class="number">(\d+)', page)[:5]
+    assert sorted(first) == ["61", "62", "63", "64", "65"]
+    assert set(first) <= lettering(page)
+
+
+def test_a_saved_fit_with_no_names_takes_those_of_the_file():
+    np.save("clean.npy", normal(80, 3))
+    run("table", "clean.npy", "-o", "fit")
+    Path("new.csv").write_text("north,east,up\n0.5,70.1,0.2\n")
+    page = run("table", "new.csv", "-o", "out", "--model", "fit/model.npz")
+    assert text_of(page, "h1") == "1 of 1 row is an outlier; east is to blame."
+    assert {"north", "east", "up"} <= lettering(page)
+
+
+@pytest.mark.parametrize("command", ["table", "matrix"])
+@pytest.mark.parametrize(
+    "values",
+    [np.zeros((8, 4)), normal(2, 3), np.where(np.eye(40, 3), 1e300, normal(40, 3))],
+    ids=["zeros", "two rows", "huge"],
+)
+@pytest.mark.filterwarnings("error")
+def test_degenerate_numbers_still_get_their_plots(command, values):
+    np.save("odd.npy", values)
+    assert len(lettering(run(command, "odd.npy", "-o", "out"))) > 10
+
+
+def test_a_long_table_with_long_texts_gets_a_small_page():
+    frame = pd.DataFrame(normal(60_000, 3).round(3), columns=["<" * 50_000, "高\x02さ", "c"])
+    frame.insert(0, "name", [f"n{row}" for row in range(len(frame))])
+    frame.iloc[41_234, :2] = "&" * 50_000, 90
+    frame.to_parquet("long.parquet")
+    page = run("table", "long.parquet", "-o", "out")
+    assert len(page.encode()) < LIMIT / 5
+    assert "The plots show" in page
+    assert {"&" * 10 + "…" + "&" * 9, "高 さ"} <= lettering(page)
+
+
+def test_a_very_wide_table_gets_a_small_page():
+    values = normal(12, 30_000)
+    values[4, 20_000:] += 9
+    np.save("wide.npy", values)
+    page = run("table", "wide.npy", "-o", "out")
+    assert "Where the outliers differ" in page
+    assert len(page.encode()) < LIMIT / 10
+
+
+def test_the_page_of_a_matrix_reads_only_a_little_of_it():
+    def endless(value):
+        return np.broadcast_to(value, (10**8, 5000))
+
+    worst = pd.DataFrame({"row": [7, 10**8 - 1], "column": [4000, 3]})
+    worst = worst.assign(value=2.0, expected=1.0, score=1.0)
+    summary = {"command": "matrix", "input": "big.npy", "settings": {}, "finding": "Found."}
+    summary |= {"columns": [str(at + 1) for at in range(5000)], "labels": {}, "notes": []}
+    summary |= {"verdict": "exact", "cause": None, "rank": 1, "outliers": 2}
+    summary["listed_outliers"] = 2
+    summary |= {"missing_cells": 0, "warnings": []}
+    split = Split(endless(2.0), endless(1.0), endless(1.0), worst, None, pd.DataFrame())
+    assert {"8", "100000000", "4001"} <= lettering(matrix_page(summary, split))
+
+
+def test_a_recording_of_pure_noise_fits_the_page():
+    rng = np.random.default_rng(0)
+    picture = rng.integers(0, 2, (200, 200)).astype(np.float32)
+    _, page = watched([(picture, picture > 0)] * 240, 240)
+    assert LIMIT / 4 < len(page.encode()) < LIMIT
+
+
+def test_the_preview_of_a_longer_recording_holds_no_more():
+    def held(count):
+        frame = np.zeros((24, 32), np.float32)
+        layers, preview = FrameLayers(frame, frame, frame, frame > 0), Preview(count)
+        tracemalloc.start()
+        for _ in range(count):
+            preview(layers)
+        size, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return size
+
+    assert held(24_000) < 1.1 * held(720)
+
+
+def test_one_pixel_in_one_frame_of_many_is_shown():
+    def frames():
+        picture = np.zeros((8, 1280), np.float32)
+        for index in range(3000):
+            mask = np.zeros(picture.shape, bool)
+            mask[5, 901] = index == 1234
+            yield picture, mask
+
+    _, page = watched(frames(), 3000)
+    player = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+    still = player["stills"][player["first"]]
+    assert still["text"].startswith("frame 1,234")
+    mask = np.array(Image.open(BytesIO(b64decode(still["pictures"][3].split(",")[1]))))
+    assert np.argwhere(mask).tolist() == [[1, 225]]
+
+
+def test_all_frames_share_one_contrast_even_after_a_black_start():
+    ramp = np.tile(np.linspace(0, 1, 64, dtype=np.float32), (16, 1))
+    gains = [0, 500, *[1000] * 18]
+    preview, _ = watched([(gain * ramp, ramp > 2) for gain in gains], 20)
+    shown = [Image.open(BytesIO(b64decode(urls[0].split(",")[1]))) for _, urls in preview.encoded()]
+    right = [picture.getpixel((63, 8)) for picture in shown[:3]]
+    np.testing.assert_allclose(right, [0, 128, 255], atol=4)
