@@ -96,7 +96,16 @@ def test_odd_small_inputs_give_finite_parts():
         X = scattered(seed, n, d, 1, rng.choice([0, 0.3]), noise=rng.choice([0, 0.1]))[0]
         X = X.round() if seed % 3 == 0 else X
         X[rng.random(X.shape) < rng.choice([0, 0.6])] = rng.choice([0, np.nan])
-        X[0, 0] = rng.choice([1, 1e300])
+        X[0, 0] = rng.choice([1, 1e37])
         parts = rp.decompose(X, rank=int(rng.integers(min(n, d, 12))) if seed % 4 == 0 else None)
         assert np.isfinite(parts.low_rank[~np.isnan(X)]).all()
         assert np.isfinite(parts.sparse).all()
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_largest_float_is_an_outlier_like_any_other(noise):
+    X, truth = scattered(0, noise=noise)
+    X[::7, ::9] = np.finfo(float).max
+    parts = rp.decompose(X)
+    assert error(parts.low_rank, truth) < 1e-9 + noise
+    assert parts.outliers[::7, ::9].all()

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from robustpca.api.sources import is_dask, labels_of, open_blocks
+from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks, seed_from
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
@@ -71,23 +68,12 @@ def open_table(X: Any, method: str) -> Blocks:
     return open_blocks(X)
 
 
-def seed_from(random_state: Any) -> int:
-    """One seed from whatever NumPy or scikit-learn would take as a random state."""
-    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
-        return int(random_state)
-    try:
-        return int(np.random.default_rng(random_state).integers(2**32))
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be a whole number from 0, a generator or None, not {random_state!r}"
-        ) from None
-
-
 @contextmanager
 def naming_columns(X: Any) -> Iterator[None]:
     """Say a refusal of one column with that column's label."""
     try:
-        yield
+        with naming_cells(labels_of(X)):
+            yield
     except ColumnError as error:
         labels = labels_of(X)
         column, fault = error.args

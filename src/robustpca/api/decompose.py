@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from robustpca.api.covariance import seed_from
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.sources import open_blocks
+from robustpca.api.sources import labels_of, naming_cells, open_blocks, seed_from
 from robustpca.api.splitting import (
     assemble,
     check_request,
@@ -66,7 +65,7 @@ def decompose(
     _check_method(method, block_size)
     rng, namer = np.random.default_rng(seed_from(random_state)), namer_for(X)
     parts, search = room_for_parts(X, blocks), None
-    with limit_threads(n_jobs):
+    with limit_threads(n_jobs), naming_cells(labels_of(X)):
         if method == "consensus":
             model, tally = solve_blocks(blocks, rank, noise, rng, parts and into(parts))
         elif parts is None:

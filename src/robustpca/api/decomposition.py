@@ -69,7 +69,7 @@ def anomaly_table(found: WorstCells) -> "pd.DataFrame":
     import pandas as pd
 
     names = ("row", "column", "value", "expected", "score")
-    return pd.DataFrame(dict(zip(names, found, strict=True)))
+    return pd.DataFrame(dict(zip(names, found, strict=True)), copy=False)
 
 
 def _worst_on_workers(
@@ -82,4 +82,4 @@ def _worst_on_workers(
     tasks = (
         dask.delayed(worst_cells)(low, errors, units, top, start) for low, errors, start in strips
     )
-    return WorstCells.join(dask.compute(*tasks), top)
+    return WorstCells.join(dask.compute(*tasks)).worst(top)

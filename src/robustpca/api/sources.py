@@ -1,15 +1,17 @@
 """Check what the user calls X, and open it for reading in blocks."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from robustpca.base.blocks import ArrayBlocks, Blocks
-from robustpca.base.errors import InputError
+from robustpca.base.errors import InfiniteCell, InputError
 from robustpca.base.types import Array
 
 
@@ -66,6 +68,30 @@ def open_blocks(X: Any) -> Blocks:
     from robustpca.base.dask_blocks import DaskBlocks
 
     return DaskBlocks(data)
+
+
+def seed_from(random_state: Any) -> int:
+    """One seed from whatever NumPy or scikit-learn would take as a random state."""
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
+    try:
+        return int(np.random.default_rng(random_state).integers(2**32))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state must be a whole number from 0, a generator or None, not {random_state!r}"
+        ) from None
+
+
+@contextmanager
+def naming_cells(labels: Labels | None) -> Iterator[None]:
+    """Say where an infinite cell is by its labels, if it has any."""
+    try:
+        yield
+    except InfiniteCell as error:
+        if labels is None:
+            raise
+        row, column = error.args
+        raise InfiniteCell(labels.name(0, row), labels.name(1, column)) from None
 
 
 def _in_memory(X: Any) -> Array:

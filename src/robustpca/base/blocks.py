@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from robustpca.base.errors import InputError
+from robustpca.base.errors import InfiniteCell
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Floats, Indices
 
@@ -134,10 +134,7 @@ class ArrayBlocks(Blocks):
         if np.isinf(block).any():
             i, j = np.argwhere(np.isinf(block))[0]
             row, column = rows[i], j if columns is None else columns[j]
-            raise InputError(
-                f"X holds infinity at row {self.corner[0] + row}, column {self.corner[1] + column} "
-                "(counted from 0); replace it with NaN to have it treated as missing"
-            )
+            raise InfiniteCell(int(self.corner[0] + row), int(self.corner[1] + column))
         return block
 
 

@@ -35,7 +35,8 @@ def inner(function: Function) -> Function:
 
     Without a Python entry or reference counts, it compiles faster and costs nothing to call.
     """
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(**options)(function)
 
 
 class _CompileNotice(event.Listener):

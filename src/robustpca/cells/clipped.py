@@ -51,10 +51,10 @@ class ClippedFit:
     def reach(self) -> float:
         """A level is this times its line's mean clipped size, so it falls if enough is clean.
 
-        The cells that a fit of this rank can be bent through don't count as clean.
+        The cells that a fit of high rank can be bent through don't count as clean.
         """
         bent = self.rank * (sum(self.X.shape) - self.rank) / self.cells
-        return 1 / (1 - 1.25 * self.style.clean_share) / max(1 - bent, 0.1) ** 0.75
+        return 1 / (1 - 1.25 * self.style.clean_share) / min(max(1.15 - bent, 0.1), 1.0)
 
     @property
     def noise(self) -> float:
@@ -97,7 +97,7 @@ class ClippedFit:
         """Step until the levels stop falling."""
         if not self.rank:
             return
-        for step in range(0, _MOST_STEPS, 3):
+        for step in range(0, int(_MOST_STEPS * self.style.patience**0.5), 3):
             if step in (0, 6):
                 left, values, right = singular_form(self.factors)
                 roots = np.sqrt(np.maximum(values, 1e-30))

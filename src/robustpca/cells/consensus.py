@@ -70,7 +70,8 @@ def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
         fit = with_rank(fit, min(wish.rank, limit), rng)
     # Once dozens of components leave little, more would only follow a fading spectrum.
     crowded = fit.rank > room and (fit.rank < _MANY_COMPONENTS or fit.is_swamped)
-    needs_more = not fit.is_exact and (crowded or (unsolved and fit.is_swamped))
+    minority = fit.style != style and room < _MANY_COMPONENTS
+    needs_more = not fit.is_exact and (crowded or (unsolved and (fit.is_swamped or minority)))
     if wish.rank is None and not fit.is_exact and not (needs_more and wish.can_grow):
         modest = modest_rank(fit.X.shape)
         if fit.rank > modest and not ends_in_a_gap(fit, rng):

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import quantile
+from robustpca.cells.linalg import bounded, quantile
 from robustpca.cells.regression import ROUNDING_32, ROUNDING_64
 
 # A lit patch in a field of zeros is background only if it spans this share of rows and columns.
@@ -52,9 +52,9 @@ def lit_core(cells: Floats) -> Core | None:
 
 
 def divided(cells: Floats, units: Floats) -> Floats:
-    """Cells in these units, bounded so that a product of two is finite; no fit comes that far."""
+    """Cells in these units, as a C-ordered float64 array."""
     with np.errstate(over="ignore"):
-        return np.ascontiguousarray(cells / units.astype(np.float64)).clip(-1e100, 1e100)
+        return bounded(np.ascontiguousarray(cells / units.astype(np.float64)))
 
 
 def rounding_of(block: Floats) -> float:

@@ -70,7 +70,9 @@ def _converged(fit: ClippedFit) -> ClippedFit:
     if not fit.rank or not fit.lagging():
         return fit
     agreed = alternate(fit.X, fit.factors, fit.noise, fit.style)
-    return ClippedFit(fit.X, agreed.factors, fit.style)
+    refitted = ClippedFit(fit.X, agreed.factors, fit.style)
+    # With few clean cells, lines that lose their consensus can drag the rest along.
+    return fit if refitted.level > max(10 * fit.level, fit.style.rounding) else refitted
 
 
 def _pruned(fit: ClippedFit) -> ClippedFit:

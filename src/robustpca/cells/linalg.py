@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from robustpca.base.types import Floats
+from robustpca.base.types import Flags, Floats
 from robustpca.cells.fit import Factors
 
 
@@ -15,12 +15,22 @@ def row_norms(matrix: Floats) -> Floats:
 
 
 def reciprocal(values: Floats) -> Floats:
-    """1 / values, and 0 where a value is 0."""
-    return np.divide(1.0, values, out=np.zeros_like(values), where=values != 0)
+    """1 / values, and 0 where a value is 0 or as good as."""
+    return np.divide(1.0, values, out=np.zeros_like(values), where=np.abs(values) > 1e-305)
 
 
 def unit_rows(matrix: Floats) -> Floats:
     return matrix * reciprocal(row_norms(matrix))[:, None]
+
+
+def bounded(values: Floats) -> Floats:
+    """Relative sizes, cut off where a product of two would overflow; no fit comes that far."""
+    return values.clip(-1e100, 1e100)
+
+
+def has_values(values: Floats, axis: int) -> Flags:
+    """Which lines are not all NaN."""
+    return np.asarray(~np.isnan(values).all(axis))
 
 
 def quantile(values: Floats, share: float, axis: int) -> Floats:

@@ -27,6 +27,8 @@ _LOG_MISS = math.log(1e-4)
 _SINGULAR = 1e-10
 # A smaller pivot is rounding error, and must not spread to the rest of the factor.
 _NO_PIVOT = 1e-12
+# Entries further out than this many times their line's size are all alike, and safe to square.
+_FARTHEST = 1e100
 # With less than this share, a noisy fit may rest on errors, and a search is worth its time.
 _SOUND = 0.25
 # A drawn entry must add this share of what an independent one would; a dark entry adds less.
@@ -105,7 +107,8 @@ def _load(line: Floats, weights: Floats, clean_share: float, rank: int, s: Scrat
         y[j] = line[j] * weights[j]
     unit = _level(y, _position(clean_share, _count(y, np.inf), rank), 0.0, 1.0) or 1.0
     for j in range(len(y)):
-        y[j] *= 1.0 / unit
+        value = y[j] * (1.0 / unit)
+        y[j] = _FARTHEST if abs(value) > _FARTHEST else value
     return unit
 
 

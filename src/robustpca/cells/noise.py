@@ -33,9 +33,9 @@ def column_noise(
     common = middle(own[measured])
     passed_on = np.sqrt(leverage * free) * assumed
     predicted = np.hypot(free * common, passed_on)
-    doubt = np.where(leverage > 0.7, 0.3, 0.3 * rough) * (passed_on / predicted) ** 2
+    doubt = np.where(leverage > 0.7, 0.3, 0.3 * rough) * (passed_on * reciprocal(predicted)) ** 2
     standard_error = np.sqrt(0.5 / np.maximum(freedom, 1) + 0.02**2 + doubt**2)
-    apart = np.log(np.where(measured, deviations / predicted, 1.0)) / standard_error
+    apart = np.log(np.where(measured, deviations * reciprocal(predicted), 1.0)) / standard_error
     scatter = middle(np.abs(apart[measured])) / 0.6745
     if scatter > _SCATTERED:
         pull = np.where(np.abs(apart) < _APART * scatter, 1 / scatter**2, 0.0)

@@ -10,6 +10,7 @@ import numpy as np
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.cell_kernels import clean_residuals
+from robustpca.cells.linalg import bounded, has_values
 from robustpca.cells.model import Model, Parts
 
 # Given the model, some rows and their scores: a block that yields the arrays for their parts. A
@@ -69,7 +70,7 @@ def check(
         tally = tally_of(strip, rows.start, scores, lines.pinned, empty, counts, watched)
         if starved is None or not len(starved):
             return tally
-        revealing = ~np.isnan(strip[:, starved]).all(axis=1)
+        revealing = has_values(strip[:, starved], axis=1)
         return replace(tally, first_revealing=_first(revealing) + rows.start)
 
     return blocks.fold_rows(work, Tally.merged)
@@ -85,7 +86,7 @@ def tally_of(
     watched: Indices | slice = slice(None),
 ) -> Tally:
     loose = ~pinned & ~empty
-    trusted, first_loose = scores[pinned], _first(loose)
+    trusted, first_loose = bounded(scores[pinned]), _first(loose)
     return Tally(
         *(len(strip), int(np.count_nonzero(loose)), int(np.count_nonzero(empty)), *counts),
         score_gram=trusted.T @ trusted,

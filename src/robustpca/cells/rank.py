@@ -44,7 +44,7 @@ def residual_structure(fit: ClippedFit, most: int, rng: Generator, at_least: int
     edge += _typical_length(squares.sum(0), 1 - fit.rank / width)
     # Residuals at rounding are a thousandth of their level, however regular they look.
     clear = values > max(MARGIN * edge, _ECHO * values.max(initial=0.0), 1.0)
-    count = max(np.count_nonzero(clear), min(at_least, len(values)))
+    count = max(int(clear.sum()), min(at_least, len(values)))
     return Factors(
         left[:, :count] * values[:count] * rows[:, None], right[:, :count] * columns[:, None]
     )

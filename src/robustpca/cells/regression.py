@@ -74,7 +74,7 @@ class Design:
         # Directions that these entries don't see get the coefficient 0.
         seen = values > 1e-14 * values.max(initial=0.0)
         self.complete = np.count_nonzero(seen) == rank
-        self.matrix = aligned(np.count_nonzero(seen), len(factor))
+        self.matrix = aligned(int(seen.sum()), len(factor))
         self.matrix[:] = left[:, seen].T
         self.leverage = np.einsum("ij,ij->j", self.matrix, self.matrix)
         self.inward = right[seen].T * values[seen]
@@ -93,24 +93,28 @@ class Design:
         Y = Y if self.entries is None else Y.take(self.entries, axis=1)
         # One array type, so one compilation: unpickled arrays can be read-only.
         inputs = Y, self.weights, self.matrix, self.leverage
-        Y, *design = (np.require(array, np.float64, ["C", "W"]) for array in inputs)
+        Y, weights, matrix, leverage = (np.require(x, np.float64, ["C", "W"]) for x in inputs)
         count = len(Y)
         noise = np.full(count, expected, np.float64)
         coefficients = np.empty((count, rank)) if start is None else start @ self.inward
-        results = coefficients, np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
+        lines = Lines(
+            coefficients, np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
+        )
         draws = int(effort / (rank**3 + rank * entries + 200))
         draws *= draws >= _FEWEST_DRAWS
 
         def run(part: slice) -> None:
             fit_lines(
-                *(Y[part], *design, noise[part]),
+                *(Y[part], weights, matrix, leverage, noise[part]),
                 *(style.rounding, style.clean_share, draws, start is not None),
-                *(result[part] for result in results),
+                *(coefficients[part], lines.noise[part], lines.kept[part], lines.pinned[part]),
                 scratch(rank, entries),
             )
 
         parallel_map(run, spans(count, 2**20 // (entries * (rank + 4) + 1)))
-        return Lines(coefficients @ self.outward, *results[1:3], results[3] & self.complete)
+        lines.coefficients = coefficients @ self.outward
+        lines.pinned &= self.complete
+        return lines
 
 
 class Regression:

@@ -7,7 +7,7 @@ import numpy as np
 from robustpca.base.types import Floats
 from robustpca.cells.core import rounding_of
 from robustpca.cells.fit import Factors, Search
-from robustpca.cells.linalg import middle, quantile, singular_form, sized_basis
+from robustpca.cells.linalg import has_values, middle, quantile, singular_form, sized_basis
 from robustpca.cells.line_kernels import CUT
 from robustpca.cells.model import Model, Parts
 from robustpca.cells.passes import Tally, tally_of
@@ -29,7 +29,7 @@ def review(
     factors = sized_basis(search.factors)
     scores, rank = factors.scores, factors.rank
     present = ~np.isnan(X)
-    seen, empty = present.any(axis=0), ~present.any(axis=1)
+    seen, empty = has_values(X, axis=0), ~has_values(X, axis=1)
     style = Style(rounding_of(X))
     model = Model(factors.basis, np.zeros(len(seen)), seen, seen, exact=True, style=style)
     agreeing, outliers = model.split(X, scores, empty, parts)

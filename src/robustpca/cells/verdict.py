@@ -41,7 +41,7 @@ def judge(model: Model, tally: Tally, namer: Namer = by_position) -> Judgement:
     height, width = tally.rows - tally.empty, int(model.seen.sum())
     parameters = model.rank * (height + width - model.rank)
     if model.rank and tally.agreeing < (1.1 if model.exact else 1.3) * parameters + 1:
-        cause = f"too few cells agree with the fit to pin down rank {model.rank}"
+        cause: str | None = f"too few cells agree with the fit to pin down rank {model.rank}"
     else:
         cause = _not_pinned(model, tally, namer) if model.exact else _not_clear(model, tally, namer)
     return (
@@ -78,7 +78,7 @@ def _not_clear(model: Model, tally: Tally, namer: Namer) -> str | None:
     height, width = tally.rows - tally.empty, int(model.seen.sum())
     if cause := _loose_rows(model, tally, namer):
         return cause
-    in_noise_units = np.linalg.qr(model.basis * reciprocal(model.column_noise)[:, None], mode="r")
+    in_noise_units = np.linalg.qr(model.basis * reciprocal(model.column_noise)[:, None]).R
     squares = np.linalg.eigvalsh(in_noise_units @ tally.score_gram @ in_noise_units.T)
     clear = np.count_nonzero(squares > (MARGIN**0.5 * (np.sqrt(height) + np.sqrt(width))) ** 2)
     if clear < model.rank:

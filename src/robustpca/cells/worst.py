@@ -1,5 +1,6 @@
 """Rank the bad cells of a split."""
 
+import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,45 +8,71 @@ import numpy as np
 
 from robustpca.base.blocks import STRIP_CELLS
 from robustpca.base.threads import spans
-from robustpca.base.types import Floats, Indices
+from robustpca.base.types import Array, Floats
 from robustpca.cells.linalg import reciprocal
 
 
 class WorstCells(NamedTuple):
-    """Worst first; equal scores in reading order."""
+    rows: Array
+    columns: Array
+    values: Array
+    expected: Array
+    scores: Array
 
-    rows: Indices
-    columns: Indices
-    values: Floats
-    expected: Floats
-    scores: Floats
+    def at(self, chosen: Array) -> "WorstCells":
+        return WorstCells(*(field[chosen] for field in self))
 
     def worst(self, top: int | None) -> "WorstCells":
-        chosen = np.arange(len(self.scores))
-        if top and top < len(chosen):
-            chosen = chosen[self.scores >= np.partition(self.scores, -top)[-top]]
-        order = chosen[np.argsort(-self.scores[chosen], kind="stable")[:top]]
-        return WorstCells(*(field[order] for field in self))
+        """Worst first; equal scores in reading order."""
+        cells = self
+        if top and top < len(self.scores):
+            cells = self.at(self.scores >= np.partition(self.scores, -top)[-top])
+        return cells.at(np.lexsort((cells.columns, cells.rows, -cells.scores))[:top])
 
     @staticmethod
-    def join(parts: Iterable["WorstCells"], top: int | None) -> "WorstCells":
-        return WorstCells(*map(np.concatenate, zip(*parts, strict=True))).worst(top)
+    def join(parts: Iterable["WorstCells"]) -> "WorstCells":
+        return WorstCells(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class WorstSoFar:
+    """Keeps the `top` largest errors of the strips that any threads add, in any order.
+
+    With `units`, an error is measured in its column's.
+    """
+
+    def __init__(self, units: Floats | None, top: int | None) -> None:
+        self.weights = None if units is None else reciprocal(units)
+        if self.weights is not None:
+            # A change in a column with no noise is as bad as the same change in the quietest one.
+            self.weights[self.weights == 0] = self.weights.max()
+        self.top, self.least = top, 0.0
+        self.held: list[WorstCells] = []
+        self.count, self.lock = 0, threading.Lock()
+
+    def add(self, low_rank: Floats, sparse: Floats, first_row: int) -> None:
+        with np.errstate(over="ignore"):
+            scores = np.abs(sparse) if self.weights is None else np.abs(sparse) * self.weights
+        places = np.flatnonzero(scores >= self.least if self.least else scores)
+        rows, columns = np.divmod(places, sparse.shape[1])
+        expected = low_rank[rows, columns]
+        values = expected + sparse[rows, columns]
+        found = WorstCells(rows + first_row, columns, values, expected, scores[rows, columns])
+        with self.lock:
+            self.held.append(found)
+            self.count += len(places)
+            if self.top and self.count > 1.5 * self.top:
+                self.held, self.count = [self.cells()], self.top
+                self.least = self.held[0].scores[-1]
+
+    def cells(self) -> WorstCells:
+        self.held = [WorstCells.join(self.held)]
+        return self.held[0].worst(self.top)
 
 
 def worst_cells(
     low_rank: Floats, sparse: Floats, units: Floats | None, top: int | None, first_row: int = 0
 ) -> WorstCells:
-    """The `top` largest errors, each measured in its column's unit if `units` are given."""
-    weights = np.ones(sparse.shape[1]) if units is None else reciprocal(units)
-    # Any change in a column that has no noise is as bad as the same change in the quietest one.
-    weights[weights == 0] = weights.max()
-
-    def of_strip(strip: slice) -> WorstCells:
-        rows, columns = np.nonzero(sparse[strip])
-        errors, expected = sparse[strip][rows, columns], low_rank[strip][rows, columns]
-        with np.errstate(over="ignore"):
-            scores = np.abs(errors) * weights[columns]
-        rows = rows + strip.start + first_row
-        return WorstCells(rows, columns, expected + errors, expected, scores).worst(top)
-
-    return WorstCells.join(map(of_strip, spans(len(sparse), STRIP_CELLS // sparse.shape[1])), top)
+    worst = WorstSoFar(units, top)
+    for strip in spans(len(sparse), STRIP_CELLS // sparse.shape[1]):
+        worst.add(low_rank[strip], sparse[strip], first_row + strip.start)
+    return worst.cells()

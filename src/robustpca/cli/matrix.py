@@ -46,7 +46,7 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
     IN is a CSV, TSV, xlsx, Parquet or .npy file. Text and dates are carried through as labels, and
     missing cells are filled in.
     """
-    from robustpca.cli import bad_cells
+    from robustpca.cli import bad_cells, streaming
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
     from robustpca.cli.tabular import describe_input
@@ -60,12 +60,16 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
             report("reading", 0, None)
             data = read_table(source, reading)
             report("analysing", 0, None)
-            found = bad_cells.solve(data, settings, n_jobs)
+            *parts, anomalies = (scratch / name for name in files)
+            if streaming.can_stream(data, settings):
+                found = streaming.solve_into(data, settings, n_jobs, parts, report)
+            else:
+                found = bad_cells.solve_into(data, settings, n_jobs, parts)
             report("writing", 0, None)
-            bad_cells.write(data, found, [scratch / name for name in files])
+            bad_cells.write_anomalies(data, found, anomalies)
         summary = {
             "command": "matrix",
-            **describe_input(source, data),
+            **describe_input(source, data, found.missing),
             **bad_cells.describe(data, found),
             "settings": settings | asdict(reading),
             "warnings": warnings,

@@ -65,7 +65,7 @@ def table(
     from robustpca.cli import bad_rows
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
-    from robustpca.cli.tabular import describe_input
+    from robustpca.cli.tabular import describe_input, missing_cells
     from robustpca.io.tables import ReadOptions, read_table
 
     settings = {name: given.pop(name) for name in _OF_THE_FIT}
@@ -85,7 +85,7 @@ def table(
         settings = {"model": click.format_filename(model)} if model else settings
         summary = {
             "command": "table",
-            **describe_input(source, data),
+            **describe_input(source, data, missing_cells(data)),
             **bad_rows.describe(data, found),
             "settings": settings | asdict(reading),
             "warnings": warnings,

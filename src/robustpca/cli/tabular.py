@@ -26,7 +26,11 @@ def with_labels(data: Table, rows: Indices, findings: pd.DataFrame) -> pd.DataFr
     return pd.concat([numbers, labels, findings.reset_index(drop=True)], axis=1)
 
 
-def describe_input(source: Path, data: Table) -> dict[str, Any]:
+def missing_cells(data: Table) -> int:
+    return int(pd.isna(data.values).sum())
+
+
+def describe_input(source: Path, data: Table, missing: int) -> dict[str, Any]:
     """The part of summary.json that tells how the file was read."""
     return {
         "input": click.format_filename(source),
@@ -35,7 +39,7 @@ def describe_input(source: Path, data: Table) -> dict[str, Any]:
         "rows": len(data.values),
         "columns": data.variables,
         "labels": data.why_label,
-        "missing_cells": int(pd.isna(data.values).sum()),
+        "missing_cells": missing,
         "notes": data.notes,
     }
 

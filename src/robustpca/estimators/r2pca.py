@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from robustpca.api.covariance import seed_from
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.sources import is_dask, open_blocks
+from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks, seed_from
 from robustpca.api.splitting import (
     assemble,
     check_request,
@@ -76,7 +75,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         blocks, namer = open_blocks(matrix), namer_for(X)
         check_request(blocks.shape, self.n_components, self.noise, "n_components")
         rng = np.random.default_rng(seed_from(self.random_state))
-        with limit_threads(self.n_jobs):
+        with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
             model, tally = solve_blocks(blocks, self.n_components, self.noise, rng, None)
             refuse_all_missing(model)
             judgement = judge(model, tally, namer)
@@ -99,7 +98,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
             lines, empty = model.fit_rows(strip)
             return np.where(empty[:, None], np.nan, lines.coefficients @ turn).astype(dtype)
 
-        with limit_threads(self.n_jobs):
+        with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
             turn = (self.components_ @ model.basis).T
             if is_dask(X):
                 kinds = [(self.n_components_, dtype)]
@@ -123,7 +122,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         """Split rows, new or not, with the fitted components and noise."""
         blocks, model = self._open(X)
         parts, namer = room_for_parts(X, blocks), namer_for(X)
-        with limit_threads(self.n_jobs):
+        with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
             tally = check(blocks, model, parts and into(parts))
         judgement = judge_new(Judgement(self.verdict_, self.cause_), model, tally, namer)
         warn_of(judgement, model, tally, namer)

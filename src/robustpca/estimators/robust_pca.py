@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from robustpca.api.covariance import naming_columns, open_table, seed_from
-from robustpca.api.sources import is_dask, open_blocks
+from robustpca.api.covariance import naming_columns, open_table
+from robustpca.api.sources import is_dask, open_blocks, seed_from
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads

@@ -15,7 +15,7 @@ from robustpca.base.types import Array
 from robustpca.io.tables.table import Table
 
 # Bounds the text in memory.
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE = 1 << 19
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]([\d.,]+([eE][+-]?\d+)?%?)?$"
 _TIME_FORMATS = {
@@ -60,6 +60,9 @@ def _write_text(frame: pd.DataFrame, header: list[str] | None, separator: str, p
 
 
 def _spellable(column: pd.Series) -> pa.Array:
+    if column.dtype == "category":  # Each name is spelled once, however often it stands.
+        names = _as_text(pd.Series(column.cat.categories))
+        return names.take(pa.array(column.cat.codes, mask=column.isna().to_numpy()))
     return pa.array(column, from_pandas=True) if column.dtype.kind in "iuf" else _as_text(column)
 
 
