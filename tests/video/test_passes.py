@@ -71,7 +71,7 @@ def test_memory_does_not_grow_with_the_length():
         return most
 
     list(separate_in_passes(Stream(20)))
-    assert peak(4096) < 1.1 * peak(1024)
+    assert peak(3000) < 1.05 * peak(600)
 
 
 def test_the_sample_spans_the_recording_and_both_phases_of_a_flicker():

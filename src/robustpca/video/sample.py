@@ -70,9 +70,11 @@ class Sample:
     def thinned(self) -> "Sample":
         """The frames worth fitting, moved up in place: this sample is used up."""
         chosen = np.flatnonzero(~self._blackouts())
-        enough = max(self.count // FRAMES_A_SAMPLE, ENOUGH_FRAMES)
+        # How full the sample is depends on the length. One cap for all makes the memory the same.
+        cap = min(MOST_FRAMES // 2, _room(self.frames[0]) * 3 // 4)
+        enough = min(max(self.count // FRAMES_A_SAMPLE, ENOUGH_FRAMES), cap)
         # Only unquantised frames can be exact, and there every one helps.
-        if self.step and len(chosen) > enough:
+        if (self.step or self.count > FRAMES_A_SAMPLE * MOST_FRAMES // 2) and len(chosen) > enough:
             chosen = chosen[np.linspace(0, len(chosen) - 1, enough).round().astype(int)]
         for slot, index in enumerate(chosen):
             self.frames[slot] = self.frames[index]
@@ -116,8 +118,7 @@ def take_sample(frames: Iterable[Array], rng: Generator, progress: Progress) -> 
         if count == 0:
             check_layout(frame.shape, frame.dtype)
             first = frame
-            room = int(np.clip(SAMPLE_BYTES // frame.nbytes, FEWEST_FRAMES, MOST_FRAMES)) // 2 * 2
-            kept = np.empty((room, *frame.shape), frame.dtype.newbyteorder("="))
+            kept = np.empty((_room(frame), *frame.shape), frame.dtype.newbyteorder("="))
         _check_frame(frame, count, first)
         if count == len(kept) * stretch:
             for slot in range(len(kept) // 2):
@@ -149,6 +150,11 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
             f"frames of {shape[1]}×{shape[0]} pixels are past the limit of {MAX_PIXELS:,} pixels; "
             "shrink or crop them"
         )
+
+
+def _room(frame: Array) -> int:
+    """How many such frames the sample holds: an even number."""
+    return int(np.clip(SAMPLE_BYTES // frame.nbytes, FEWEST_FRAMES, MOST_FRAMES)) // 2 * 2
 
 
 def _check_frame(frame: Array, index: int, first: Array) -> None:
