@@ -172,3 +172,13 @@ def test_decompose_imports_neither_scikit_learn_nor_pandas():
         "print({'sklearn', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_top_anomalies_are_the_start_of_the_whole_list_even_among_ties():
+    rng = np.random.default_rng(0)
+    X = np.zeros((3000, 400))
+    X[rng.random(X.shape) < 0.01] = 7.5
+    X[rng.random(X.shape) < 1e-4] = -9.25
+    with pytest.warns(rp.UnreliableWarning):
+        parts = rp.decompose(X, rank=0, noise=0.1)
+    pd.testing.assert_frame_equal(parts.anomalies(500), parts.anomalies(None).head(500))

@@ -60,9 +60,24 @@ class WorstSoFar:
         with self.lock:
             self.held.append(found)
             self.count += len(places)
-            if self.top and self.count > 1.5 * self.top:
-                self.held, self.count = [self.cells()], self.top
-                self.least = self.held[0].scores[-1]
+            if self.top and self.count > 1.25 * self.top:
+                self._drop_the_least(self.top)
+
+    def _drop_the_least(self, top: int) -> None:
+        """Piece by piece, so that no second copy of everything is made."""
+        scores = np.concatenate([piece.scores for piece in self.held])
+        scores.partition(-top)
+        self.least = scores[-top]
+        # Of equal scores, only as many as could still be listed are kept: the first in the matrix.
+        room = top - int(np.count_nonzero(scores > self.least))
+        self.held.sort(key=lambda piece: piece.rows[0] if len(piece.rows) else 0)
+        for number, piece in enumerate(self.held):
+            tied = piece.scores == self.least
+            self.held[number] = piece.at(
+                (piece.scores > self.least) | (tied & (tied.cumsum() <= room))
+            )
+            room -= int(tied.sum())
+        self.held, self.count = [piece for piece in self.held if len(piece.rows)], top
 
     def cells(self) -> WorstCells:
         self.held = [WorstCells.join(self.held)]

@@ -14,6 +14,8 @@ from robustpca.plots.judged import cut
 ROWS, COLUMNS = 25, 20
 # Rows with gaps are sought among this many, and take up to this many places.
 _SOUGHT, _GAPPY = 2000, 4
+# A stored matrix is read by whole rows, so of a wide one fewer are sought.
+_SOUGHT_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def worst_lines(data: Any, rows: Indices, columns: Indices) -> tuple[Indices, In
     height, width = np.shape(data)
     rows = rows[np.isin(columns, pd.unique(columns)[:COLUMNS])] if len(columns) else rows
     columns = _filled(columns, width, COLUMNS)
-    sought = evenly(height, _SOUGHT)
+    sought = evenly(height, min(_SOUGHT, max(_SOUGHT_CELLS // width, 1)))
     gaps = np.isnan(cut(data, sought, columns)).sum(axis=1)
     gappy = sought[largest(gaps, min(_GAPPY, int(np.sum(gaps > 0))))]
     rows = pd.unique(rows)
