@@ -58,7 +58,7 @@ def despeckle(stack: np.ndarray) -> np.ndarray:
 
 
 def knn(frames: np.ndarray, passes: int) -> np.ndarray:
-    """OpenCV's KNN with its defaults and a 5×5 median filter. In grey, its "shadows" are objects."""
+    """OpenCV's KNN with its defaults and a 5×5 median filter. Its "shadows" count as objects."""
     model = cv2.createBackgroundSubtractorKNN()
     for _ in range(passes):
         found = [cv2.medianBlur(model.apply(frame), 5) for frame in frames]
