@@ -13,5 +13,5 @@ layers = rp.separate(frames)
 print(layers)
 
 picture = sys.argv[1] if len(sys.argv) > 1 else "recording.png"
-rp.plots.strip(layers, frames=[40]).figure.savefig(picture, dpi=110)
+rp.plots.strip(layers, frames=[40]).figure.savefig(picture, dpi=110, bbox_inches="tight")
 rp.plots.activity(layers, rate=20).figure.savefig("activity.png")

@@ -129,6 +129,13 @@ def test_a_very_wide_table_gets_a_small_page():
     assert len(page.encode()) < LIMIT / 10
 
 
+def test_a_small_error_in_a_large_value_shows_in_the_list():
+    values = np.outer(np.arange(11, 31), np.arange(11, 26)) * 1e4
+    values[2, 3] += 25.5
+    np.save("large.npy", values)
+    assert '1820025.5</td><td class="number">1820000<' in run("matrix", "large.npy", "-o", "out")
+
+
 def test_the_page_of_a_matrix_reads_only_a_little_of_it():
     def endless(value):
         return np.broadcast_to(value, (10**8, 5000))

@@ -145,7 +145,7 @@ def biplot(
         tips = weights[shown] * np.abs([ax.get_xlim(), ax.get_ylim()]).max(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         room = np.where(tips < 0, *np.transpose([ax.get_xlim(), ax.get_ylim()])) / tips
-    tips *= min(1, 0.9 * room[tips != 0].min(initial=np.inf))
+    tips *= min(1, 0.8 * room[tips != 0].min(initial=np.inf))
     for tip in tips:
         arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", tip, (0, 0), arrowprops=arrow, zorder=5).set_in_layout(False)

@@ -101,7 +101,7 @@ class _Page:
         crossed = _covered(centres, half - 1, np.reshape(self.ways, (-1, 2))) > 0
         for low, high in self.boxes:
             crossed |= ((ways > low + 1) & (ways < high - 1)).all(axis=2).any(axis=0)
-        hidden = np.minimum(_covered(centres, half + 2, self.marks), 2)
+        hidden = np.minimum(_covered(centres, half + 2, self.marks), 3)
         cost = np.hypot(*(ends - anchor).T) + _PRICE_OF_A_MARK * hidden
         best = np.argmin(cost + _PRICE_OF_A_CROSSING * crossed)
         self.boxes.append(np.array([centres[best] - half, centres[best] + half]))

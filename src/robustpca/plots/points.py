@@ -65,7 +65,7 @@ def draw_points(
             filled = np.argsort(counts, kind="stable")[-np.count_nonzero(counts) :]
             chosen, depth = delegates[filled], np.log(counts[filled])
             ramp = LinearSegmentedColormap.from_list("", shades)
-            style = {"color": ramp(0.2 + 0.8 * depth / max(depth[-1], 3)), "s": size / 2.5}
+            style = {"color": ramp(0.1 + 0.55 * depth / max(depth[-1], 3)), "s": size / 2.5}
         elif len(cells) > MOST_POINTS:
             style["s"] = size / 2
         style["rasterized"] = len(chosen) > MOST_POINTS / 3
@@ -73,15 +73,8 @@ def draw_points(
         ax.scatter(*points[chosen].T, marker=marker, linewidths=0, **style)
         drawn.append(points[chosen])
     if crowded:
-        ax.scatter(
-            *points[worst].T,
-            size,
-            VERMILION,
-            marker="D",
-            linewidths=0.5,
-            edgecolors="white",
-            zorder=3,
-        )
+        style = {"marker": "D", "color": VERMILION, "edgecolors": "white", "linewidths": 0.5}
+        ax.scatter(points[worst, 0], points[worst, 1], size, zorder=3, **style)
     return np.concatenate(drawn)
 
 

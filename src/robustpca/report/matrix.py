@@ -94,14 +94,20 @@ def _trace(split: Split, names: pd.Index, row: int, column: int) -> Chart:
     )
 
 
+def _beside(value: float, other: float) -> str:
+    """With the digits that show how the two differ."""
+    shared = np.log10(max(abs(value) / (abs(value - other) or np.inf), 1))
+    return number(value, int(min(4 + shared, 15)))
+
+
 def _ranking(summary: dict[str, Any], split: Split, names: pd.Index) -> Ranking:
     worst, count = split.worst.head(LISTED), summary["outliers"]
     opening = label_columns(split.labels, worst["row"].to_numpy(np.intp))
     columns = [
         *opening,
         ("Column", list(names[worst["column"].to_numpy(np.intp)])),
-        ("Value", [number(value, 6) for value in worst["value"]]),
-        ("Expected", [number(value, 6) for value in worst["expected"]]),
+        ("Value", list(map(_beside, worst["value"], worst["expected"]))),
+        ("Expected", list(map(_beside, worst["expected"], worst["value"]))),
         ("Score", [number(score) for score in worst["score"]]),
     ]
     header, cells = zip(*columns, strict=True)

@@ -15,7 +15,7 @@ from robustpca.report.page import data_url
 from robustpca.video.passes import FrameLayers
 
 # A picture's longest side: four of them fill the page's width.
-SIDE = 320
+SIDE = 360
 # The most frames to keep, their bytes in memory, and their bytes in the page.
 MOST_FRAMES, MOST_BYTES, PAGE_BYTES = 240, 40_000_000, 8_000_000
 # The steps of the activity curve.
