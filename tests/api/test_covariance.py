@@ -48,3 +48,8 @@ def test_it_runs_without_importing_scikit_learn():
         "assert 'sklearn' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_repr_is_one_short_line():
+    found = rp.robust_covariance(np.random.default_rng(0).normal(size=(50, 12)), "classical")
+    assert repr(found) == "<RobustCovariance: 12 columns, from 50 of 50 rows>"

@@ -182,3 +182,9 @@ def test_the_top_anomalies_are_the_start_of_the_whole_list_even_among_ties():
     with pytest.warns(rp.UnreliableWarning):
         parts = rp.decompose(X, rank=0, noise=0.1)
     pd.testing.assert_frame_equal(parts.anomalies(500), parts.anomalies(None).head(500))
+
+
+def test_large_whole_numbers_are_not_taken_for_rounded_float32():
+    X = A * 1e4
+    X[2, 3] += 0.25
+    assert flagged(rp.decompose(X)) == [[2, 3]]

@@ -15,13 +15,17 @@ from robustpca.rows.scatter import MOST_COLUMNS, ColumnError
 from robustpca.rows.sketch import Sketch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class RobustCovariance:
     """Arrays or, if X was a DataFrame, pandas objects with its labels."""
 
     location: Any
     covariance: Any
     support: Any  # True for the rows that the estimate comes from.
+
+    def __repr__(self) -> str:
+        rows = f"{np.count_nonzero(self.support)} of {len(self.support)} rows"
+        return f"<RobustCovariance: {len(self.location)} columns, from {rows}>"
 
 
 def robust_covariance(

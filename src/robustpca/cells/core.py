@@ -61,9 +61,13 @@ def rounding_of(block: Floats) -> float:
     """The precision of the data, which may have been float32 before it was widened."""
     if block.dtype == np.float32:
         return ROUNDING_32
+    values = block[np.abs(block) > 0]
     with np.errstate(over="ignore"):
-        was_single = np.array_equal(block, block.astype(np.float32), equal_nan=True)
-    return ROUNDING_32 if was_single and np.any(block % 1 > 0) else ROUNDING_64
+        single = values.astype(np.float32)
+    # Whole numbers, halves and the like fit in float32 too, but have not been rounded to it.
+    rounded = (single.view(np.uint32) & 0xFF > 0) & (values % 1 > 0)
+    was_single = np.array_equal(values, single) and 2 * np.count_nonzero(rounded) > len(values)
+    return ROUNDING_32 if was_single else ROUNDING_64
 
 
 def _rescaled(cells: Floats, rows: Flags, columns: Flags) -> Core:
