@@ -51,5 +51,5 @@ def test_it_runs_without_importing_scikit_learn():
 
 
 def test_the_repr_is_one_short_line():
-    found = rp.robust_covariance(np.random.default_rng(0).normal(size=(50, 12)), "classical")
+    found = robust_covariance(np.random.default_rng(0).normal(size=(50, 12)), "classical")
     assert repr(found) == "<RobustCovariance: 12 columns, from 50 of 50 rows>"

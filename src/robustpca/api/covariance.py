@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks, seed_from
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
