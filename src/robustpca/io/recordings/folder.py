@@ -1,12 +1,8 @@
 """Read a folder of numbered pictures, or of stacks that continue one another."""
 
-import re
-import warnings
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +11,7 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Progress
 from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, open_file
 from robustpca.io.recordings.recording import Recording, Shape, reading, unequal
+from robustpca.io.recordings.series import one_series
 
 # A file and its number of frames. Its header is not kept: there may be very many.
 Piece = tuple[Path, int]
@@ -67,40 +64,13 @@ def _read(pieces: list[Piece], wanted: range, shape: Shape) -> Iterator[Array]:
 
 
 def _numbered_files(folder: Path) -> list[Path]:
-    """The folder's one series of pictures, in natural order: 2 comes before 10."""
-    files = sorted(
-        (
-            path
-            for path in folder.iterdir()
-            if path.name.lower().endswith((*PICTURES, *TIFF, *FITS, ".npy"))
-            and not path.name.startswith(".")
-            and not path.is_dir()
-        ),
-        key=lambda path: (_natural_key(path), path.name),
-    )
+    files = [
+        path
+        for path in folder.iterdir()
+        if path.name.lower().endswith((*PICTURES, *TIFF, *FITS, ".npy"))
+        and not path.name.startswith(".")
+        and not path.is_dir()
+    ]
     if not files:
         raise InputError(f"{folder} holds no picture: no PNG, JPEG, TIFF, FITS or the like")
-    by_name = defaultdict(list)
-    for file in files:
-        by_name[_natural_key(file)[::2]].append(file)
-    series = sorted(by_name.values(), key=len, reverse=True)
-    if len(series[0]) == 1:  # No names differ by their numbers alone: take them alphabetically.
-        return files
-    if any(len(other) > 1 for other in series[1:]) or 2 * len(series[0]) <= len(files):
-        raise InputError(
-            f"{folder} holds more than one series of pictures, such as {series[0][0].name} and "
-            f"{series[1][0].name}; give each series its own folder"
-        )
-    for one, other in pairwise(series[0]):
-        if _natural_key(one) == _natural_key(other):
-            raise InputError(f"{folder} holds one frame twice: {one.name} and {other.name}")
-    if strays := [other[0].name for other in series[1:]]:
-        message = f"left out, as not named like {series[0][0].name}: {', '.join(strays)}"
-        warnings.warn(message, stacklevel=2)
-    return series[0]
-
-
-def _natural_key(path: Path) -> tuple[str | int, ...]:
-    """The name's words at even places, and its numbers at odd ones."""
-    parts = re.split(r"([0-9]+)", path.stem.casefold())
-    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))
+    return one_series(folder, files)
