@@ -169,3 +169,44 @@ def test_buxtons_five_are_flagged_for_height_and_len(run, shared):
     five = rows().set_index("row").loc[61:65]
     assert five["outlier"].all()
     assert all({"height", "len"} <= set(blame.split(", ")) for blame in five["blame"])
+
+
+def noise_table():
+    values = np.random.default_rng(0).normal(20, 1, (600, 8))
+    return pd.DataFrame(values, columns=list("abcdefgh"))
+
+
+def test_chance_flags_never_outvote_gross_errors(run):
+    X = noise_table()
+    X.loc[100, "a"], X.loc[300, "b"], X.loc[400, "h"] = 90, -9999, 50
+    assert "outliers; a, b and h are to blame." in run(X.to_csv(index=False))
+    assert rows()["outlier"].sum() > 10
+
+
+def test_one_gross_error_does_not_hide_many_smaller_ones(run):
+    X = noise_table()
+    X.loc[:60, "c"] += 8
+    X.loc[300, "b"] = -9999
+    assert "outliers; b and c are to blame." in run(X.to_csv(index=False))
+
+
+def test_noise_alone_blames_no_column(run):
+    assert run(noise_table().to_csv(index=False)).splitlines()[0].endswith("rows are outliers.")
+
+
+@pytest.mark.parametrize("text", ["1.0", "2.0", "1e0", "0", "nan", "all"])
+def test_n_components_goes_by_its_text(run, text):
+    assert "neither a count" in run(CLEAN, "--n-components", text, fails=True)
+
+
+def test_the_summary_names_a_time_axis(run):
+    timed = PEOPLE.assign(**{"Time (s)": 2.5 * np.arange(80)})
+    assert "Labels: Time (s) (time axis)." in run(timed.to_csv(index=False))
+
+
+def test_a_fit_to_years_is_matched_by_name(run):
+    years = PEOPLE.set_axis([2020, 2021, 2022], axis=1)
+    model = rp.RobustPCA().fit(years)
+    model.save("fit.npz")
+    run(years.iloc[:, ::-1].to_csv(index=False), "--model", "fit.npz", "--header")
+    assert_allclose(rows().PC1, model.transform(years)[:, 0], rtol=1e-5)

@@ -1,6 +1,7 @@
 """The steps of `robustpca table`: solve, write, describe."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from robustpca.base.types import Floats
 from robustpca.cli.tabular import counted, input_lines, numbered_frame, with_labels
 from robustpca.io.tables import Table, write_csv
 from robustpca.io.tables.table import some
+from robustpca.plots.far_out import FAR_OUT
 
 if TYPE_CHECKING:
     from robustpca.estimators.robust_pca import RobustPCA
@@ -22,6 +24,8 @@ ROWS, LOADINGS, MODEL = FILES = "rows.csv", "loadings.csv", "model.npz"
 _DISTANCES = ["robust_distance", "classical_distance", "score_distance", "orthogonal_distance"]
 # What fits on a line of the printed summary.
 _MOST_BLAMED, _MOST_SHARES = 4, 5
+# The number that chance flags is close to Poisson, and stays within this many of its deviations.
+_CHANCE_DEVIATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -83,15 +87,14 @@ def write(data: Table, found: Findings, folder: Path) -> None:
 def describe(data: Table, found: Findings) -> dict[str, Any]:
     """The findings, for summary.json."""
     model, flags = found.model, found.diagnosis["outlier"].to_numpy()
-    blamed = Counter(name for names in found.diagnosis["blame"] for name in names).most_common()
     return {
-        "finding": _finding(int(flags.sum()), len(flags), blamed, data),
+        "finding": _finding(data, found),
         "method": model.method,
         "scale": bool(model.scale),
         "level": model.level,
         "outliers": int(flags.sum()),
         "outlier_rows": (np.flatnonzero(flags) + 1).tolist(),
-        "blame": dict(blamed),
+        "blame": dict(_tally(found.diagnosis["blame"]).most_common()),
         "n_components": model.n_components_,
         "explained_variance": _finite(model.explained_variance_),
         "explained_variance_ratio": _finite(model.explained_variance_ratio_),
@@ -111,23 +114,50 @@ def _finite(numbers: Any) -> Any:
     return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
 
 
-def _finding(flagged: int, rows: int, blamed: list[tuple[str, int]], data: Table) -> str:
+def _tally(blame: Iterable[tuple[str, ...]]) -> Counter[str]:
+    return Counter(name for names in blame for name in names)
+
+
+def _culprits(found: Findings) -> tuple[list[str], bool]:
+    """The columns to name, and whether they account for most of the rows that count.
+
+    Rows near the cut-off, unless too many for chance, have no vote beside those far out.
+    """
+    outliers = found.diagnosis[found.diagnosis["outlier"]]
+    far = outliers[outliers["robust_distance"] >= FAR_OUT * found.model.distance_cutoff_]
+    chance = found.model.level * len(found.diagnosis)
+    by_chance = len(outliers) - len(far) <= chance + _CHANCE_DEVIATIONS * chance**0.5
+    juries = [far] if by_chance and len(far) else [far, outliers]
+    usual = [
+        name
+        for rows in juries
+        for name, times in _tally(rows["blame"]).most_common()
+        if 2 * times > len(rows)
+    ]
+    if usual or (by_chance and not len(far)):
+        return list(dict.fromkeys(usual)), True
+    worst_first = juries[-1].sort_values("robust_distance", ascending=False)
+    blamed = [name for name, _ in _tally(worst_first["blame"]).most_common()]
+    return (blamed, True) if len(blamed) <= _MOST_BLAMED else (blamed[:2], False)
+
+
+def _finding(data: Table, found: Findings) -> str:
+    flagged, rows = int(found.diagnosis["outlier"].sum()), len(found.diagnosis)
     if not flagged:
         return f"No outliers among {counted(rows, 'row')}."
     count = f"{flagged:,} of {counted(rows, 'row')} "
     count += "is an outlier" if flagged == 1 else "are outliers"
-    usual = [name for name, times in blamed if 2 * times > flagged]
-    worst = (usual or [name for name, _ in blamed[:2]])[:_MOST_BLAMED]
-    names = [name for name in data.variables if name in worst]
+    culprits, certain = _culprits(found)
+    names = [name for name in data.variables if name in culprits[:_MOST_BLAMED]]
     if not names:
         return count + "."
-    if len(usual) > len(names):
-        names.append(counted(len(usual) - len(names), "other"))
+    if len(culprits) > len(names):
+        names.append(counted(len(culprits) - len(names), "other"))
     listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     if names[0].isdigit():
         listed = f"column{'s' * (len(names) > 1)} {listed}"
     verb = "are" if len(names) > 1 else "is"
-    return f"{count}; {listed} {verb} {'to blame' if usual else 'blamed most often'}."
+    return f"{count}; {listed} {verb} {'to blame' if certain else 'blamed most often'}."
 
 
 def summary_lines(summary: dict[str, Any], folder: Path) -> list[str]:

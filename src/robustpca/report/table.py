@@ -13,14 +13,13 @@ from robustpca import plots
 from robustpca.base.types import Array, Floats, Indices
 from robustpca.plots.canvas import largest
 from robustpca.plots.components import MOST_BARS
+from robustpca.plots.far_out import FAR_OUT
 from robustpca.report.charts import chart
 from robustpca.report.labels import CELL_LENGTH, label_columns, row_names
 from robustpca.report.page import LISTED, Chart, Ranking, cut, number, render, share
 
 # The plots draw at most this many rows and cells, which bounds the report's time and memory.
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 20_000, 1_000_000, 20
-# An outlier is far out from this multiple of the cut-off: chance never takes a row there.
-FAR_OUT = 3
 _SQUEEZED = "Where an axis is shaded, it is squeezed to bring far points into view."
 
 
