@@ -117,3 +117,56 @@ def test_a_write_that_fails_gives_one_message_and_keeps_the_earlier_result(tmp_p
 )
 def test_public_recordings_are_read_whole(shared, name, shape):
     assert read(shared / "data/recordings" / name).shape == shape
+
+
+@pytest.mark.parametrize("shrink", "12")
+@pytest.mark.parametrize("name", ["plain.TIFF", "imagej.tif", "cube.fits"])
+def test_a_background_of_few_photons_is_not_rounded_away(tmp_path, name, shrink):
+    frames = np.random.default_rng(0).poisson(0.3, (40, 32, 48)).astype(np.uint8)
+    run(saved(tmp_path, name, frames), tmp_path / "out", "--shrink", shrink)
+    background, foreground = (read(*tmp_path.glob(f"out/{p}ground.*")) for p in ("back", "fore"))
+    assert background.dtype == foreground.dtype == np.float32
+    assert background.mean() == pytest.approx(0.3, abs=0.05)
+    assert (background + foreground).mean() == pytest.approx(frames.mean())
+
+
+@pytest.mark.parametrize(("frames", "shrink"), [(clip(30), "1"), (clip(30), "2"), (None, "1")])
+def test_an_ordinary_or_noiseless_stack_keeps_its_depth(tmp_path, frames, shrink):
+    frames = np.where(clip(30) == 230, 230, clip(30)[0, ::-1] // 3) if frames is None else frames
+    run(saved(tmp_path, "imagej.tif", frames), tmp_path / "out", "--shrink", shrink)
+    assert read(tmp_path / "out/background.tif").dtype == np.uint8
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_video_keeps_its_rate_as_tiff(tmp_path, colour):
+    source = saved(tmp_path, "h264.mp4", clip(30, colour=colour))
+    run(source, tmp_path / "out", "--format", "tiff", "--frames", "::3")
+    assert json.loads((tmp_path / "out/summary.json").read_text())["frame_rate"] == 5
+    for name in ("background", "foreground", "mask"):
+        with tifffile.TiffFile(tmp_path / f"out/{name}.tif") as tiff:
+            described = tiff.imagej_metadata or tiff.shaped_metadata[0]
+        assert (described["fps"], described["finterval"]) == pytest.approx((5, 0.2))
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
+@pytest.mark.parametrize("nohup", [False, True])
+def test_a_hangup_leaves_nothing_unless_it_is_ignored(tmp_path, monkeypatch, nohup):
+    count = separating._Coverage.__call__
+
+    def hang_up(*arguments):
+        signal.raise_signal(signal.SIGHUP)
+        count(*arguments)
+
+    monkeypatch.setattr(separating._Coverage, "__call__", hang_up)
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN if nohup else lambda *_: None)
+    try:
+        result = run(saved(tmp_path, "array.npy", clip()), tmp_path / "out")
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert (result.exit_code, (tmp_path / "out").exists()) == (0 if nohup else 129, nohup)
+
+
+def test_a_small_mask_is_not_printed_as_none(tmp_path, capsys):
+    summary = dict(frames=9, width=4, height=4, colour=False, rank=1, noise=1, mask_fraction=25e-5)
+    separating.print_summary(summary, tmp_path, [])
+    assert "0.025% of pixels" in capsys.readouterr().out

@@ -16,7 +16,10 @@ from robustpca.cli.video import video
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         # Leave by an exception, as Ctrl-C does, so that unfinished output is removed.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)  # Windows has no SIGHUP, and nohup ignores it.
+            if number and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
         try:
             return super().invoke(context)
         except InputError as error:

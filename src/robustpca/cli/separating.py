@@ -5,7 +5,8 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ import numpy as np
 from robustpca.base.types import Progress
 from robustpca.cli.output import REPORT, write_summary
 from robustpca.io.recordings import Recording, Selection, layer_writer, open_recording, select
+from robustpca.io.recordings.layers import deep_enough
 from robustpca.io.recordings.npy import NpyFormat
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
+from robustpca.report.page import share
 from robustpca.report.preview import Preview
 from robustpca.report.recording import recording_page
 from robustpca.video.passes import FrameLayers, separate_in_passes
@@ -51,10 +54,13 @@ class Settings:
 def open_source(source: Path, settings: Settings, progress: Progress) -> Recording:
     """The recording, with the format that its layers are to have."""
     recording = open_recording(source, progress)
+    own = recording.format
     if settings.kind == "npy":
-        return replace(recording, format=NpyFormat())
-    if settings.kind == "tiff" and not isinstance(recording.format, TiffFormat):
-        return replace(recording, format=TiffFormat())
+        return recording.written_as(NpyFormat())
+    if settings.kind == "tiff" and isinstance(own, VideoFormat):
+        return recording.written_as(TiffFormat.of_video(own.rate, own.aspect))
+    if settings.kind == "tiff" and not isinstance(own, TiffFormat):
+        return recording.written_as(TiffFormat())
     return recording
 
 
@@ -75,13 +81,18 @@ def separate_into(
         # The first pass doesn't know the number of frames, but the file's header does.
         progress=lambda stage, done, total: progress(stage, done, total or recording.count),
     )
-    coverage = _Coverage()
-    with layer_writer(folder, recording, separation.count) as write:
+    coverage, frames = _Coverage(), iter(separation)
+    first = next(frames)
+    # Averaging blocks lowers the noise that the stored levels had.
+    noise = separation.noise * settings.selection.shrink
+    written = deep_enough(recording, noise, first.background)
+    frames = chain(iter([first]), frames)
+    del first  # Or its batch of frames would stay in memory to the end.
+    with layer_writer(folder, written, separation.count) as write:
         consumers: list[Consumer] = [write, coverage, *watchers]
-        for layers in separation:
+        for layers in frames:
             for consume in consumers:
                 consume(layers)
-    output = recording.format
     return {
         "input": click.format_filename(recording.path),
         "settings": settings.as_options(),
@@ -90,7 +101,7 @@ def separate_into(
         "width": recording.shape[1],
         "colour": len(recording.shape) == 3,
         "depth": recording.depth.name,
-        "frame_rate": float(output.rate) if isinstance(output, VideoFormat) else None,
+        "frame_rate": float(recording.rate) if recording.rate else None,
         "rank": int(separation.rank),
         "noise": float(separation.noise) if math.isfinite(separation.noise) else None,
         "mask_fraction": coverage.masked / coverage.pixels,
@@ -125,7 +136,7 @@ def print_summary(summary: dict[str, Any], folder: Path, names: Sequence[str]) -
     click.echo(
         f"{summary['frames']} frames of {summary['width']}×{summary['height']}, "
         f"{'colour' if summary['colour'] else 'gray'}: background of rank {summary['rank']}, "
-        f"noise {noise}, {summary['mask_fraction']:.1%} of pixels in the mask.\n"
+        f"noise {noise}, {share(summary['mask_fraction'])} of pixels in the mask.\n"
         f"Wrote {', '.join(names)} and {REPORT} to {click.format_filename(folder)}"
     )
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from robustpca.base.types import Array, Floats
+from robustpca.io.recordings.shrinking import block_means
 
 LAYERS = ("frame", "background", "foreground", "mask")
 # The share of pixels at either end, such as hot ones, that may be clipped.
@@ -72,19 +73,9 @@ def signed(foreground: Floats) -> Floats:
 def shrunk(picture: Array, side: int) -> Floats:
     """Block means, with at most `side` of them along each edge. Missing pixels are left out."""
     factor = -(-max(picture.shape[:2]) // side)
-    means = _block_means(picture, factor)
+    means = block_means(picture, factor)
     if factor > 1 and np.isnan(means).any():
         known = ~np.isnan(picture)
         with np.errstate(invalid="ignore"):
-            return _block_means(np.where(known, picture, 0), factor) / _block_means(known, factor)
+            return block_means(np.where(known, picture, 0), factor) / block_means(known, factor)
     return means
-
-
-def _block_means(picture: Array, factor: int) -> Floats:
-    real = np.result_type(picture.dtype, np.float32)
-    down, across = (min(factor, side) for side in picture.shape[:2])
-    height, width = picture.shape[0] // down, picture.shape[1] // across
-    # Whole rows first: NumPy adds those ten times faster than it sums small blocks.
-    rows = picture[: height * down].reshape(height, down, *picture.shape[1:]).sum(1, dtype=real)
-    total = sum(rows[:, start : width * across : across] for start in range(across))
-    return np.asarray(total / (down * across), real)

@@ -141,3 +141,68 @@ def test_scaled_integers_are_read_in_their_units_with_blanks_missing(tmp_path):
     expected = np.where(clip() == 230, np.nan, clip() * 0.5 - 10)
     np.testing.assert_array_equal(write_layers(tmp_path / "a.fits", tmp_path / "out"), expected)
     np.testing.assert_array_equal(fits.getdata(tmp_path / "out/background.fits"), expected)
+
+
+def save_extensions(path, frames, kind=fits.ImageHDU, **cards):
+    """Each card's value is a function of the extension's position."""
+    headers = [fits.Header({key: cards[key](at) for key in cards}) for at in range(len(frames))]
+    fits.HDUList([fits.PrimaryHDU(), *map(kind, frames, headers)]).writeto(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("a.fits", fits.ImageHDU), ("a.fits.gz", fits.ImageHDU), ("a.fz", fits.CompImageHDU)],
+)
+@pytest.mark.parametrize("label", ["", "SCI", "FRAME_{}"])
+def test_equal_extensions_are_frames(tmp_path, name, kind, label):
+    frames = clip().astype("u2") * 250
+    path = save_extensions(tmp_path / name, frames, kind, EXTNAME=label.format, MJD=float)
+    np.testing.assert_array_equal(read(path), frames, strict=True)
+    write_layers(path, tmp_path / "out", start=5, step=2)
+    background, header = fits.getdata(tmp_path / "out/background.fits", header=True)
+    np.testing.assert_array_equal(background, frames[5::2])
+    assert header["MJD"] == 5
+
+
+@pytest.mark.parametrize(
+    ("frames", "cards", "cause"),
+    [
+        (clip(), {"EXTNAME": lambda at: ["SCI", "ERR", "DQ"][at % 3]}, "SCI, ERR, DQ"),
+        (clip(), {"EXTNAME": "ccd{}".format}, "different detectors"),
+        (clip(), {"CCDNUM": int}, "different detectors"),
+        ([*clip(), clip()[0, :20]], {}, "unequal size"),
+        (clip(3), {}, "too few"),
+    ],
+)
+def test_other_extensions_are_refused_with_the_cause(tmp_path, frames, cards, cause):
+    with pytest.raises(InputError, match=cause):
+        open_recording(save_extensions(tmp_path / "a.fits", frames, **cards))
+
+
+@pytest.mark.parametrize("lost", [2000, 4000])
+def test_truncated_extensions_are_refused(tmp_path, lost):
+    path = save_extensions(tmp_path / "a.fits", clip())
+    path.write_bytes(path.read_bytes()[:-lost])
+    with pytest.raises(InputError, match="truncated"):
+        open_recording(path)
+
+
+def test_a_folder_of_exposures_gives_their_first_planes_and_the_first_date_used(tmp_path):
+    for time, frame in enumerate(clip()):
+        cards = {"EXTNAME": ["SCI", "DQ"].__getitem__, "DATE-OBS": f"20{time:02}-01-01".format}
+        save_extensions(tmp_path / f"{time}.fits", [frame, frame * 0], **cards)
+    write_layers(tmp_path, tmp_path / "out", start=10)
+    background, header = fits.getdata(tmp_path / "out/background.fits", header=True)
+    np.testing.assert_array_equal(background, clip()[10:])
+    assert header["DATE-OBS"] == "2010-01-01"
+
+
+@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}])
+def test_white_stays_at_zero(tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.tif", clip(), photometric="miniswhite", **options)
+    write_layers(tmp_path / "a.tif", tmp_path / "out")
+    for name, expected in [("background", 0), ("foreground", 0), ("mask", 1)]:
+        with tifffile.TiffFile(tmp_path / f"out/{name}.tif") as tiff:
+            assert tiff.pages.first.photometric == expected
+    np.testing.assert_array_equal(read(tmp_path / "out/background.tif"), clip())

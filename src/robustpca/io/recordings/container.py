@@ -27,14 +27,14 @@ _NO_TIMES, _TIMES_JUMP = 0x80, 0x200
 _STEADY_SHARE = 0.8
 
 
-class Survey(NamedTuple):
+class StreamFacts(NamedTuple):
     packets: int
     rate: Fraction | None
     aspect: Fraction | None
     sized: bool  # Whether the container states the frames' size, which is then within the limit.
 
 
-def survey_video(path: Path) -> Survey:
+def stream_facts(path: Path) -> StreamFacts:
     """Refuse a truncated or oversized video, and count its packets."""
     if is_truncated(path):
         raise truncated(path)
@@ -55,7 +55,7 @@ def survey_video(path: Path) -> Survey:
         if latest > earliest and stream.time_base:
             measured = (packets - 1) / (int(latest - earliest) * stream.time_base)
         rate = _rate(stream.average_rate, measured, container.format.flags)
-        return Survey(packets, rate, stream.sample_aspect_ratio, bool(height and width))
+        return StreamFacts(packets, rate, stream.sample_aspect_ratio, bool(height and width))
 
 
 def open_container(path: Path, options: dict[str, str]) -> InputContainer:

@@ -1,11 +1,12 @@
-"""Read FITS cubes: plain, gzipped or tile-compressed."""
+"""Read FITS cubes, or extensions of one frame each: plain, gzipped or tile-compressed."""
 
 import gzip
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from astropy.io import fits
@@ -13,48 +14,85 @@ from astropy.io import fits
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.io.recordings.fits_format import BITPIX, FitsFormat
+from robustpca.io.recordings.fits_units import find_frames
 from robustpca.io.recordings.raw import check_length, read_raw
-from robustpca.io.recordings.recording import Recording, as_frame, frame_shape, truncated
+from robustpca.io.recordings.recording import Recording, Selection, as_frame, frame_shape, truncated
+
+
+class _Unit(NamedTuple):
+    """Where a header-and-data unit's values lie, and how they are stored."""
+
+    number: int
+    header: fits.Header
+    stored: np.dtype
+    offset: int
+    tiled: bool
 
 
 def open_fits(path: Path) -> Recording:
     with _parts(path) as parts:
-        index = _find_frames(path, parts)
-        part = parts[index]
-        *leading, height, width = part.shape
+        numbers, why_single = find_frames(path, parts)
+        *leading, height, width = whole = parts[numbers[0]].shape
         if sum(size != 1 for size in leading) > 1 or min(leading, default=0) < 0:
             raise InputError(
-                f"{path} holds an array of shape {part.shape}, but a recording has one picture "
+                f"{path} holds an array of shape {whole}, but a recording has one picture "
                 "at each time; save one plane or wavelength as its own cube"
             )
-        count, header = int(np.prod(leading)), part.header.copy()
-        stored = np.dtype(BITPIX[header["BITPIX"]])
-        shape = frame_shape(path, (height, width), stored)
-        tiled, place = isinstance(part, fits.CompImageHDU), part.fileinfo()
-        if not _is_gzipped(path):
-            if tiled:
-                check_length(path, place["datLoc"], (place["datSpan"],), np.dtype(np.uint8))
-            else:
-                check_length(path, place["datLoc"], part.shape, stored)
-        output = FitsFormat.of(header, parts[0].header if index else None)
-    depth = _physical(np.zeros(1, stored), header).dtype
+        shape = frame_shape(path, (height, width), _stored(parts[numbers[0]].header))
+        units = [_unit(path, parts[number], number) for number in numbers]
+        primary = parts[0].header.copy()
+        if len(units) > 1:
+            _check_no_more(path, parts[-1].fileinfo())
+    each = int(np.prod(leading))
+    depth = np.result_type(*{_physical(np.zeros(1, u.stored), u.header).dtype for u in units})
 
-    def read_plain(wanted: range) -> Iterator[Array]:
-        with _bytes(path) as file:
-            for frame in read_raw(path, file, place["datLoc"], shape, stored, wanted):
-                yield _physical(frame, header)
+    def format_of(unit: _Unit) -> FitsFormat:
+        return FitsFormat.of(unit.header, primary if unit.number else None)
 
-    def read_tiled(wanted: range) -> Iterator[Array]:
+    def own_format(selection: Selection) -> FitsFormat:
+        first, start = divmod(selection.start, each)
+        return format_of(units[first]).selected(replace(selection, start=start))
+
+    def read(wanted: range) -> Iterator[Array]:
         with _bytes(path) as file:
             with warnings.catch_warnings(action="ignore"):
-                section = _read_headers(file)[index].section
-            for time in wanted:
-                where = tuple(time if size != 1 else 0 for size in leading)
-                with warnings.catch_warnings(action="ignore"):
-                    frame = section[(*where, ...)]
-                yield _physical(frame, header)
+                parts = _read_headers(file) if any(unit.tiled for unit in units) else []
+            for index in wanted:
+                unit, time = units[index // each], index % each
+                if unit.tiled:
+                    where = tuple(time if size != 1 else 0 for size in leading)
+                    with warnings.catch_warnings(action="ignore"):
+                        frame = parts[unit.number].section[(*where, ...)]
+                else:
+                    one = range(time, time + 1)
+                    (frame,) = read_raw(path, file, unit.offset, shape, unit.stored, one)
+                yield _physical(frame, unit.header).astype(depth, copy=False)
 
-    return Recording(path, count, shape, depth, output, read_tiled if tiled else read_plain)
+    recording = Recording(path, each * len(units), shape, depth, format_of(units[0]), read)
+    return replace(recording, own_format=own_format, why_single=why_single)
+
+
+def _stored(header: fits.Header) -> np.dtype:
+    return np.dtype(BITPIX[header["BITPIX"]])
+
+
+def _unit(path: Path, part: Any, number: int) -> _Unit:
+    header, place = part.header.copy(), part.fileinfo()
+    tiled = isinstance(part, fits.CompImageHDU)
+    if not _is_gzipped(path):
+        if tiled:
+            check_length(path, place["datLoc"], (place["datSpan"],), np.dtype(np.uint8))
+        else:
+            check_length(path, place["datLoc"], part.shape, _stored(header))
+    return _Unit(number, header, _stored(header), place["datLoc"], tiled)
+
+
+def _check_no_more(path: Path, last: dict[str, Any]) -> None:
+    """astropy passes over a header that is cut short."""
+    with _bytes(path) as file:
+        file.seek(last["datLoc"] + last["datSpan"])
+        if file.read(1) == b"X":  # Of XTENSION.
+            raise truncated(path)
 
 
 def _is_gzipped(path: Path) -> bool:
@@ -77,19 +115,6 @@ def _parts(path: Path) -> Iterator[Any]:
             yield _read_headers(file)
         except EOFError:
             raise truncated(path) from None
-
-
-def _find_frames(path: Path, parts: Any) -> int:
-    """The first unit that holds a cube, or else the first that holds a picture."""
-    pictures = []
-    for index, part in enumerate(parts):
-        if part.is_image and len(part.shape) >= 2:
-            if any(size > 1 for size in part.shape[:-2]):
-                return index
-            pictures.append(index)
-    if not pictures:
-        raise InputError(f"{path} holds no picture, or is truncated before it")
-    return pictures[0]
 
 
 def _physical(stored: Array, header: fits.Header) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Progress
 from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, open_file
-from robustpca.io.recordings.recording import Recording, Shape, reading, unequal
+from robustpca.io.recordings.recording import Format, Recording, Selection, Shape, reading, unequal
 from robustpca.io.recordings.series import one_series
 
 # A file and its number of frames. Its header is not kept: there may be very many.
@@ -46,7 +46,20 @@ def open_folder(folder: Path, progress: Progress) -> Recording:
         read_gray=(lambda wanted: _read(pieces, wanted, shape[:2]))
         if shape[2:] and may_be_gray
         else None,
+        own_format=lambda selection: _own_format(first, pieces, selection),
     )
+
+
+def _own_format(first: Recording, pieces: list[Piece], selection: Selection) -> Format:
+    """A FITS header tells when its frame was taken, so it comes from the first that is used."""
+    start = selection.start
+    for file, count in pieces:
+        if start < count:
+            if all(path.name.lower().endswith(FITS) for path in (first.path, file)):
+                return open_file(file).format_of(replace(selection, start=start))
+            break
+        start -= count
+    return first.format.selected(selection)
 
 
 def _read(pieces: list[Piece], wanted: range, shape: Shape) -> Iterator[Array]:

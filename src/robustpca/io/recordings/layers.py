@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from robustpca.base.errors import InputError
 from robustpca.base.threads import parallel_map
+from robustpca.base.types import Floats
 from robustpca.io.recordings.recording import Recording
 from robustpca.video.passes import FrameLayers
 
@@ -13,10 +17,21 @@ from robustpca.video.passes import FrameLayers
 _LAYERS = ("foreground", "mask", "background")
 # Below this a frame is written in less time than a thread takes to start.
 _THREADED_FROM_PIXELS = 200 * 200
+# Under this noise, in levels, rounding is no longer small beside it: a mean of 0.3 counts gives 0.
+_FAINT_NOISE = 1.0
+# A background that lies on average this close to whole levels loses nothing, as without noise.
+_WHOLE = 1e-3
 
 
 def layer_names(recording: Recording) -> list[str]:
     return sorted(name + recording.format.suffix for name in _LAYERS)
+
+
+def deep_enough(recording: Recording, noise: float, background: Floats) -> Recording:
+    """The recording, with a depth of floats if whole levels are too coarse for its layers."""
+    if noise < _FAINT_NOISE and np.abs(background - np.rint(background)).mean() > _WHOLE:
+        return replace(recording, depth=np.result_type(recording.depth, np.float32))
+    return recording
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from robustpca.base.types import Array, Progress, no_progress
 from robustpca.io.recordings.folder import open_folder
 from robustpca.io.recordings.kinds import open_file
 from robustpca.io.recordings.recording import Recording, Selection, describe, reading
+from robustpca.io.recordings.shrinking import block_means
 
 
 def open_recording(path: Path, progress: Progress = no_progress) -> Recording:
@@ -18,6 +19,8 @@ def open_recording(path: Path, progress: Progress = no_progress) -> Recording:
     whole = open_folder(path, progress) if path.is_dir() else open_file(path)
     if whole.count == 0:
         raise InputError(f"{path} holds no picture: it has no frames")
+    if whole.count == 1 and whole.why_single:
+        raise InputError(f"{path} {whole.why_single}")
     if whole.count == 1:
         raise InputError(
             f"{path} holds a single frame, but a background needs at least 2; "
@@ -42,10 +45,12 @@ def select(whole: Recording, selection: Selection, progress: Progress = no_progr
 
     def read(wanted: range) -> Iterator[Array]:
         for frame in whole.read(chosen[wanted.start : wanted.stop : wanted.step]):
-            yield frame if shrink == 1 else _block_means(frame, shrink)
+            yield frame if shrink == 1 else block_means(frame, shrink)
 
     shape = (whole.shape[0] // shrink, whole.shape[1] // shrink, *whole.shape[2:])
-    return Recording(path, len(chosen), shape, whole.depth, whole.format.selected(selection), read)
+    output = whole.format_of(replace(selection, start=chosen.start))
+    rate = whole.rate and whole.rate / selection.step
+    return Recording(path, len(chosen), shape, whole.depth, output, read, rate=rate)
 
 
 def _is_gray(recording: Recording, chosen: range, progress: Progress) -> bool:
@@ -58,13 +63,3 @@ def _is_gray(recording: Recording, chosen: range, progress: Progress) -> bool:
                     return False
             progress("Looking for colour", done, len(chosen))
     return True
-
-
-def _block_means(frame: Array, side: int) -> Array:
-    """Average blocks of `side` × `side` pixels. Incomplete blocks at the edges are left out."""
-    height, width = frame.shape[0] // side, frame.shape[1] // side
-    precision = np.result_type(frame.dtype, np.float32)
-    bands = frame[: height * side, : width * side].reshape(height, side, width * side, -1)
-    rows = bands.sum(axis=1, dtype=precision)
-    total = sum(rows[:, column::side] for column in range(side))
-    return np.reshape(total / side**2, (height, width, *frame.shape[2:]))

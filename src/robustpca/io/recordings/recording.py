@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Protocol
 
@@ -58,6 +59,16 @@ class Recording:
     read: Read
     read_gray: Read | None = None  # For formats that often store gray pictures as colour.
     tint: int = 0  # The most by which such a format lets a gray pixel's channels differ.
+    rate: Fraction | None = None  # Of a video, in frames a second.
+    # Where frames have headers of their own: the selection's format, from its first frame's.
+    own_format: Callable[[Selection], Format] | None = None
+    why_single: str | None = None  # Why a file of several pictures gives only its first.
+
+    def written_as(self, output: Format) -> "Recording":
+        return replace(self, format=output, own_format=None)
+
+    def format_of(self, selection: Selection) -> Format:
+        return self.own_format(selection) if self.own_format else self.format.selected(selection)
 
     def __iter__(self) -> Iterator[Array]:
         with reading(self.path):

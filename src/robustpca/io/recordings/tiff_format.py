@@ -4,6 +4,7 @@ import json
 import math
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -17,6 +18,7 @@ from robustpca.io.recordings.recording import Selection, Shape, Write
 # Classic TIFF has 32-bit offsets; the margin is for the pages' descriptions.
 _CLASSIC_BYTES = 2**32 - 2**28
 _BYTES_A_PAGE = 256
+_NO_UNIT = 1  # TIFF's code for a resolution that gives only the pixels' shape.
 
 # The entries of ImageJ's and OME's descriptions that give a scale, and so carry over.
 _IMAGEJ_KEYS = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "Info")
@@ -34,7 +36,14 @@ class TiffFormat:
     resolution: tuple[float, float] | None = None
     unit: int | None = None
     described: dict[str, Any] = field(default_factory=dict)
+    white_at_zero: bool = False
     suffix = ".tif"
+
+    @classmethod
+    def of_video(cls, rate: Fraction, aspect: Fraction | None) -> "TiffFormat":
+        """`aspect` is a pixel's width over its height. TIFF itself has no tag for a rate."""
+        timing = {"finterval": float(1 / rate), "fps": float(rate)}
+        return cls("imagej", (1.0, float(aspect or 1)), _NO_UNIT, timing)
 
     @classmethod
     def of(cls, tiff: tifffile.TiffFile) -> "TiffFormat":
@@ -49,11 +58,12 @@ class TiffFormat:
             flavour, described = "imagej", dict(tiff.imagej_metadata or {})
         elif tiff.is_shaped and first.description.startswith("{"):
             described = json.loads(first.description)
+        white_at_zero = first.photometric == tifffile.PHOTOMETRIC.MINISWHITE
         across, down = first.resolution
         if "XResolution" not in first.tags or min(across, down) <= 0:
-            return cls(flavour, described=described)
-        unit = int(first.resolutionunit)
-        return cls(flavour, (across, down), unit if unit in range(1, 6) else 1, described)
+            return cls(flavour, described=described, white_at_zero=white_at_zero)
+        unit = int(first.resolutionunit) if first.resolutionunit in range(1, 6) else _NO_UNIT
+        return cls(flavour, (across, down), unit, described, white_at_zero)
 
     def selected(self, selection: Selection) -> "TiffFormat":
         shrink, step = selection.shrink, selection.step
@@ -79,12 +89,13 @@ class TiffFormat:
         ome = self.flavour == "ome"
         keys = _OME_KEYS if ome else _IMAGEJ_KEYS + _CALIBRATION_KEYS * (name == "background")
         metadata = {key: self.described[key] for key in keys if key in self.described}
+        gray = "miniswhite" if self.white_at_zero and name != "mask" else "minisblack"
         # With no data, tifffile writes the pages' descriptions around one hole for the pixels.
         hole = tifffile.imwrite(
             path,
             shape=shape,
             dtype=stored,
-            photometric="rgb" if colour else "minisblack",
+            photometric="rgb" if colour else gray,
             imagej=imagej,
             ome=ome,
             bigtiff=large and not imagej,

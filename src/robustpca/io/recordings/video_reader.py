@@ -15,10 +15,10 @@ from robustpca.base.threads import thread_count
 from robustpca.base.types import Array
 from robustpca.io.recordings.container import (
     NO_DECODING,
-    Survey,
+    StreamFacts,
     open_container,
     picture_stream,
-    survey_video,
+    stream_facts,
 )
 from robustpca.io.recordings.recording import Recording, check_size, unequal
 from robustpca.io.recordings.video_format import VideoFormat, pixel_format
@@ -33,20 +33,20 @@ _DEFAULT_RATE = Fraction(25)  # FFmpeg's own, for a stream without times.
 
 
 def open_video(path: Path) -> Recording:
-    survey = survey_video(path)
-    with closing(_decode(path, survey)) as frames:
+    facts = stream_facts(path)
+    with closing(_decode(path, facts)) as frames:
         first, decoder = next(frames, (None, None))
         if first is None or decoder is None:
             raise InputError(f"{path} holds no picture that can be decoded; it may be truncated")
         bits = _bits(first.format, decoder.name)
-        rate = survey.rate or decoder.framerate or _DEFAULT_RATE
+        rate = facts.rate or decoder.framerate or _DEFAULT_RATE
     check_size(path, first.height, first.width)
     turned, flips = _orientation(first)
     size = (first.height, first.width)
 
     def read(wanted: range, colour: bool = True) -> Iterator[Array]:
         converter, layout = VideoReformatter(), pixel_format(bits, colour)
-        with closing(_decode(path, survey)) as frames:
+        with closing(_decode(path, facts)) as frames:
             for index, (frame, _) in zip(range(wanted[-1] + 1), frames, strict=False):
                 if index not in wanted:
                     continue
@@ -63,20 +63,20 @@ def open_video(path: Path) -> Recording:
                 # A copy: the decoder may still predict other frames from this one.
                 yield np.flip(pixels.swapaxes(0, 1) if turned else pixels, flips).copy()
 
-    aspect = survey.aspect and (1 / survey.aspect if turned else survey.aspect)
+    aspect = facts.aspect and (1 / facts.aspect if turned else facts.aspect)
     output = VideoFormat.of(first, rate, bits, aspect)
     depth, shape = np.dtype("u1" if bits == 8 else "u2"), size[::-1] if turned else size
     read_gray = partial(read, colour=False)
     if _is_gray(first.format):
-        return Recording(path, survey.packets, shape, depth, output, read_gray)
+        return Recording(path, facts.packets, shape, depth, output, read_gray, rate=rate)
     tint = _YUV_TINT if first.format.name.startswith("yuv") else 0
-    return Recording(path, survey.packets, (*shape, 3), depth, output, read, read_gray, tint)
+    return Recording(path, facts.packets, (*shape, 3), depth, output, read, read_gray, tint, rate)
 
 
 def _decode(
-    path: Path, survey: Survey
+    path: Path, facts: StreamFacts
 ) -> Generator[tuple[av.VideoFrame, av.VideoCodecContext], None, None]:
-    with open_container(path, _DECODER_LIMIT if survey.sized else NO_DECODING) as container:
+    with open_container(path, _DECODER_LIMIT if facts.sized else NO_DECODING) as container:
         stream = picture_stream(path, container)
         decoder = stream.codec_context
         decoder.options = dict(_DECODER_LIMIT)
