@@ -263,3 +263,17 @@ def test_a_figure_can_be_pickled(fitted):
 def test_misuse_names_its_cause(fitted, draw, message):
     with pytest.raises(rp.InputError, match=message):
         draw(*fitted)
+
+
+def test_a_biplot_names_only_rows_that_lie_far_out():
+    X = table(600).drop(PLANTED[2:])
+    model = rp.RobustPCA().fit(X)
+    assert model.outliers_.sum() > 8
+    names = {note.get_text() for note in names_on(rp.plots.biplot(model, X))}
+    assert names - set(X.columns) == set(PLANTED[:2])
+
+
+@pytest.mark.parametrize("column", ["zz", 0, ["$s^1", "zz"]])
+def test_an_unknown_label_is_named_beside_the_known_ones(parts, column):
+    with pytest.raises(rp.InputError, match=r"labels \(\$s\^0, .*…\), but ('zz'|0) is not$"):
+        rp.plots.trace(parts, column)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
+from pandas.api.types import is_hashable, is_list_like
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
@@ -24,6 +25,8 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_LABEL = 20
 # About the pixels across a plot.
 _STRETCHES = 600
+# The labels that a message has room for.
+_LISTED = 6
 
 
 class ShownFigure(Figure):
@@ -112,11 +115,17 @@ def labels_or_positions(X: Any) -> tuple[pd.Index, pd.Index]:
 
 def positions(labels: pd.Index, chosen: Any, what: str) -> Indices:
     """Where the `chosen` labels, or a slice of labels, are."""
-    chosen = chosen if isinstance(chosen, slice) or pd.api.types.is_list_like(chosen) else [chosen]
+    wanted = chosen if isinstance(chosen, slice) or is_list_like(chosen) else [chosen]
     try:
-        found = pd.Series(np.arange(len(labels)), labels).loc[chosen].to_numpy()
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{what} must be labels of the data: {error}") from None
+        found = pd.Series(np.arange(len(labels)), labels).loc[wanted].to_numpy()
+    except (KeyError, TypeError, ValueError, IndexError):
+        if not isinstance(wanted, slice):
+            absent = (label for label in wanted if not is_hashable(label) or label not in labels)
+            chosen = next(absent, chosen)
+        known = ", ".join(spelled(labels[:_LISTED])) + ", …" * (len(labels) > _LISTED)
+        raise InputError(
+            f"{what} must be among the data's labels ({known}), but {chosen!r} is not"
+        ) from None
     if not len(found):
         raise InputError(f"{what}={chosen!r} selects nothing")
     return found

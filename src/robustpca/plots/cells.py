@@ -17,7 +17,7 @@ from robustpca.plots.canvas import PLAIN, SMALL, axes, evenly, legend, positions
 from robustpca.plots.colours import BLUE, BLUES, INK, MUTED, REDS, RULE, VERMILION, WASH
 from robustpca.plots.columns import column_spreads
 from robustpca.plots.excerpt import ROWS, Excerpt, cell_errors, worst_lines
-from robustpca.plots.judged import NAMES, check_fitted, column_labels, cut, flags_rows, judge
+from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge, read_cells
 from robustpca.plots.naming import name_points
 from robustpca.plots.ruler import Ruler, drawable
 
@@ -57,11 +57,13 @@ def trace(parts: Any, column: Any = None, ax: Axes | None = None, *, rows: Any =
     else:
         at = positions(labels, column, "column")[:1]
     if rows is None:
-        worst = np.nan_to_num(np.abs(cut(parts.sparse, slice(None), at))).argmax()
+        worst = np.nan_to_num(np.abs(read_cells(parts.sparse, slice(None), at))).argmax()
         shown = around(int(worst), len(row_labels))
     else:
         shown = positions(row_labels, rows, "rows")
-    pieces = (cut(part, shown, at)[:, 0] for part in (parts.data, parts.low_rank, parts.outliers))
+    pieces = (
+        read_cells(part, shown, at)[:, 0] for part in (parts.data, parts.low_rank, parts.outliers)
+    )
     values, expected, flagged = pieces
     return draw_trace(values, expected, flagged > 0, row_labels[shown], labels[at], ax)
 
@@ -180,7 +182,7 @@ def _of_parts(parts: Decomposition, rows: Any, columns: Any) -> Excerpt:
     labels = canvas.labels_or_positions(parts.sparse)
     down, across = _lines(labels, worst_lines(parts.data, *_worst_cells(parts)), rows, columns)
     errors = cell_errors(parts.sparse, down, across, parts.column_noise if parts.noise else None)
-    missing = np.isnan(cut(parts.data, down, across))
+    missing = np.isnan(read_cells(parts.data, down, across))
     return Excerpt(errors, missing, labels[0][down], labels[1][across], parts.sparse.shape)
 
 
@@ -189,7 +191,7 @@ def _of_blame(model: Any, X: Any, rows: Any, columns: Any) -> Excerpt:
     judged, every = judge(model, X), np.arange(model.n_features_in_)
 
     def errors_in(chosen: Indices) -> Floats:
-        values = cut(X, chosen, every)
+        values = read_cells(X, chosen, every)
         rest = values.copy()
         outlying = np.flatnonzero(judged.flagged[chosen])
         for row, blamed in zip(outlying, model._robust.blame(values[outlying]), strict=True):
@@ -200,5 +202,5 @@ def _of_blame(model: Any, X: Any, rows: Any, columns: Any) -> Excerpt:
     in_rows, in_columns = np.nonzero(errors_in(worst))
     labels = judged.labels, column_labels(model, X)
     down, across = _lines(labels, worst_lines(X, worst[in_rows], in_columns), rows, columns)
-    errors, missing = errors_in(down)[:, across], np.isnan(cut(X, down, across))
+    errors, missing = errors_in(down)[:, across], np.isnan(read_cells(X, down, across))
     return Excerpt(errors, missing, labels[0][down], labels[1][across], np.shape(X), "not blamed")

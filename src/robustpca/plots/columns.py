@@ -24,7 +24,7 @@ from robustpca.plots.canvas import (
     spelled,
 )
 from robustpca.plots.colours import BLUE, RULE, SKY, VERMILION, WASH
-from robustpca.plots.judged import NAMES, Judged, check_fitted, column_labels, cut, judge
+from robustpca.plots.judged import NAMES, Judged, check_fitted, column_labels, judge, read_cells
 from robustpca.plots.naming import name_points
 from robustpca.plots.points import GRID, draw_points, grid_cells, row_keys, scatter_rows
 from robustpca.plots.ruler import Ruler, drawable
@@ -49,7 +49,7 @@ def scatter_matrix(
         chosen = _telling(np.log1p(sizes).sum(axis=0))
     elif len(chosen := positions(labels, columns, "columns")) > MOST_COLUMNS:
         raise InputError(f"a scatter matrix takes {MOST_COLUMNS} columns, not {len(chosen)}")
-    values = drawable(cut(X, slice(None), chosen)).T
+    values = drawable(read_cells(X, slice(None), chosen)).T
     side = max(4.8, 1.05 * len(chosen) - 0.5)
     ax = axes(ax, (side, side) if len(chosen) > 2 else (4.8, 3.9))
     if len(chosen) > 2:
@@ -108,7 +108,7 @@ def _deviations(model: Any, X: Any, rows: Judged, chosen: Indices) -> tuple[Floa
     regular = np.flatnonzero(~rows.flagged)
     most = int(np.clip(_USUAL_CELLS // model.n_features_in_, _WORST_ROWS, _USUAL_ROWS))
     both = np.append(chosen, regular[evenly(len(regular), most)])
-    values = cut(X, both, np.arange(model.n_features_in_))
+    values = read_cells(X, both, np.arange(model.n_features_in_))
     with np.errstate(over="ignore"):
         found = drawable((values - getattr(model, "mean_", 0)) / column_spreads(model))
     return found[: len(chosen)], found[len(chosen) :]

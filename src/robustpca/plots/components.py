@@ -12,7 +12,8 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
 from robustpca.plots.canvas import PLAIN, SIZE, axes, extremes, label_some, largest, legend, spelled
 from robustpca.plots.colours import BLUE, GREEN, INK, MUTED, ORANGE, RULE, SKY
-from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge
+from robustpca.plots.far_out import FAR_OUT
+from robustpca.plots.judged import NAMES, Judged, check_fitted, column_labels, flags_rows, judge
 from robustpca.plots.naming import name_points
 from robustpca.plots.points import row_keys, scatter_rows
 from robustpca.plots.ruler import drawable
@@ -63,6 +64,12 @@ def scores(
 ) -> Axes:
     """The rows on two components, counted from 1; on one, against their position in X."""
     rows, chosen = judge(model, X), _chosen(model, components, 2, 2)
+    return _draw_scores(model, X, ax, rows, chosen, outliers, names)
+
+
+def _draw_scores(
+    model: Any, X: Any, ax: Axes | None, rows: Judged, chosen: list[int], outliers: bool, names: int
+) -> Axes:
     found = drawable(model.transform(X)[:, chosen])
     found[np.isnan(rows.distances)] = np.nan
     titles = [_title(model, at) for at in chosen]
@@ -134,7 +141,10 @@ def biplot(
     chosen = _chosen(model, components, 2, 2)
     if len(chosen) < 2:
         raise InputError("a biplot needs two components; for one, use scores and loadings")
-    ax = scores(model, X, ax, components=components, outliers=outliers, names=names)
+    rows = judge(model, X)
+    # Rows near the cut-off lie in the cloud, where the arrows and their names need the room.
+    far = sum(rows.distances[at] >= FAR_OUT * model.distance_cutoff_ for at in rows.worst(names))
+    ax = _draw_scores(model, X, ax, rows, chosen, outliers, far)
     weights = model.components_[chosen].T
     shown = _arrows(weights)
     # As in Gabriel's biplot, each axis stretches its loadings by the spread of its scores.

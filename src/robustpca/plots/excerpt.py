@@ -8,7 +8,7 @@ import pandas as pd
 
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.plots.canvas import evenly, largest
-from robustpca.plots.judged import cut
+from robustpca.plots.judged import read_cells
 
 # As many rows and columns as can each be named.
 ROWS, COLUMNS = 25, 20
@@ -34,7 +34,7 @@ def worst_lines(data: Any, rows: Indices, columns: Indices) -> tuple[Indices, In
     rows = rows[np.isin(columns, pd.unique(columns)[:COLUMNS])] if len(columns) else rows
     columns = _filled(columns, width, COLUMNS)
     sought = evenly(height, min(_SOUGHT, max(_SOUGHT_CELLS // width, 1)))
-    gaps = np.isnan(cut(data, sought, columns)).sum(axis=1)
+    gaps = np.isnan(read_cells(data, sought, columns)).sum(axis=1)
     gappy = sought[largest(gaps, min(_GAPPY, int(np.sum(gaps > 0))))]
     rows = pd.unique(rows)
     ahead = ROWS - len(gappy)
@@ -43,7 +43,7 @@ def worst_lines(data: Any, rows: Indices, columns: Indices) -> tuple[Indices, In
 
 def cell_errors(sparse: Any, rows: Indices, columns: Indices, noise: Floats | None) -> Floats:
     """The errors, in deviations of each column's noise where there is any."""
-    errors = np.nan_to_num(cut(sparse, rows, columns))
+    errors = np.nan_to_num(read_cells(sparse, rows, columns))
     if noise is None or not (noise > 0).any():
         return errors
     return errors / np.fmax(noise[columns], noise[noise > 0].min())

@@ -66,7 +66,7 @@ def column_labels(model: Any, X: Any = None) -> pd.Index:
     return pd.Index(getattr(model, "feature_names_in_", range(model.n_features_in_)))
 
 
-def cut(matrix: Any, rows: Indices | slice, columns: Indices | slice) -> Floats:
+def read_cells(matrix: Any, rows: Indices | slice, columns: Indices | slice) -> Floats:
     """Some cells as floats, with NaN for missing ones. Of a stored matrix, no others are read."""
     if isinstance(matrix, pd.DataFrame):
         return matrix.iloc[rows].iloc[:, columns].to_numpy(float, na_value=np.nan)

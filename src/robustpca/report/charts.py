@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from robustpca.report.page import Chart, data_url
 
+SQUEEZED = "Where an axis is shaded, it is squeezed to bring far points into view."
 # Lettering stays text, so the browser finds glyphs that matplotlib's font lacks. The salt keeps the
 # page the same from run to run.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "robustpca"}

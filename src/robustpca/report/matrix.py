@@ -10,8 +10,8 @@ import pandas as pd
 from robustpca.base.types import Floats, Indices
 from robustpca.plots.cells import WORST_CELLS, around, draw_cells, draw_trace
 from robustpca.plots.excerpt import Excerpt, cell_errors, worst_lines
-from robustpca.plots.judged import cut
-from robustpca.report.charts import chart
+from robustpca.plots.judged import read_cells
+from robustpca.report.charts import SQUEEZED, chart
 from robustpca.report.labels import label_columns, row_names
 from robustpca.report.page import LISTED, Chart, Ranking, number, render, share
 
@@ -55,7 +55,7 @@ def matrix_page(summary: dict[str, Any], split: Split) -> str:
         ],
         cautions=summary["warnings"],
         advice=[],
-        remark="Where an axis is shaded, it is squeezed to bring far points into view.",
+        remark=SQUEEZED,
         charts=[
             _cell_map(split, names, rows, columns),
             *(_trace(split, names, *centre) for centre in centres),
@@ -68,7 +68,7 @@ def _cell_map(split: Split, names: pd.Index, rows: Indices, columns: Indices) ->
     rows, columns = worst_lines(split.data, rows, columns)
     excerpt = Excerpt(
         cell_errors(split.sparse, rows, columns, split.column_noise),
-        np.isnan(cut(split.data, rows, columns)),
+        np.isnan(read_cells(split.data, rows, columns)),
         row_names(split.labels, rows),
         names[columns],
         split.data.shape,
@@ -82,7 +82,7 @@ def _cell_map(split: Split, names: pd.Index, rows: Indices, columns: Indices) ->
 def _trace(split: Split, names: pd.Index, row: int, column: int) -> Chart:
     rows, at = around(row, len(split.data)), np.array([column])
     values, expected, errors = (
-        cut(part, rows, at)[:, 0] for part in (split.data, split.low_rank, split.sparse)
+        read_cells(part, rows, at)[:, 0] for part in (split.data, split.low_rank, split.sparse)
     )
     flagged = np.abs(errors) > 0
     labels = row_names(split.labels, rows)

@@ -14,13 +14,12 @@ from robustpca.base.types import Array, Floats, Indices
 from robustpca.plots.canvas import largest
 from robustpca.plots.components import MOST_BARS
 from robustpca.plots.far_out import FAR_OUT
-from robustpca.report.charts import chart
+from robustpca.report.charts import SQUEEZED, chart
 from robustpca.report.labels import CELL_LENGTH, label_columns, row_names
 from robustpca.report.page import LISTED, Chart, Ranking, cut, number, render, share
 
 # The plots draw at most this many rows and cells, which bounds the report's time and memory.
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 20_000, 1_000_000, 20
-_SQUEEZED = "Where an axis is shaded, it is squeezed to bring far points into view."
 
 
 def table_page(
@@ -31,7 +30,7 @@ def table_page(
     worst = largest(distances, min(summary["outliers"], LISTED))
     drawn = _drawn(worst, *values.shape)
     X = pd.DataFrame(values[drawn], row_names(labels, drawn), summary["columns"], copy=False)
-    remark = _SQUEEZED
+    remark = SQUEEZED
     if len(drawn) < len(values):
         remark += f" The plots show {len(drawn):,} rows: the worst, and a random sample."
     return render(
