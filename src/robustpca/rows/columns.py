@@ -14,9 +14,16 @@ FARTHEST = 1e100
 TIED_SHARE = 0.2
 # Fewer cells than this never make a category of their own.
 SMALLEST_CATEGORY = 3
-# Cells that differ from a tied majority, and from each other, are ordinary from this share on
-# (rain on a quarter of the days), given at least this many.
+# Cells that differ from a tied majority are ordinary from this share on, given at least this many.
 COMMON_SHARE, COMMON_COUNT = 0.25, 5
+# A rarer category this many times the column's size away is a code, as -999 is among 7s or 70s.
+DWARFS = 10
+# Zeros under a long tail capture the search from about 40% of the cells on.
+MANY_ZEROS = 1 / 3
+# Amounts have one sign, but for a few errors.
+ONE_SIDED = 0.75
+# Nine exponential amounts in ten lie within about three medians.
+BULK, TAIL_MEDIANS = 0.9, 3
 # A constant column may wander by this share of its value: more than single precision's rounding.
 CONSTANT_TOLERANCE = 1e-6
 
@@ -54,6 +61,10 @@ def measure_columns(X: Floats) -> Columns:
     step = np.zeros(len(unit))
     for column in np.flatnonzero((unit == 0) | (ties >= np.maximum(TIED_SHARE * counts, 3))):
         step[column] = _step(ordered[column, : counts[column]], lower[column])
+    # Nearly half zeros would be the core of the search, though the median is not among them.
+    zeros = (ordered == 0).sum(axis=1)
+    for column in np.flatnonzero((zeros >= MANY_ZEROS * counts) & (lower != 0)):
+        step[column] = max(step[column], _step_from_zero(ordered[column, : counts[column]]))
     unit = np.maximum(unit, step)
     constant = unit == 0
     unit[constant] = _tolerance(center[constant], deviations[constant])
@@ -69,17 +80,54 @@ def _medians(ordered: Floats, counts: Indices) -> Floats:
 
 def _step(cells: Floats, tied: float) -> float:
     """The ordinary distance from the `tied` value, or 0 if all that differ from it are strays."""
-    others = cells[cells != tied]
-    gaps = np.abs(others - tied)
+    others = cells[cells != tied] - tied
+    values, counts = np.unique(others, return_counts=True)
+    category = counts >= max(SMALLEST_CATEGORY, USUAL_LEVEL * len(cells))
+    # The column's size, by the tied value or else by the cells that are in no category.
+    loose = np.repeat(np.abs(values[~category]), counts[~category])
+    size = max(abs(tied), np.median(loose) if len(loose) >= COMMON_COUNT else 0)
+    codes = category & (counts < COMMON_SHARE * len(cells)) & (np.abs(values) / DWARFS > size)
+    if size > 0:
+        others, category = others[~np.isin(others, values[codes])], category & ~codes
+    gaps = np.abs(others)
+    if category.any():
+        gaps = _before_leap(gaps, np.abs(values[category]).min())
+    if tied == 0 and _are_amounts(others, len(cells)):
+        return _reach(gaps)
     if 2 * len(others) > len(cells):
         return float(gaps.min())
-    values, counts = np.unique(others, return_counts=True)
-    categories = values[counts >= max(SMALLEST_CATEGORY, USUAL_LEVEL * len(cells))]
-    if len(categories):
-        return float(np.abs(categories - tied).min())
+    if category.any():
+        return float(np.abs(values[category]).min())
     if len(others) >= max(COMMON_COUNT, COMMON_SHARE * len(cells)):
-        return float(np.median(gaps))
+        return _reach(gaps)
     return 0.0
+
+
+def _step_from_zero(cells: Floats) -> float:
+    """0 unless the other cells run down to zero: far from them, it stands for a missing value."""
+    others = cells[cells != 0]
+    if not _are_amounts(others, len(cells)):
+        return 0.0
+    low, middle = np.quantile(np.abs(others), [1 - BULK, 0.5])
+    return _reach(np.abs(others)) if low < middle / 2 else 0.0
+
+
+def _before_leap(gaps: Floats, ordinary: float) -> Floats:
+    """The gaps up to the first past an `ordinary` one that dwarfs the one before: 99 among 1s."""
+    gaps = np.sort(gaps)
+    leaps = np.flatnonzero((gaps[:-1] >= ordinary) & (gaps[1:] / DWARFS > gaps[:-1]))
+    return gaps[: leaps[0] + 1] if len(leaps) else gaps
+
+
+def _are_amounts(others: Floats, count: int) -> bool:
+    """Whether the cells that are not zero are, like rain, how much there was when there was any."""
+    one_side = max(np.count_nonzero(others > 0), np.count_nonzero(others < 0))
+    return one_side >= max(COMMON_COUNT, USUAL_LEVEL * count, ONE_SIDED * len(others))
+
+
+def _reach(gaps: Floats) -> float:
+    """A gap that most stay within, even in a long tail, and that gross errors can't stretch."""
+    return float(min(np.quantile(gaps, BULK), TAIL_MEDIANS * float(np.median(gaps))))
 
 
 def _tolerance(center: Floats, deviations: Floats) -> Floats:

@@ -11,6 +11,8 @@ from robustpca.rows.scatter import Spread
 
 # A standardized column with less variance than this is constant, and `scale` leaves it alone.
 NO_VARIANCE = 1000 * THINNEST
+# The square of a smaller number loses digits.
+SMALLEST_ROOT = np.finfo(float).tiny ** 0.5
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,16 @@ class Components:
         """The score distance and the orthogonal distance."""
         scores = self.scores(X)
         with np.errstate(over="ignore"):
-            along = np.sqrt(row_squares(scores / self.spreads))
+            along = _lengths(scores / self.spreads)
             if len(self.axes) == len(self.mean):
                 return along, np.zeros(len(X))
-            return along, np.sqrt(row_squares((X - self.mean) / self.scale - scores @ self.axes))
+            return along, _lengths((X - self.mean) / self.scale - scores @ self.axes)
 
 
 def principal(
     spread: Spread, columns: Columns, scale: bool, wanted: int | float
 ) -> tuple[Components, Floats, Floats]:
-    """The `wanted` count or share of components, their variances, and their shares of it all."""
+    """The `wanted` count or share of components, with their standard deviations and shares."""
     divisor = column_scale(spread, columns, scale)
     weights = columns.unit / divisor
     _, sizes, axes = np.linalg.svd(spread.root * weights, full_matrices=False)
@@ -48,7 +50,7 @@ def principal(
     axes = axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1), None])
     spreads = np.maximum(sizes, np.sqrt(THINNEST) * (np.abs(axes) @ weights))
     mean = columns.center + columns.unit * spread.mean
-    return Components(mean, divisor, axes, spreads), sizes**2, shares[:wanted]
+    return Components(mean, divisor, axes, spreads), sizes, shares[:wanted]
 
 
 def variance_shares(spread: Spread, columns: Columns, scale: bool) -> Floats:
@@ -59,6 +61,13 @@ def variance_shares(spread: Spread, columns: Columns, scale: bool) -> Floats:
 def column_scale(spread: Spread, columns: Columns, scale: bool) -> Floats:
     varies = scale & (spread.variances > NO_VARIANCE)
     return np.where(varies, columns.unit * np.sqrt(spread.variances), 1.0)
+
+
+def _lengths(rows: Floats) -> Floats:
+    lengths = np.sqrt(row_squares(rows))
+    lost = np.isinf(lengths) | (lengths < SMALLEST_ROOT)
+    lengths[lost] = np.hypot.reduce(rows[lost], axis=1, initial=0)
+    return lengths
 
 
 def _shares(sizes: Floats, spread: Spread, weights: Floats) -> Floats:

@@ -18,14 +18,17 @@ from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.moments import Moments
 from robustpca.rows.named import by_own_rows
 from robustpca.rows.passes import has_cells, totals
+from robustpca.rows.rounding import is_misled, rounding_variance
 from robustpca.rows.sample import Sample, draw_sample
 from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
-from robustpca.rows.search import search_skewed
+from robustpca.rows.search import Subset, search_skewed
 from robustpca.rows.sketch import Sketch, wide_spread
 from robustpca.rows.wide import fit_subspace, is_wide, search_wide
 
 # Each pass removes about nine tenths of what the sample's chance did to the fit.
 REFITS = 2
+# A column with less slack than this has it from floating point, not from ties.
+CONTINUOUS = 1e-6
 
 
 def by_default(table: Blocks, robust: bool, level: float, sketch: Sketch) -> Scatter:
@@ -40,8 +43,8 @@ def by_default(table: Blocks, robust: bool, level: float, sketch: Sketch) -> Sca
 
 def _tall(table: Blocks, sample: Sample, plain: Columns, level: float) -> Scatter:
     trimmed = max(level, cutoffs.USUAL_LEVEL)
-    found, bend = search_skewed(plain.standardize(sample.rows), plain.slack, trimmed)
-    columns, moments = replace(plain, bend=bend), found.moments
+    found, columns = _search(sample.rows, plain, trimmed)
+    moments = found.moments
     factor = cutoffs.trimming_factor(found.shape.dimensions, trimmed)
     # A covariance is only as well known as the rows that have both of its columns.
     paired = (1 - np.isnan(sample.rows).mean()) ** 2
@@ -69,6 +72,18 @@ def _tall(table: Blocks, sample: Sample, plain: Columns, level: float) -> Scatte
         Spread.of_moments(everything),
         sample.rows,
     )
+
+
+def _search(X: Floats, plain: Columns, level: float) -> tuple[Subset, Columns]:
+    """The clean rows, and the columns with the bend and the slack that they were found with."""
+    Z, slack, continuous = plain.standardize(X), plain.slack, plain.slack < CONTINUOUS
+    found, bend = search_skewed(Z, slack, continuous, level)
+    rounding = rounding_variance(Z, plain.unit, continuous)
+    # Only where it is needed, as it blunts a relation that is truly exact.
+    if is_misled(found, bend.apply(Z) if bend else Z, slack, rounding):
+        slack = slack + rounding
+        found, bend = search_skewed(Z, slack, continuous, level)
+    return found, replace(plain, slack=slack, bend=bend)
 
 
 def _placed(flags: Flags, places: Flags) -> Flags:

@@ -49,7 +49,9 @@ def fit_rows(
     sketch = Sketch(int(wanted) if counted else USUAL_COMPONENTS, scale, seed)
     scatter = find_scatter(table, method, level, sketch)
     robust = scatter.robust
-    components, variances, shares = principal(scatter.spread, robust.columns, scale, wanted)
+    components, sizes, shares = principal(scatter.spread, robust.columns, scale, wanted)
+    with np.errstate(over="ignore"):  # Past 1e308 a variance is inf; nothing else depends on it.
+        variances = sizes**2
     outliers = by_row(table, lambda X: robust.distances(X) > robust.cutoff)
     return RowFit(
         robust,
@@ -58,7 +60,7 @@ def fit_rows(
         variances,
         shares,
         variance_shares(scatter.classical_spread, robust.columns, scale)[: len(shares)],
-        (scatter.consistent_factor * cutoffs.chi2_cutoff(_varying(components, variances), level))
+        (scatter.consistent_factor * cutoffs.chi2_cutoff(_varying(components, sizes), level))
         ** 0.5,
         _orthogonal_cutoff(scatter, components, level),
         scatter.support,
@@ -101,8 +103,8 @@ def _wanted(n_components: float | None, count: int, width: int) -> int | float:
     )
 
 
-def _varying(components: Components, variances: Floats) -> int:
-    return max(int((np.sqrt(variances) > components.spreads / 2).sum()), 1)
+def _varying(components: Components, sizes: Floats) -> int:
+    return max(int((sizes > components.spreads / 2).sum()), 1)
 
 
 def _orthogonal_cutoff(scatter: Scatter, components: Components, level: float) -> float:

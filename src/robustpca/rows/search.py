@@ -19,8 +19,6 @@ MOST_STEPS = 30
 MOST_CLUSTERS = 5
 # Each bend lets in more of a long tail, from which the next is fitted.
 BENDS = 3
-# A column with less slack than this has it from rounding, not from ties.
-CONTINUOUS = 1e-6
 # A fit that leaves out this share of the rows may be a cluster's. Among those rows, one with this
 # many times their median squared distance is an outlier whichever group is the clean one.
 CROWDED_OUT, WILD = 0.2, 10
@@ -36,11 +34,13 @@ class Subset:
     shape: Ellipsoid  # Of these rows' own covariance.
 
 
-def search_skewed(Z: Floats, slack: Floats, level: float) -> tuple[Subset, Bend | None]:
+def search_skewed(
+    Z: Floats, slack: Floats, continuous: Flags, level: float
+) -> tuple[Subset, Bend | None]:
     """`search`, repeated on straightened columns where that describes the clean rows better."""
     found, bend = search(Z, slack, level), None
     for _ in range(BENDS):
-        better = find_bend(Z[found.rows], slack < CONTINUOUS)
+        better = find_bend(Z[found.rows], continuous)
         if better is None:
             break
         bent = better.apply(Z)
