@@ -53,6 +53,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     outliers_ : bool for each training row: those that are flagged
     distance_cutoff_ : a row is flagged if its robust distance is greater
     score_cutoff_, orthogonal_cutoff_ : the lines of the outlier map
+    column_labels_ : the columns' labels as text, if they are not all strings
     advice_ : sentences on too few rows or unequal variances, where they apply
     """
 
