@@ -1,5 +1,6 @@
 """`robustpca table`: the principal components of a table, and the rows that don't belong."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,20 @@ METHODS = ("auto", "rmvn", "rfch", "fch", "dgk", "mb", "ogk", "mcd", "spherical"
 _OF_THE_FIT = ("n_components", "method", "scale", "level", "random_state")
 
 
-def _count_or_share(context: click.Context, option: click.Parameter, number: float | None) -> Any:
-    if number is None or 0 < number < 1:
-        return number
-    if number < 1 or not number.is_integer():
-        raise click.BadParameter(f"{number:g} is neither a count nor a share between 0 and 1")
-    return int(number)
+def _count_or_share(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    """By the text, as in Python: 1 is one component, and 1.0 might mean all of the variance."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if int(text) >= 1:
+            return int(text)
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise click.BadParameter(
+        f"{text} is neither a count, such as 2, nor a share between 0 and 1, such as 0.9; "
+        "leave the option out to keep all components"
+    )
 
 
 @click.command()
@@ -29,7 +38,6 @@ def _count_or_share(context: click.Context, option: click.Parameter, number: flo
 @click.option(
     "--n-components",
     metavar="N",
-    type=float,
     callback=_count_or_share,
     help="A count, or a share of the variance such as 0.9.  [default: all]",
 )
@@ -76,7 +84,7 @@ def table(
     with result_folder(output, bad_rows.FILES, force=force, inputs=inputs) as scratch:
         with collected_warnings() as warnings, progress() as report:
             report("reading", 0, None)
-            saved = bad_rows.load_fit(model) if model else None
+            saved = _with_names(bad_rows.load_fit(model)) if model else None
             data = read_table(source, reading, bad_rows.named_columns(saved))
             report("analysing", 0, None)
             found = bad_rows.solve(data, saved, settings, n_jobs)
@@ -93,6 +101,15 @@ def table(
         (scratch / REPORT).write_text(bad_rows.report_page(data, found, summary), encoding="utf-8")
         write_summary(scratch, summary)
     click.echo("\n".join(bad_rows.summary_lines(summary, output)))
+
+
+def _with_names(fit: Any) -> Any:
+    """A file's column names are text, so a fit's years or dates are matched as names."""
+    import numpy as np
+
+    if hasattr(fit, "column_labels_"):
+        fit.feature_names_in_ = np.array(vars(fit).pop("column_labels_"), object)
+    return fit
 
 
 def _refuse_settings() -> None:

@@ -11,6 +11,7 @@ from robustpca.base.types import Floats
 from robustpca.io.tables.names import loose, positions, select
 from robustpca.io.tables.spelling import Kind
 from robustpca.io.tables.table import Body, ReadOptions, is_whole, some
+from robustpca.io.tables.time_axis import is_time_axis
 
 # Measurements rise by exactly 1 this many times in a row only if they are a count of rows.
 _SURE_RUN = 8
@@ -40,7 +41,12 @@ def find_labels(
             labels[column] = reason
     rest = [column for column in range(len(names)) if column not in labels]
     counters = [column for column in rest if _is_counter(body, column, names[column], rest)]
-    return dict(sorted((labels | dict.fromkeys(counters, "row number")).items()))
+    labels |= dict.fromkeys(counters, "row number")
+    rest = [column for column in rest if column not in labels]
+    clocks = [column for column in rest if is_time_axis(names[column], body.values[:, column])]
+    if len(clocks) < len(rest):
+        labels |= dict.fromkeys(clocks, "time axis")
+    return dict(sorted(labels.items()))
 
 
 def find_expected(names: list[str], expected: Sequence[str]) -> list[int]:
