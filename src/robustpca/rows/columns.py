@@ -122,12 +122,12 @@ def _before_leap(gaps: Floats, ordinary: float) -> Floats:
 def _are_amounts(others: Floats, count: int) -> bool:
     """Whether the cells that are not zero are, like rain, how much there was when there was any."""
     one_side = max(np.count_nonzero(others > 0), np.count_nonzero(others < 0))
-    return one_side >= max(COMMON_COUNT, USUAL_LEVEL * count, ONE_SIDED * len(others))
+    return bool(one_side >= max(COMMON_COUNT, USUAL_LEVEL * count, ONE_SIDED * len(others)))
 
 
 def _reach(gaps: Floats) -> float:
     """A gap that most stay within, even in a long tail, and that gross errors can't stretch."""
-    return float(min(np.quantile(gaps, BULK), TAIL_MEDIANS * float(np.median(gaps))))
+    return min(float(np.quantile(gaps, BULK)), TAIL_MEDIANS * float(np.median(gaps)))
 
 
 def _tolerance(center: Floats, deviations: Floats) -> Floats:
