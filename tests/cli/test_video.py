@@ -146,6 +146,7 @@ def test_a_video_keeps_its_rate_as_tiff(tmp_path, colour):
         with tifffile.TiffFile(tmp_path / f"out/{name}.tif") as tiff:
             described = tiff.imagej_metadata or tiff.shaped_metadata[0]
         assert (described["fps"], described["finterval"]) == pytest.approx((5, 0.2))
+    assert not colour or read(tmp_path / "out/background.tif").dtype == np.uint8
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
@@ -167,6 +168,6 @@ def test_a_hangup_leaves_nothing_unless_it_is_ignored(tmp_path, monkeypatch, noh
 
 
 def test_a_small_mask_is_not_printed_as_none(tmp_path, capsys):
-    summary = dict(frames=9, width=4, height=4, colour=False, rank=1, noise=1, mask_fraction=25e-5)
-    separating.print_summary(summary, tmp_path, [])
+    summary = dict.fromkeys(["frames", "width", "height", "colour", "rank", "noise"], 1)
+    separating.print_summary(summary | {"mask_fraction": 0.00025}, tmp_path, [])
     assert "0.025% of pixels" in capsys.readouterr().out

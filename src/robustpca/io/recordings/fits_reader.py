@@ -16,7 +16,14 @@ from robustpca.base.types import Array
 from robustpca.io.recordings.fits_format import BITPIX, FitsFormat
 from robustpca.io.recordings.fits_units import find_frames
 from robustpca.io.recordings.raw import check_length, read_raw
-from robustpca.io.recordings.recording import Recording, Selection, as_frame, frame_shape, truncated
+from robustpca.io.recordings.recording import (
+    Recording,
+    Selection,
+    as_frame,
+    frame_shape,
+    reading,
+    truncated,
+)
 
 
 class _Unit(NamedTuple):
@@ -47,7 +54,8 @@ def open_fits(path: Path) -> Recording:
     depth = np.result_type(*{_physical(np.zeros(1, u.stored), u.header).dtype for u in units})
 
     def format_of(unit: _Unit) -> FitsFormat:
-        return FitsFormat.of(unit.header, primary if unit.number else None)
+        with reading(path), warnings.catch_warnings(action="ignore"):
+            return FitsFormat.of(unit.header, primary if unit.number else None)
 
     def own_format(selection: Selection) -> FitsFormat:
         first, start = divmod(selection.start, each)

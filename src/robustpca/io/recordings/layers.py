@@ -29,6 +29,9 @@ def layer_names(recording: Recording) -> list[str]:
 
 def deep_enough(recording: Recording, noise: float, background: Floats) -> Recording:
     """The recording, with a depth of floats if whole levels are too coarse for its layers."""
+    # Compression leaves most colour video little noise, and few programs open RGB in floats.
+    if recording.rate and recording.shape[2:]:
+        return recording
     if noise < _FAINT_NOISE and np.abs(background - np.rint(background)).mean() > _WHOLE:
         return replace(recording, depth=np.result_type(recording.depth, np.float32))
     return recording
