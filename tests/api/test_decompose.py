@@ -123,6 +123,7 @@ def test_anomalies_are_ranked_in_units_of_each_columns_noise():
         (np.ones((5, 5, 5)), {}, "robustpca.separate"),
         (np.ones((5, 1)), {}, "at least 2 rows and 2 columns"),
         (A * 1j, {}, "complex numbers"),
+        ("data.csv", {}, "the numbers themselves, not a str"),
         ([["a", "b"], ["c", "d"]], {}, "holds text"),
         ([[1, 2], [3]], {}, "rows of one length"),
         (pd.DataFrame({"x": [1, 2], "y": [3, "n/a"]}), {}, "column 'y' holds 'n/a' in row 1"),
@@ -188,3 +189,9 @@ def test_large_whole_numbers_are_not_taken_for_rounded_float32():
     X = A * 1e4
     X[2, 3] += 0.25
     assert flagged(rp.decompose(X)) == [[2, 3]]
+
+
+def test_a_pursuit_that_swallows_a_huge_cell_is_unreliable(B):
+    B[2, 3] = 1e12
+    with pytest.warns(rp.UnreliableWarning, match="stand clear of the noise"):
+        rp.decompose(B, method="pcp")

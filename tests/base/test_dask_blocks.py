@@ -80,3 +80,10 @@ def test_infinity_is_named_by_its_place_in_the_whole_array(client):
 def test_the_papers_methods_refuse_a_dask_array():
     with pytest.raises(rp.InputError, match="needs all of X at once"):
         rp.decompose(da.ones((9, 9)), method="pcp")
+
+
+def test_masked_cells_are_missing():
+    X, truth = scattered(0, missing=0.1)
+    masked = np.ma.masked_equal(np.nan_to_num(X, nan=-999), -999)
+    parts = rp.decompose(da.from_array(masked, 40))
+    np.testing.assert_array_equal(parts.outliers.compute(), np.abs(X - truth) > 0)

@@ -102,3 +102,11 @@ def test_a_given_rank_above_the_true_one_does_not_absorb_errors():
 def test_a_given_rank_is_not_spent_on_a_block_of_errors():
     X, truth = unusual("flat blocks", 0)
     assert error(rp.decompose(X, rank=4).low_rank, truth) < 1e-9
+
+
+def test_a_given_rank_keeps_a_component_that_few_rows_and_columns_have():
+    rng = np.random.default_rng(1)
+    amounts, spectra = rng.uniform(1, 5, (200, 2)), rng.random((2, 100))
+    amounts[60:, 1] = spectra[1, 30:] = 0
+    parts = rp.decompose(amounts @ spectra, rank=2)
+    assert error(parts.low_rank, amounts @ spectra) < 1e-9

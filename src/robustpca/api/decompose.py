@@ -11,9 +11,9 @@ from robustpca.api.sources import labels_of, naming_cells, open_blocks, seed_fro
 from robustpca.api.splitting import (
     assemble,
     check_request,
-    namer_for,
-    refuse_all_missing,
+    judged,
     room_for_parts,
+    solve_and_judge,
     warn_of,
 )
 from robustpca.base.blocks import Blocks
@@ -21,10 +21,9 @@ from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
 from robustpca.cells.fit import Search
-from robustpca.cells.passes import into
 from robustpca.cells.review import review, truncated
-from robustpca.cells.solve import estimate_rank_and_noise, solve_blocks
-from robustpca.cells.verdict import Judgement, judge
+from robustpca.cells.solve import estimate_rank_and_noise
+from robustpca.cells.verdict import Judgement
 
 METHODS = ("consensus", "exact", "blocks", "pcp")
 # The pursuit stops at a residual of 1e-7, which leaves single cells some times further off.
@@ -63,26 +62,27 @@ def decompose(
     blocks = open_blocks(X)
     check_request(blocks.shape, rank, noise)
     _check_method(method, block_size)
-    rng, namer = np.random.default_rng(seed_from(random_state)), namer_for(X)
-    parts, search = room_for_parts(X, blocks), None
-    with limit_threads(n_jobs), naming_cells(labels_of(X)):
+    labels, (parts, output) = labels_of(X), room_for_parts(X, blocks)
+    search = None
+    with limit_threads(n_jobs):
         if method == "consensus":
-            model, tally = solve_blocks(blocks, rank, noise, rng, parts and into(parts))
+            solved = solve_and_judge(blocks, labels, rank, noise, random_state, output)
         elif parts is None:
             raise InputError(
                 f"method {method!r} needs all of X at once, but X is a Dask array; "
                 "use method 'consensus', or pass X.compute()"
             )
         else:
-            whole = np.concatenate(blocks.map_rows(lambda strip, _: strip))
+            with naming_cells(labels):
+                whole = np.concatenate(blocks.map_rows(lambda strip, _: strip))
+            rng = np.random.default_rng(seed_from(random_state))
             search = _search(whole, blocks, method, rank, noise, block_size, rng)
-            model, tally = review(whole, search, noise, parts, _PCP_PRECISION * (method == "pcp"))
-        refuse_all_missing(model)
-        judgement = judge(model, tally, namer)
+            precision = _PCP_PRECISION if method == "pcp" else 0.0
+            solved = judged(*review(whole, search, noise, parts, precision), labels)
     if search and search.failure:
-        judgement = Judgement("unreliable", search.failure)
-    warn_of(judgement, model, tally, namer)
-    result = assemble(X, blocks, parts, model, judgement, rank)
+        solved = solved._replace(judgement=Judgement("unreliable", search.failure))
+    warn_of(solved, labels)
+    result = assemble(X, blocks, parts, solved, rank)
     return replace(result, noise=noise or result.noise, draws=search.draws) if search else result
 
 

@@ -1,16 +1,17 @@
 """Check what the user calls X, and open it for reading in blocks."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from robustpca.base.blocks import ArrayBlocks, Blocks
+from robustpca.base.blocks import ArrayBlocks, Blocks, working_dtype
 from robustpca.base.errors import InfiniteCell, InputError
 from robustpca.base.types import Array
 
@@ -67,6 +68,8 @@ def open_blocks(X: Any) -> Blocks:
         raise InputError("X has chunks of unknown size; call X.compute_chunk_sizes() first")
     from robustpca.base.dask_blocks import DaskBlocks
 
+    if isinstance(data._meta, np.ma.MaskedArray):
+        data = data.map_blocks(_unmasked, meta=np.empty((0, 0), working_dtype(data.dtype)))
     return DaskBlocks(data)
 
 
@@ -97,15 +100,23 @@ def naming_cells(labels: Labels | None) -> Iterator[None]:
 def _in_memory(X: Any) -> Array:
     if labels_of(X):
         return _frame_values(X)
+    if isinstance(X, str | PathLike | Mapping):
+        raise InputError(
+            f"X must be the numbers themselves, not a {type(X).__name__}; read the file, or pick one array of it"
+        )
     if hasattr(X, "toarray"):
         raise InputError("X is a sparse matrix, but its low-rank part is dense; pass X.toarray()")
     if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
-        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
+        return _unmasked(X)
     try:
         values = np.asarray(X)
         return values.astype(np.float64) if values.dtype == object else values
     except (TypeError, ValueError) as error:
         raise InputError(f"X must be a table of numbers with rows of one length: {error}") from None
+
+
+def _unmasked(X: Array) -> Array:
+    return np.ma.filled(X.astype(working_dtype(X.dtype)), np.nan)
 
 
 def _frame_values(frame: Any) -> Array:

@@ -2,17 +2,18 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.sources import is_dask, labels_of
+from robustpca.api.sources import Labels, is_dask, labels_of, naming_cells, seed_from
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError, UnreliableWarning
 from robustpca.cells.model import Model, Parts
-from robustpca.cells.passes import Tally
-from robustpca.cells.verdict import Judgement, Namer, by_position, name_lines
+from robustpca.cells.passes import Output, Tally, into
+from robustpca.cells.solve import solve_blocks
+from robustpca.cells.verdict import Judgement, Namer, by_position, judge, name_lines
 
 
 def check_request(shape: tuple[int, int], rank: Any, noise: Any, rank_name: str = "rank") -> None:
@@ -34,39 +35,60 @@ def check_request(shape: tuple[int, int], rank: Any, noise: Any, rank_name: str 
         raise InputError(f"noise must be a standard deviation from 0, or None, not {noise!r}")
 
 
-def namer_for(X: Any) -> Namer:
-    labels = labels_of(X)
+class Solved(NamedTuple):
+    model: Model
+    tally: Tally
+    judgement: Judgement
+
+
+def solve_and_judge(
+    blocks: Blocks,
+    labels: Labels | None,
+    rank: int | None,
+    noise: float | None,
+    random_state: Any,
+    output: Output | None,
+) -> Solved:
+    """Run the consensus solver on a checked request, writing the parts to `output` if given."""
+    rng = np.random.default_rng(seed_from(random_state))
+    with naming_cells(labels):
+        model, tally = solve_blocks(blocks, rank, noise, rng, output)
+    return judged(model, tally, labels)
+
+
+def judged(model: Model, tally: Tally, labels: Labels | None) -> Solved:
+    if not model.seen.any():
+        raise InputError("X has no values: every cell is missing")
+    return Solved(model, tally, judge(model, tally, namer_for(labels)))
+
+
+def namer_for(labels: Labels | None) -> Namer:
     return labels.name if labels else by_position
 
 
-def warn_of(judgement: Judgement, model: Model, tally: Tally, namer: Namer) -> None:
+def warn_of(solved: Solved, labels: Labels | None) -> None:
+    model, tally, judgement = solved
     unseen = np.flatnonzero(~model.seen)
     for axis, count, first in ((0, tally.empty, tally.first_empty), (1, len(unseen), unseen)):
         if count:
             fate = "has no values, and stays" if count == 1 else "have no values, and stay"
-            _warn(f"{name_lines(axis, count, first, namer)} {fate} missing")
+            _warn(f"{name_lines(axis, count, first, namer_for(labels))} {fate} missing")
     if judgement.cause:
         _warn(f"the split is unreliable: {judgement.cause}")
 
 
-def refuse_all_missing(model: Model) -> None:
-    if not model.seen.any():
-        raise InputError("X has no values: every cell is missing")
-
-
-def room_for_parts(X: Any, blocks: Blocks) -> Parts | None:
-    """Arrays for a pass to fill; None for a Dask array, whose parts stay lazy."""
-    return None if is_dask(X) else Parts.empty(blocks.shape, blocks.dtype)
+def room_for_parts(X: Any, blocks: Blocks) -> tuple[Parts, Output] | tuple[None, None]:
+    """Arrays for a pass to fill, and the way to them. A Dask array's parts stay lazy."""
+    if is_dask(X):
+        return None, None
+    parts = Parts.empty(blocks.shape, blocks.dtype)
+    return parts, into(parts)
 
 
 def assemble(
-    X: Any,
-    blocks: Any,
-    parts: Parts | None,
-    model: Model,
-    judgement: Judgement,
-    rank: int | None = None,
+    X: Any, blocks: Any, parts: Parts | None, solved: Solved, rank: int | None
 ) -> Decomposition:
+    model, _, judgement = solved
     if parts is None:
         width = blocks.shape[1]
         kinds = [(width, blocks.dtype), (width, blocks.dtype), (width, bool)]

@@ -14,7 +14,18 @@ from robustpca.cells.regression import Style
 
 # A line shorter than this cannot tell its own level from chance.
 SHORT_LINE = 40
+# A fit with noise is confirmed when this many cells agree for each of its parameters.
+SURPLUS = 1.3
+# The usual clean share needs some 30 steps; a smaller one gets more.
 _MOST_STEPS = 90
+# A level at which the fit of a core, whose cells are about 1, is far inside rounding.
+_CONVERGED = 1e-12
+# On normal noise a level settles at about this many deviations times the clean share.
+_LEVEL_OF_NOISE = 3.6
+# Residuals of this size, against cells of about 1, mean that the fit explains little.
+_SWAMPED = 0.35
+# Levels within this factor of the best differ by chance, and get equal weight.
+_EQUAL_WITHIN = 2.5
 # The last move is repeated in part: rank / side of it is best, up to this.
 _MOST_MOMENTUM = 0.15
 
@@ -48,18 +59,22 @@ class ClippedFit:
         return middle(self.row_levels)
 
     @property
+    def bent(self) -> float:
+        """The share of the cells that a fit of this rank can be bent through."""
+        return self.rank * (sum(self.X.shape) - self.rank) / self.cells
+
+    @property
     def reach(self) -> float:
         """A level is this times its line's mean clipped size, so it falls if enough is clean.
 
-        The cells that a fit of high rank can be bent through don't count as clean.
+        The cells that a fit of high rank is bent through don't count as clean.
         """
-        bent = self.rank * (sum(self.X.shape) - self.rank) / self.cells
-        return 1 / (1 - 1.25 * self.style.clean_share) / min(max(1.15 - bent, 0.1), 1.0)
+        return 1 / (1 - 1.25 * self.style.clean_share) / min(max(1.15 - self.bent, 0.1), 1.0)
 
     @property
     def noise(self) -> float:
         """The deviation of normal noise that would hold the levels where they are."""
-        return self.level / (3.6 * self.style.clean_share)
+        return self.level / (_LEVEL_OF_NOISE * self.style.clean_share)
 
     @property
     def is_exact(self) -> bool:
@@ -68,7 +83,7 @@ class ClippedFit:
     @property
     def is_swamped(self) -> bool:
         """Are the residuals about as large as the data, whose median size is 1?"""
-        return self.noise > 0.35
+        return self.noise > _SWAMPED
 
     def lagging(self) -> float:
         """The larger share of rows or of columns that are not yet fitted to rounding."""
@@ -82,7 +97,7 @@ class ClippedFit:
     def is_overdetermined(self) -> bool:
         """A fit can be bent through as many cells as it has parameters; do clearly more agree?"""
         agreeing = np.count_nonzero(self.distances() < max(2 * self.noise, self.style.rounding))
-        return bool(agreeing > 1.3 * self.rank * (sum(self.X.shape) - self.rank))
+        return bool(agreeing > SURPLUS * self.bent * self.cells)
 
     def add(self, more: Factors) -> None:
         if self.is_exact:
@@ -109,7 +124,7 @@ class ClippedFit:
             falls = np.sort(self.level * self.column_levels / before)
             # Columns of pure noise never improve, so watch the few that improve most.
             stalled = falls[min(self.rank + 1, len(falls) // 2)] > 1 - self.style.clean_share / 3
-            if self.level < 1e-12 or (stalled and step > 0):
+            if self.level < _CONVERGED or (stalled and step > 0):
                 return
 
     def standardised(self) -> tuple[Floats, Floats, Floats]:
@@ -175,8 +190,8 @@ def _lowest(length: int) -> float:
 
 def line_weights(levels: Floats, rank: int) -> tuple[Floats, float]:
     """1/level, but equal for the best lines, lest a few take the fit over; and their level."""
-    best = 2.5 * float(np.sort(levels)[min(2 * rank + 2, len(levels) // 2)]) + 1e-300
-    return best / np.maximum(levels, best), best / 2.5
+    best = _EQUAL_WITHIN * float(np.sort(levels)[min(2 * rank + 2, len(levels) // 2)]) + 1e-300
+    return best / np.maximum(levels, best), best / _EQUAL_WITHIN
 
 
 def _weighted(factor: Floats, levels: Floats) -> tuple[Floats, float]:

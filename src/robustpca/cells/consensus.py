@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from robustpca.base.types import Floats, Indices
 from robustpca.cells.clipped import ClippedFit
-from robustpca.cells.core import Core, lit_core, make_core, rounding_of
+from robustpca.cells.core import Core, lit_core, lively_core, make_core, rounding_of
 from robustpca.cells.fit import Factors
 from robustpca.cells.grid import grid_step, is_quantised_noise
 from robustpca.cells.growth import exact_at_a_higher_rank, grow, with_rank
@@ -21,6 +21,7 @@ _MINORITY_SHARES = (0.2, 0.11)
 _CELLS_A_COMPONENT = 6
 # A given rank may be passed by this much for a while: the first components can be errors.
 _OVERSHOOT = 4
+# Twice the modest rank: what so many components leave is the tail of a spectrum.
 _MANY_COMPONENTS = 40
 # In so few cells, the spectrum cannot tell several equal components from noise.
 _TINY_CORE = 2000
@@ -56,11 +57,7 @@ def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
         nothing, width = np.empty((0, 0)), cells.shape[1]
         factors = Factors(nothing, np.empty((width, 0)))
         return CoreFit(factors, core.rows, np.arange(width), np.zeros(width), style, True, False)
-    fit = _usual_fit(core.values, style, wish, rng)
-    if fit.is_swamped and (lit := lit_core(cells)):
-        brighter = _usual_fit(lit.values, style, wish, rng)
-        if brighter.rank and not brighter.is_swamped:
-            core, fit = lit, brighter
+    core, fit = _fitted_core(cells, core, style, wish, rng)
     room, limit = _room(fit.X), _limit(fit.X, wish)
     # On a coarse grid, a minority of cells agrees by chance.
     unsolved = not (fit.is_exact or step or fit.rank > room) and is_peaked(fit)
@@ -77,15 +74,32 @@ def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
         if fit.rank > modest and not ends_in_a_gap(fit, rng):
             fit = with_rank(fit, modest, rng)
     factors, noise = core.in_units(fit.factors), _column_noise(core, fit)
+    floor = dither or step / 12**0.5  # Rounding to a grid is noise too.
     return CoreFit(
-        factors, core.rows, core.columns, noise, fit.style, fit.is_exact, needs_more, dither
+        factors, core.rows, core.columns, noise, fit.style, fit.is_exact, needs_more, floor
     )
+
+
+def _fitted_core(
+    cells: Floats, whole: Core, style: Style, wish: Wish, rng: Generator
+) -> tuple[Core, ClippedFit]:
+    """Leave out the constant or the dark lines, where they would outvote the rest."""
+    if lively := lively_core(cells):
+        fit = _usual_fit(lively.values, style, wish, rng)
+        if fit.rank and not fit.is_swamped:
+            return lively, fit
+    fit = _usual_fit(whole.values, style, wish, rng)
+    if fit.is_swamped and (lit := lit_core(cells)):
+        brighter = _usual_fit(lit.values, style, wish, rng)
+        if brighter.rank and not brighter.is_swamped:
+            return lit, brighter
+    return whole, fit
 
 
 def _usual_fit(X: Floats, style: Style, wish: Wish, rng: Generator) -> ClippedFit:
     limit = _limit(X, wish)
     most = min(limit, _room(X) + 1) if wish.can_grow and wish.rank is None else limit
-    fit = grow(X, style, most, min(wish.at_least, most), rng)
+    fit = grow(X, style, most, min(wish.at_least, most), rng, wish.rank or 0)
     if fit.is_exact or wish.rank is not None or X.size > _TINY_CORE:
         return fit
     return exact_at_a_higher_rank(fit, limit, rng) or fit

@@ -14,6 +14,8 @@ from robustpca.cells.regression import ROUNDING_32, ROUNDING_64
 _SMALLEST_PATCH = 0.1
 # Four deviations of normal noise, in lower quartiles of its size.
 _DARK_QUARTILES = 12.5
+# Fewer varying columns than this for each constant one are likelier to be mostly errors.
+_LIVELY_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,18 @@ def lit_core(cells: Floats) -> Core | None:
     if min(rows.sum(), columns.sum()) < 3 or rows.mean() * columns.mean() > 0.6:
         return None
     return _rescaled(cells, rows, columns)
+
+
+def lively_core(cells: Floats) -> Core | None:
+    """The columns that vary and two constant ones, to show a mean, if more are constant."""
+    medians = quantile(cells, 0.5, 0)
+    steady = 2 * (cells == medians).sum(axis=0) > (~np.isnan(cells)).sum(axis=0)
+    spare = np.flatnonzero(steady & (medians != 0))[2:]
+    if not len(spare) or np.count_nonzero(~steady) < max(3, _LIVELY_SHARE * len(spare)):
+        return None
+    rows, columns = _lit_lines(cells, 0.0)
+    columns[spare] = False
+    return _rescaled(cells, rows, columns) if columns.sum() > 2 else None
 
 
 def divided(cells: Floats, units: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Extend a solved core to every column, by way of a sample of rows. Each fit is independent."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from robustpca.cells.linalg import (
 )
 from robustpca.cells.model import Model
 from robustpca.cells.noise import column_noise
+from robustpca.cells.rank import MARGIN, strength_without_one_line
 from robustpca.cells.regression import Design, Lines, Regression, Style
 
 # Rounds of rows, columns and noise end when hardly any column's noise moves by this factor.
@@ -40,6 +41,35 @@ class Extended:
         if new.exact and new.pinned.sum() != old.pinned.sum():
             return bool(new.pinned.sum() > old.pinned.sum())
         return bool(new.rank > old.rank or self.starved.sum() < other.starved.sum())
+
+
+def extend(sample: Blocks, core: CoreFit, keep_rank: bool) -> Extended:
+    """Extend the core, and correct it by what the longer lines of the sample show."""
+    while not core.exact:
+        found = extend_noisy(sample, core, None)
+        model, rows = found.model, np.arange(sample.shape[0])
+        factors = Factors(found.scores, model.basis[core.columns])
+        if model.rank and model.has_noise[core.columns].mean() < 0.5:
+            core = replace(core, factors=factors, rows=rows, exact=True)
+        elif keep_rank or not model.rank or (smaller := _smaller(core, found)) is None:
+            return found
+        else:
+            core = smaller
+    return extend_exact(sample, core)
+
+
+def _smaller(core: CoreFit, found: Extended) -> CoreFit | None:
+    """The core without its weakest component, if that is only noise or rests on one column."""
+    model, lit = found.model, _lit(found.scores)
+    scores, rest = np.linalg.qr(found.scores)
+    basis = model.basis @ rest.T
+    values, turn = strength_without_one_line(basis * reciprocal(model.column_noise)[:, None])
+    if values[-1] > MARGIN * (np.sqrt(lit.sum()) + np.sqrt(model.seen.sum())):
+        return None
+    # What the component held is noise from now on, so its column counts for less.
+    noise = np.hypot(model.column_noise, basis @ turn[-1] / np.sqrt(lit.sum()))[core.columns]
+    factors = Factors(scores @ turn[:-1].T * lit[:, None], basis[core.columns] @ turn[:-1].T)
+    return replace(core, factors=factors, rows=np.arange(len(scores)), column_noise=noise)
 
 
 def extend_exact(sample: Blocks, core: CoreFit) -> Extended:
@@ -77,7 +107,7 @@ def extend_noisy(sample: Blocks, core: CoreFit, given_noise: float | None) -> Ex
 
     def model_of(scores: Floats, columns: Lines, noise: Floats) -> tuple[Model, Floats]:
         factors = sized_basis(Factors(scores, columns.coefficients))
-        floor = np.maximum(style.rounding * row_norms(factors.basis), core.noise_floor)
+        floor = np.maximum(style.least_noise * row_norms(factors.basis), core.noise_floor)
         noise = np.full(len(noise), given_noise) if given_noise else np.maximum(noise, floor)
         return Model(factors.basis, noise, columns.pinned, counts > 0, False, style), factors.scores
 
@@ -85,19 +115,25 @@ def extend_noisy(sample: Blocks, core: CoreFit, given_noise: float | None) -> Ex
     block = sample.take(np.arange(height), core.columns)
     rows = Regression(basis, core.column_noise, style).fit(block)
     scores = sized_scores(Factors(rows.coefficients, basis / core.column_noise[:, None]))
-    regression = Regression(scores, np.ones(height), style)
+    regression = Regression(scores, np.ones(height), style, _lit(scores))
     columns, counts = _fit_columns(sample, lambda Y, _: regression.fit(Y, core.noise_floor))
     model, scores = model_of(scores, columns, columns.noise)
     for turn in range(_MOST_ROUNDS):
         rows = _fit_rows(sample, model)
         columns = _refit_columns(sample, model, rows, search=turn < 2)
-        before = model.column_noise
-        noise = column_noise(columns, model.regression.leverage, before, height, rough=turn == 0)
+        before, lit = model.column_noise, int(_lit(rows.coefficients).sum())
+        noise = column_noise(columns, model.regression.leverage, before, lit, rough=turn == 0)
         model, scores = model_of(rows.coefficients, columns, noise)
         low, high = np.sort([before, model.column_noise], axis=0)
         if turn > 0 and np.mean(high > _SETTLED * low) < 0.01:
             break
     return Extended(model, scores, counts < _enough(model.rank))
+
+
+def _lit(scores: Floats) -> Flags:
+    """All but the rows of zeros, which agree with any fit and would make a false consensus."""
+    lit = row_norms(scores) > 0
+    return lit if lit.any() else ~lit
 
 
 def _fit_rows(sample: Blocks, model: Model) -> Lines:
@@ -124,7 +160,8 @@ def _refit_columns(sample: Blocks, model: Model, rows: Lines, search: bool) -> L
     noise, usual = model.column_noise, model.noise
     expected = np.where(noise > 3 * usual, usual, noise) if search else noise
     # A row without a consensus has noise of its own, and counts for that much less.
-    design = Design(rows.coefficients, np.where(rows.pinned, 1.0, 1 / np.maximum(rows.noise, 1)))
+    weights = np.where(rows.pinned, 1.0, 1 / np.maximum(rows.noise, 1))
+    design = Design(rows.coefficients, weights * _lit(rows.coefficients))
     effort = model.style.noisy_effort
 
     def refit(Y: Floats, columns: slice) -> Lines:

@@ -7,7 +7,7 @@ from robustpca.base.types import Floats
 from robustpca.cells.alternation import alternate
 from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.fit import Factors
-from robustpca.cells.rank import residual_structure, strongest
+from robustpca.cells.rank import residual_structure, strongest, without_a_lone_component
 from robustpca.cells.regression import Style
 from robustpca.cells.sparse_components import without_a_sparse_component
 
@@ -17,7 +17,9 @@ _MOST_ROUNDS = 3
 _TRIAL_SWEEPS = 4
 
 
-def grow(X: Floats, style: Style, limit: int, at_least: int, rng: Generator) -> ClippedFit:
+def grow(
+    X: Floats, style: Style, limit: int, at_least: int, rng: Generator, given_rank: int = 0
+) -> ClippedFit:
     """A fit that starts with `at_least` components and has at most `limit`."""
     fit = _empty_fit(X, style)
     more = residual_structure(fit, limit, rng, at_least)
@@ -29,7 +31,7 @@ def grow(X: Floats, style: Style, limit: int, at_least: int, rng: Generator) -> 
             if fit.is_exact or fit.rank >= limit:
                 break
             more = residual_structure(fit, limit - fit.rank, rng)
-        fit = _pruned(_converged(fit))
+        fit = _pruned(_converged(fit), given_rank)
         if not fit.lagging() or not before < fit.rank < limit:
             break
         more = residual_structure(fit, limit - fit.rank, rng)
@@ -75,10 +77,13 @@ def _converged(fit: ClippedFit) -> ClippedFit:
     return fit if refitted.level > max(10 * fit.level, fit.style.rounding) else refitted
 
 
-def _pruned(fit: ClippedFit) -> ClippedFit:
+def _pruned(fit: ClippedFit, given_rank: int = 0) -> ClippedFit:
     while fit.rank:
         strong = strongest(fit)
-        smaller = strong if strong.rank < fit.rank else _without_errors(fit)
+        smaller = strong if strong.rank < fit.rank else without_a_lone_component(fit)
+        # A given rank settles whether a sparse component is errors.
+        if smaller is None and fit.rank > given_rank:
+            smaller = _without_errors(fit)
         if smaller is None:
             break
         fit = _converged(ClippedFit(fit.X, smaller, fit.style))

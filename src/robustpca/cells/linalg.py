@@ -6,6 +6,9 @@ from numpy.random import Generator
 from robustpca.base.types import Flags, Floats
 from robustpca.cells.fit import Factors
 
+# The median size of normal noise, in deviations.
+MEDIAN_SIZE = 0.6745
+
 
 def row_norms(matrix: Floats) -> Floats:
     """Euclidean norms, without the overflow of squaring 1e160."""

@@ -43,7 +43,12 @@ class Model:
 
     @property
     def noise(self) -> float:
-        return 0.0 if self.exact else middle(self.column_noise[self.seen & (self.column_noise > 0)])
+        return 0.0 if self.exact else middle(self.column_noise[self.has_noise])
+
+    @property
+    def has_noise(self) -> Flags:
+        """The columns that are not fitted to rounding, as a constant one is."""
+        return self.seen & (self.column_noise > 2 * self.style.least_noise * self.sizes)
 
     @cached_property
     def sizes(self) -> Floats:

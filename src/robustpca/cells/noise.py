@@ -3,13 +3,18 @@
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.cells.linalg import middle, reciprocal
+from robustpca.cells.linalg import MEDIAN_SIZE, middle, reciprocal
 from robustpca.cells.regression import Lines
 
 # A column has noise of its own if it is this many standard errors from the common value.
 _APART = 4.0
 # Columns that scatter this many times more than chance would make them have no common value.
 _SCATTERED = 1.6
+# The error passed on to a column is known to within this share, while the fit is rough or the
+# column's leverage is this high.
+_DOUBT, _DOMINANT = 0.3, 0.7
+# However many rows there are, small errors and the cut blur a column's noise by this share.
+_MODEL_ERROR = 0.02
 
 
 def column_noise(
@@ -33,10 +38,10 @@ def column_noise(
     common = middle(own[measured])
     passed_on = np.sqrt(leverage * free) * assumed
     predicted = np.hypot(free * common, passed_on)
-    doubt = np.where(leverage > 0.7, 0.3, 0.3 * rough) * (passed_on * reciprocal(predicted)) ** 2
-    standard_error = np.sqrt(0.5 / np.maximum(freedom, 1) + 0.02**2 + doubt**2)
+    doubt = _DOUBT * (rough | (leverage > _DOMINANT)) * (passed_on * reciprocal(predicted)) ** 2
+    standard_error = np.sqrt(0.5 / np.maximum(freedom, 1) + _MODEL_ERROR**2 + doubt**2)
     apart = np.log(np.where(measured, deviations * reciprocal(predicted), 1.0)) / standard_error
-    scatter = middle(np.abs(apart[measured])) / 0.6745
+    scatter = middle(np.abs(apart[measured])) / MEDIAN_SIZE
     if scatter > _SCATTERED:
         pull = np.where(np.abs(apart) < _APART * scatter, 1 / scatter**2, 0.0)
         return np.where(freedom > 0, own * (common * reciprocal(own)) ** pull, common)

@@ -20,7 +20,7 @@ Output = Callable[[Model, slice, Floats], AbstractContextManager[Parts]]
 # The most rows of each kind that a pass names: enough to join a core.
 _NAMED_ROWS = 128
 # A polishing step assumes at least this clean share, as a smaller one could overshoot.
-_SAFE_SHARE = 0.6
+SAFE_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def polish(blocks: Blocks, model: Model) -> tuple[Model, float]:
     pull, gram, counts = blocks.fold_rows(work, merge)
     shares = counts / blocks.shape[0]
     # With many rows, a column's own Gram matrix is close to that of all, times its clean share.
-    step = np.linalg.lstsq(gram, pull)[0].T / np.maximum(shares, _SAFE_SHARE)[:, None]
+    step = np.linalg.lstsq(gram, pull)[0].T / np.maximum(shares, SAFE_SHARE)[:, None]
     return replace(model, basis=model.basis + step), float(np.median(shares))
 
 

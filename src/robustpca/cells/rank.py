@@ -18,6 +18,8 @@ MAX_FOUND_RANK = 160
 _MODEST_RANK = 20
 # Where a spectrum fades into the noise, its last component is within this factor of the noise's.
 _GAP = 4.0
+# Only so many of the lines with most leverage are suspected of carrying a component alone.
+_HEAVY_LINES = 6
 
 
 def identifiable_rank(shape: tuple[int, ...]) -> int:
@@ -52,15 +54,47 @@ def residual_structure(fit: ClippedFit, most: int, rng: Generator, at_least: int
 
 def strongest(fit: ClippedFit, most: int | None = None, margin: float = MARGIN) -> Factors:
     """The fit's `most` strongest components; by default, those `margin` times above its noise."""
-    residuals, rows, columns = fit.standardised()
-    scaled = Factors(fit.scores / rows[:, None], fit.basis / columns[:, None])
+    scaled, rows, columns, edge = _in_noise_units(fit)
     left, values, right = singular_form(scaled)
     if most is None:
-        noise = max(float(np.sqrt(np.mean(residuals**2))), 0.1)
-        most = int(np.count_nonzero(values > margin * noise * np.sqrt(residuals.shape).sum()))
+        most = int(np.count_nonzero(values > margin * edge))
     if most >= fit.rank:
         return fit.factors
     return Factors((left * values)[:, :most] * rows[:, None], right[:, :most] * columns[:, None])
+
+
+def without_a_lone_component(fit: ClippedFit) -> Factors | None:
+    """A fit of one rank less, if a component rests on one line: nothing would check that line."""
+    scaled, rows, columns, edge = _in_noise_units(fit)
+    for side, other in ((scaled.basis, scaled.scores), (scaled.scores, scaled.basis)):
+        other, rest = np.linalg.qr(other)
+        turned = side @ rest.T
+        values, turn = strength_without_one_line(turned)
+        if values[-1] < MARGIN * edge:
+            pair = other @ turn[:-1].T, turned @ turn[:-1].T
+            scores, basis = pair if side is scaled.basis else pair[::-1]
+            return Factors(scores * rows[:, None], basis * columns[:, None])
+    return None
+
+
+def strength_without_one_line(loadings: Floats) -> tuple[Floats, Floats]:
+    """The singular values and vectors that are left when the least dispensable line is removed."""
+    orthonormal, rest = np.linalg.qr(loadings)
+    leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
+    heavy = np.argsort(-leverage)[: min(np.count_nonzero(leverage > 0.5), _HEAVY_LINES)]
+    spare = len(loadings) > loadings.shape[1]
+    trials = [np.delete(loadings, line, axis=0) for line in heavy if spare] or [rest]
+    results = (np.linalg.svd(trial, full_matrices=False)[1:] for trial in trials)
+    return min(results, key=lambda result: result[0][-1])
+
+
+def _in_noise_units(fit: ClippedFit) -> tuple[Factors, Floats, Floats, float]:
+    """The factors over their lines' levels, those levels, and noise's largest singular value."""
+    residuals, rows, columns = fit.standardised()
+    # Clipping takes a sixth off the size of normal noise, and the fit takes its own share.
+    noise = 1.2 * float(np.sqrt(np.mean(residuals**2) / max(1 - fit.bent, 0.1)))
+    edge = max(noise, 0.1) * float(np.sqrt(residuals.shape).sum())
+    return Factors(fit.scores / rows[:, None], fit.basis / columns[:, None]), rows, columns, edge
 
 
 def modest_rank(shape: tuple[int, ...]) -> int:

@@ -52,6 +52,11 @@ class Style:
     clean_share: float = USUAL_CLEAN_SHARE
 
     @property
+    def least_noise(self) -> float:
+        """Relative noise that is no more than the rounding of a stored number and of its fit."""
+        return self.rounding / 32
+
+    @property
     def patience(self) -> float:
         """Searches run longer where fewer cells are clean."""
         return (USUAL_CLEAN_SHARE / self.clean_share) ** 2

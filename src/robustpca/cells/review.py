@@ -7,14 +7,19 @@ import numpy as np
 from robustpca.base.types import Floats
 from robustpca.cells.core import rounding_of
 from robustpca.cells.fit import Factors, Search
-from robustpca.cells.linalg import has_values, middle, quantile, singular_form, sized_basis
+from robustpca.cells.linalg import (
+    MEDIAN_SIZE,
+    has_values,
+    middle,
+    quantile,
+    singular_form,
+    sized_basis,
+)
 from robustpca.cells.line_kernels import CUT
 from robustpca.cells.model import Model, Parts
 from robustpca.cells.passes import Tally, tally_of
 from robustpca.cells.regression import Style
 
-# The median size of normal noise, in deviations.
-_MEDIAN_SIZE = 0.6745
 # A fit that this share of the cells agrees with to rounding is an exact one, where it is pinned.
 _EXACT_SHARE = 0.3
 
@@ -49,7 +54,7 @@ def review(
 def _column_noise(residuals: Floats) -> Floats:
     """The common noise, except in the columns that clearly have their own."""
     sizes = np.abs(residuals)
-    own = np.nan_to_num(quantile(sizes, 0.5, 0)) / _MEDIAN_SIZE
+    own = np.nan_to_num(quantile(sizes, 0.5, 0)) / MEDIAN_SIZE
     common = middle(own[own > 0])
     levels = np.where((own > common / 2) & (own < 2 * common), common, own)
     ratios = sizes[:, levels > 0] / levels[levels > 0]

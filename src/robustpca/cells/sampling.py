@@ -8,9 +8,9 @@ from numpy.random import Generator
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Floats, Indices
 from robustpca.cells.clipped import ClippedFit
-from robustpca.cells.consensus import CoreFit, Wish, solve_core
+from robustpca.cells.consensus import Wish, solve_core
 from robustpca.cells.core import choose, divided
-from robustpca.cells.extension import Extended, extend_exact, extend_noisy
+from robustpca.cells.extension import Extended, extend, extend_noisy
 from robustpca.cells.fit import Factors
 from robustpca.cells.linalg import middle, quantile, reciprocal, singular_form
 from robustpca.cells.rank import MARGIN, identifiable_rank, modest_rank, residual_structure
@@ -103,25 +103,10 @@ def _solve_sample(
         return replace(plan, size=_larger(plan.size), at_least=core.factors.rank)
     core = replace(core, rows=rows[core.rows], columns=columns[core.columns])
     if not plan.noise:
-        return _extend(sample, core)
+        return extend(sample, core, keep_rank=plan.rank is not None)
     factors = _above(core.factors, plan.noise) if plan.rank is None else core.factors
     core = replace(core, factors=factors, column_noise=np.full(len(core.columns), plan.noise))
     return extend_noisy(sample, core, plan.noise)
-
-
-def _extend(sample: Blocks, core: CoreFit) -> Extended:
-    if core.exact:
-        return extend_exact(sample, core)
-    found = extend_noisy(sample, core, None)
-    model = found.model
-    if (
-        not model.rank
-        or np.mean(model.column_noise < 1.5 * model.style.rounding * model.sizes) <= 0.5
-    ):
-        return found
-    # The longer lines of the sample have finished what the core could not.
-    factors = Factors(found.scores, model.basis[core.columns])
-    return extend_exact(sample, replace(core, factors=factors, rows=np.arange(sample.shape[0])))
 
 
 def _second_look(sample: Blocks, found: Extended, plan: Plan, rng: Generator) -> Plan | None:

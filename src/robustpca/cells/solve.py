@@ -13,10 +13,13 @@ from robustpca.base.threads import limit_threads
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.fit import Factors, Verdict
 from robustpca.cells.model import Model, Parts
-from robustpca.cells.passes import Output, Tally, check, polish
+from robustpca.cells.passes import SAFE_SHARE, Output, Tally, check, polish
 from robustpca.cells.regression import regress, sample_size
 from robustpca.cells.sampling import Learnt, Plan, has_structure, learn
 from robustpca.cells.verdict import judge
+
+# Each is a pass over the whole matrix.
+_MOST_POLISHES = 7
 
 
 class Solution(NamedTuple):
@@ -51,7 +54,8 @@ def _finish(blocks: Blocks, learnt: Learnt, output: Output | None) -> Solution:
     if partial and model.rank and not model.exact:
         model, clean_share = polish(blocks, model)
         # With most cells missing, a step covers only a part of the way.
-        for _ in range(min(int(1.2 / max(clean_share, 0.01)) - 2, 6)):
+        steps = int(2 * SAFE_SHARE / max(clean_share, 0.01)) - 1
+        for _ in range(min(steps, _MOST_POLISHES) - 1):
             model = polish(blocks, model)[0]
     starved = np.flatnonzero(learnt.extended.starved) if partial else None
     return Solution(model, check(blocks, model, output, starved))

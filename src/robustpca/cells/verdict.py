@@ -6,17 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustpca.base.types import Indices
+from robustpca.cells.clipped import SURPLUS
 from robustpca.cells.fit import Verdict
 from robustpca.cells.linalg import reciprocal
 from robustpca.cells.model import Model
 from robustpca.cells.passes import Tally
-from robustpca.cells.rank import MARGIN
+from robustpca.cells.rank import MARGIN, strength_without_one_line
 
 # Given an axis and a position on it, the line's name for a message.
 Namer = Callable[[int, int], str]
 
 # With noise, a few rows that fit nowhere are findings; more than this share is a failure.
 _LOOSE_SHARE = 0.1
+# Agreement to rounding is so telling that few cells beyond the fit's parameters confirm it.
+_EXACT_SURPLUS = 1.1
+# Half the margin by which a component was chosen, so that a second look doesn't disown it.
+_CLEAR = MARGIN**0.5
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,10 @@ def name_lines(axis: int, count: int, first: Indices, namer: Namer) -> str:
 def judge(model: Model, tally: Tally, namer: Namer = by_position) -> Judgement:
     height, width = tally.rows - tally.empty, int(model.seen.sum())
     parameters = model.rank * (height + width - model.rank)
-    if model.rank and tally.agreeing < (1.1 if model.exact else 1.3) * parameters + 1:
+    if (
+        model.rank
+        and tally.agreeing < (_EXACT_SURPLUS if model.exact else SURPLUS) * parameters + 1
+    ):
         cause: str | None = f"too few cells agree with the fit to pin down rank {model.rank}"
     else:
         cause = _not_pinned(model, tally, namer) if model.exact else _not_clear(model, tally, namer)
@@ -78,9 +86,12 @@ def _not_clear(model: Model, tally: Tally, namer: Namer) -> str | None:
     height, width = tally.rows - tally.empty, int(model.seen.sum())
     if cause := _loose_rows(model, tally, namer):
         return cause
-    in_noise_units = np.linalg.qr(model.basis * reciprocal(model.column_noise)[:, None]).R
-    squares = np.linalg.eigvalsh(in_noise_units @ tally.score_gram @ in_noise_units.T)
-    clear = np.count_nonzero(squares > (MARGIN**0.5 * (np.sqrt(height) + np.sqrt(width))) ** 2)
+    squares, turn = np.linalg.eigh(tally.score_gram)
+    loadings = (
+        model.basis * reciprocal(model.column_noise)[:, None] @ turn * np.sqrt(squares.clip(0))
+    )
+    edge = np.sqrt(height) + np.sqrt(width)
+    clear = np.count_nonzero(strength_without_one_line(loadings)[0] > _CLEAR * edge)
     if clear < model.rank:
         return f"only {clear} of the {model.rank} components stand clear of the noise"
     return None

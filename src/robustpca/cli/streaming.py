@@ -10,14 +10,12 @@ import numpy as np
 import pandas as pd
 
 from robustpca.api.decomposition import anomaly_table
-from robustpca.api.sources import Labels, naming_cells, seed_from
-from robustpca.api.splitting import check_request, refuse_all_missing, warn_of
+from robustpca.api.sources import Labels
+from robustpca.api.splitting import check_request, solve_and_judge, warn_of
 from robustpca.base.blocks import ArrayBlocks, Blocks
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats, Progress
 from robustpca.cells.model import Model, Parts
-from robustpca.cells.solve import solve_blocks
-from robustpca.cells.verdict import judge
 from robustpca.cells.worst import WorstSoFar
 from robustpca.cli.bad_cells import MOST_LISTED, Findings
 from robustpca.io.tables import Table
@@ -40,12 +38,11 @@ def solve_into(
     rank, noise = settings["rank"], settings["noise"]
     check_request(blocks.shape, rank, noise)
     labels = Labels(pd.RangeIndex(1, len(mapped) + 1), pd.Index(data.variables))
-    writer, rng = _Writer(blocks, paths), np.random.default_rng(seed_from(settings["random_state"]))
-    with limit_threads(n_jobs), naming_cells(labels):
-        model, tally = solve_blocks(blocks, rank, noise, rng, writer.output)
-        refuse_all_missing(model)
-        judgement = judge(model, tally, labels.name)
-    warn_of(judgement, model, tally, labels.name)
+    writer, seed = _Writer(blocks, paths), settings["random_state"]
+    with limit_threads(n_jobs):
+        solved = solve_and_judge(blocks, labels, rank, noise, seed, writer.output)
+    warn_of(solved, labels)
+    model, tally, judgement = solved
     return Findings(
         source,
         writer.low_rank,

@@ -8,13 +8,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks, seed_from
+from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks
 from robustpca.api.splitting import (
+    Solved,
     assemble,
     check_request,
     namer_for,
-    refuse_all_missing,
     room_for_parts,
+    solve_and_judge,
     warn_of,
 )
 from robustpca.base.errors import InputError
@@ -22,10 +23,9 @@ from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
 from robustpca.cells.linalg import principal_axes
 from robustpca.cells.model import Model
-from robustpca.cells.passes import check, into
+from robustpca.cells.passes import check
 from robustpca.cells.regression import ROUNDING_32, Style
-from robustpca.cells.solve import solve_blocks
-from robustpca.cells.verdict import Judgement, judge, judge_new
+from robustpca.cells.verdict import Judgement, judge_new
 from robustpca.estimators.checking import as_matrix, match_columns
 from robustpca.estimators.saving import Saveable
 
@@ -72,21 +72,20 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components. A memory map, or a Zarr, HDF5 or Dask array, is read in blocks."""
         matrix = as_matrix(X)
-        blocks, namer = open_blocks(matrix), namer_for(X)
-        check_request(blocks.shape, self.n_components, self.noise, "n_components")
-        rng = np.random.default_rng(seed_from(self.random_state))
-        with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
-            model, tally = solve_blocks(blocks, self.n_components, self.noise, rng, None)
-            refuse_all_missing(model)
-            judgement = judge(model, tally, namer)
-            axes, values = principal_axes(model.basis, tally.score_gram, self.n_components or 0)
+        blocks, labels = open_blocks(matrix), labels_of(X)
+        rank, noise = self.n_components, self.noise
+        check_request(blocks.shape, rank, noise, "n_components")
+        with limit_threads(self.n_jobs):
+            solved = solve_and_judge(blocks, labels, rank, noise, self.random_state, None)
+            model, tally, judgement = solved
+            axes, values = principal_axes(model.basis, tally.score_gram, rank or 0)
         match_columns(self, X, matrix, reset=True)
         self._model = model
         self.components_, self.singular_values_ = axes.astype(blocks.dtype), values
         self.n_components_ = len(axes)
         self.noise_, self.column_noise_ = model.noise, model.column_noise
         self.verdict_, self.cause_ = judgement.verdict, judgement.cause
-        warn_of(judgement, model, tally, namer)
+        warn_of(solved, labels)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -121,12 +120,13 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     def decompose(self, X: Any) -> Decomposition:
         """Split rows, new or not, with the fitted components and noise."""
         blocks, model = self._open(X)
-        parts, namer = room_for_parts(X, blocks), namer_for(X)
-        with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
-            tally = check(blocks, model, parts and into(parts))
-        judgement = judge_new(Judgement(self.verdict_, self.cause_), model, tally, namer)
-        warn_of(judgement, model, tally, namer)
-        return assemble(X, blocks, parts, model, judgement, self.n_components_)
+        labels, (parts, output) = labels_of(X), room_for_parts(X, blocks)
+        with limit_threads(self.n_jobs), naming_cells(labels):
+            tally = check(blocks, model, output)
+        fitted = Judgement(self.verdict_, self.cause_)
+        solved = Solved(model, tally, judge_new(fitted, model, tally, namer_for(labels)))
+        warn_of(solved, labels)
+        return assemble(X, blocks, parts, solved, self.n_components_)
 
     @property
     def _n_features_out(self) -> int:
