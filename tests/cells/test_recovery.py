@@ -110,3 +110,13 @@ def test_a_given_rank_keeps_a_component_that_few_rows_and_columns_have():
     amounts[60:, 1] = spectra[1, 30:] = 0
     parts = rp.decompose(amounts @ spectra, rank=2)
     assert error(parts.low_rank, amounts @ spectra) < 1e-9
+
+
+def test_a_wide_flat_block_is_errors_at_a_higher_rank_too():
+    for seed in range(4):
+        assert_exact(*unusual("flat blocks", seed, 500, 500, 10), 10)
+
+
+def test_no_component_of_a_sparse_basis_is_dropped():
+    for seed in range(8):
+        assert_exact(*unusual("sparse basis", seed, 400, 400, 5), 5)

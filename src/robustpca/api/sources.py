@@ -51,7 +51,7 @@ def labels_of(X: Any) -> Labels | None:
 
 def open_blocks(X: Any) -> Blocks:
     """X as blocks. Infinities are refused when they are read, which saves a pass."""
-    data = X if is_stored(X) else _in_memory(X)
+    data: Any = X if is_stored(X) else _in_memory(X)
     if data.dtype.kind not in "biuf":
         kind = {"c": "complex numbers", "M": "dates", "m": "durations"}.get(data.dtype.kind, "text")
         raise InputError(f"X must hold real numbers, but it holds {kind} ({data.dtype})")
@@ -102,7 +102,8 @@ def _in_memory(X: Any) -> Array:
         return _frame_values(X)
     if isinstance(X, str | PathLike | Mapping):
         raise InputError(
-            f"X must be the numbers themselves, not a {type(X).__name__}; read the file, or pick one array of it"
+            f"X must be the numbers themselves, not a {type(X).__name__}; "
+            "read the file, or pick one array of it"
         )
     if hasattr(X, "toarray"):
         raise InputError("X is a sparse matrix, but its low-rank part is dense; pass X.toarray()")

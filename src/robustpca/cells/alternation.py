@@ -7,13 +7,15 @@ import numpy as np
 from robustpca.base.types import Floats
 from robustpca.cells.clipped import SHORT_LINE, line_weights
 from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import middle
+from robustpca.cells.linalg import middle, quantile
 from robustpca.cells.regression import Design, Style
 
 # Residuals of a core, whose cells are about 1, that further sweeps would not shrink.
 _CONVERGED = 1e-13
 # Multiplications for the search in one line, each sweep: some dozens of draws.
 _EFFORT = 5e4
+# A line's residuals must grow by this factor to show more than a change of its clean cells.
+_WORSE = 3.0
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,16 @@ class Alternated:
         falls = self.line_noise[lagging] / before.line_noise[lagging]
         return len(falls) > 0 and middle(falls) < ratio**2
 
-    def lines_worse_than(self, other: "Alternated", rounding: float) -> int:
-        """How many rows and columns fit clearly less well here."""
-        height, width = len(self.row_noise), len(self.column_noise)
-        pairs = (
-            (self.row_noise, other.row_noise, width),
-            (self.column_noise, other.column_noise, height),
-        )
+    def lines_worse_than(self, other: "Alternated", X: Floats, style: Style) -> int:
+        """How many rows and columns fit clearly less well here, judged on all their cells."""
+        fits = self.factors, other.factors
+        sizes = [np.abs(X - fit.scores @ fit.basis.T) for fit in fits]
         worse = 0
-        for now, before, length in pairs:
-            floor = max(rounding, other.noise if length < SHORT_LINE else 0.0)
-            worse += int(np.count_nonzero(now > 2 * np.maximum(before, floor)))
+        for axis, length in enumerate(X.shape):
+            share = min(style.clean_share + other.factors.rank / length / 2, 0.9)
+            now, before = (quantile(size, share, axis) for size in sizes)
+            floor = max(style.rounding, other.noise if length < SHORT_LINE else 0.0)
+            worse += int(np.count_nonzero(now > _WORSE * np.maximum(before, floor)))
         return worse
 
 

@@ -9,7 +9,7 @@ from robustpca.base.types import Floats, Indices
 from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.core import Core, lit_core, lively_core, make_core, rounding_of
 from robustpca.cells.fit import Factors
-from robustpca.cells.grid import grid_step, is_quantised_noise
+from robustpca.cells.grid import grid_step, is_quantised_noise, least_noise
 from robustpca.cells.growth import exact_at_a_higher_rank, grow, with_rank
 from robustpca.cells.linalg import quantile
 from robustpca.cells.rank import ends_in_a_gap, identifiable_rank, is_peaked, modest_rank
@@ -48,10 +48,10 @@ class CoreFit:
 
 def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
     style, step = Style(rounding_of(cells)), grid_step(cells)
+    floor = least_noise(cells, step)
     # Noise of less than a step leaves most cells alike; dither makes it plain noise again.
-    dither = step / 2 if step and is_quantised_noise(cells, step) else 0.0
-    if dither:
-        cells = cells + rng.uniform(-dither, dither, cells.shape)
+    if step and is_quantised_noise(cells, step):
+        cells = cells + rng.uniform(-step / 2, step / 2, cells.shape)
     core = make_core(cells)
     if not core.values.size:
         nothing, width = np.empty((0, 0)), cells.shape[1]
@@ -74,7 +74,6 @@ def solve_core(cells: Floats, wish: Wish, rng: Generator) -> CoreFit:
         if fit.rank > modest and not ends_in_a_gap(fit, rng):
             fit = with_rank(fit, modest, rng)
     factors, noise = core.in_units(fit.factors), _column_noise(core, fit)
-    floor = dither or step / 12**0.5  # Rounding to a grid is noise too.
     return CoreFit(
         factors, core.rows, core.columns, noise, fit.style, fit.is_exact, needs_more, floor
     )

@@ -19,12 +19,14 @@ from robustpca.cells.linalg import (
 )
 from robustpca.cells.model import Model
 from robustpca.cells.noise import column_noise
-from robustpca.cells.rank import MARGIN, strength_without_one_line
+from robustpca.cells.rank import strength_without_one_line
 from robustpca.cells.regression import Design, Lines, Regression, Style
 
 # Rounds of rows, columns and noise end when hardly any column's noise moves by this factor.
 _SETTLED = 1.15
 _MOST_ROUNDS = 4
+# A spare component that has been fitted to the noise reaches 1.2 times the noise's own strength.
+_CLEAR = 1.3
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def _smaller(core: CoreFit, found: Extended) -> CoreFit | None:
     scores, rest = np.linalg.qr(found.scores)
     basis = model.basis @ rest.T
     values, turn = strength_without_one_line(basis * reciprocal(model.column_noise)[:, None])
-    if values[-1] > MARGIN * (np.sqrt(lit.sum()) + np.sqrt(model.seen.sum())):
+    if values[-1] > _CLEAR * (np.sqrt(lit.sum()) + np.sqrt(model.seen.sum())):
         return None
     # What the component held is noise from now on, so its column counts for less.
     noise = np.hypot(model.column_noise, basis @ turn[-1] / np.sqrt(lit.sum()))[core.columns]

@@ -17,6 +17,11 @@ def grid_step(cells: Floats) -> float:
     return float(np.diff(values).min())
 
 
+def least_noise(cells: Floats, step: float) -> float:
+    """Rounding to the grid is noise. Counts that are mostly 0 are skewed, and need more room."""
+    return step / 2 if step and np.mean(cells == 0) > 0.5 else step / 12**0.5
+
+
 def is_quantised_noise(cells: Floats, step: float) -> bool:
     """Is much of each column constant, and are the other cells often just one step away?"""
     away = np.abs(cells - quantile(cells, 0.5, 0)) / step

@@ -15,6 +15,8 @@ from robustpca.cells.sparse_components import without_a_sparse_component
 _MOST_ROUNDS = 3
 # A fit that has lost only errors is back at its noise within this many sweeps.
 _TRIAL_SWEEPS = 4
+# A spare component drifts onto the errors of no more lines than this.
+_FEW_LINES = 8
 
 
 def grow(
@@ -81,21 +83,24 @@ def _pruned(fit: ClippedFit, given_rank: int = 0) -> ClippedFit:
     while fit.rank:
         strong = strongest(fit)
         smaller = strong if strong.rank < fit.rank else without_a_lone_component(fit)
-        # A given rank settles whether a sparse component is errors.
-        if smaller is None and fit.rank > given_rank:
-            smaller = _without_errors(fit)
+        if smaller is None:
+            # Within a given rank, a component that many lines have is taken to be meant.
+            widest = max(fit.X.shape) if fit.rank > given_rank else _FEW_LINES
+            smaller = _without_errors(fit, widest)
         if smaller is None:
             break
         fit = _converged(ClippedFit(fit.X, smaller, fit.style))
     return fit
 
 
-def _without_errors(fit: ClippedFit) -> Factors | None:
+def _without_errors(fit: ClippedFit, widest: int) -> Factors | None:
     """A fit of one rank less, if the lines that lose a component keep their consensus."""
     whole = None
     for candidate, touched in without_a_sparse_component(fit.factors):
+        if touched > widest:
+            continue
         whole = whole or alternate(fit.X, fit.factors, fit.noise, fit.style, _TRIAL_SWEEPS)
         smaller = alternate(fit.X, candidate, whole.noise, fit.style, _TRIAL_SWEEPS)
-        if smaller.lines_worse_than(whole, fit.style.rounding) <= max(touched // 4, 1):
+        if smaller.lines_worse_than(whole, fit.X, fit.style) <= max(touched // 4, 1):
             return smaller.factors
     return None

@@ -13,6 +13,7 @@ _SCATTERED = 1.6
 # The error passed on to a column is known to within this share, while the fit is rough or the
 # column's leverage is this high.
 _DOUBT, _DOMINANT = 0.3, 0.7
+_UNCHECKED = 0.95
 # However many rows there are, small errors and the cut blur a column's noise by this share.
 _MODEL_ERROR = 0.02
 
@@ -45,7 +46,10 @@ def column_noise(
     if scatter > _SCATTERED:
         pull = np.where(np.abs(apart) < _APART * scatter, 1 / scatter**2, 0.0)
         return np.where(freedom > 0, own * (common * reciprocal(own)) ** pull, common)
-    alike = (measured & (np.abs(apart) < _APART)) | (freedom <= 0)
-    weights = np.where(alike & measured, freedom * free, 0.0)
+    # A column that the fit passes through only seems quiet: nothing measures its noise.
+    unmeasured = (freedom <= 0) | ((leverage > _UNCHECKED) & (own < common))
+    alike = (measured & (np.abs(apart) < _APART)) | unmeasured
+    weights = np.where(alike & measured & ~unmeasured, freedom * free, 0.0)
+    weights += 1e-300  # Should no column be measured, all count alike.
     pooled = common * np.sqrt(weights @ np.minimum(own / common, 3) ** 2 / weights.sum())
     return np.where(alike, pooled, own)

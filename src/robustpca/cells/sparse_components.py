@@ -35,11 +35,17 @@ def _sparse_directions(factor: Floats) -> Iterator[Floats]:
     order = np.argsort(-np.einsum("ij,ij->i", points, points))
     starts = max(min(400 // rank**2, 12), 2)
     directions = unit_rows(points[order[np.arange(starts) ** 2 * count // 3 // starts**2]])
+    # A wide block of one sign is lopsided more than it is sparse: add starts that climb the skew.
+    lopsided = np.vstack([points.sum(axis=0), directions[::2]])
+    for _ in range(3):
+        lopsided = unit_rows((lopsided @ points.T) ** 2 @ points)
+    directions = np.vstack([directions, lopsided, unit_rows(points.sum(axis=0)[None])])
+    directions = directions[directions.any(axis=1)]
     for step in range(12):
         heights = (directions @ points.T) ** 2 * count
         # Of a direction that is not sparse, this quantile is about 0.27.
         low = quantile(heights, 0.4 + 0.6 * rank / count, 1)
-        if step >= 5 and low.min() > 0.08:
+        if step >= 7 and low.min() > 0.08:
             return
         weights = 1 / (heights + low[:, None] + 1e-12)
         spread = (points.T * weights[:, None, :]) @ points

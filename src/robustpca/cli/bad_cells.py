@@ -100,8 +100,8 @@ def _finding(found: Findings, size: int) -> str:
     count, cells = found.outliers, counted(size, "cell")
     bad = f"{count:,} of {cells} {'is an outlier' if count == 1 else 'are outliers'}"
     bad = bad if count else f"No outliers among {cells}"
-    if found.cause:  # The warning beside this line gives the cause.
-        return f"The split is unreliable. {bad} at rank {found.rank}."
+    if found.cause:
+        return f"The split is unreliable: {found.cause.rstrip('.')}. {bad} at rank {found.rank}."
     fit = "exactly" if found.verdict == "exact" else f"with noise of {found.noise:.3g}"
     return f"{bad}; {'the rest' if count else 'the matrix'} has rank {found.rank}, {fit}."
 
