@@ -114,14 +114,75 @@ def test_a_lamp_that_lights_one_corner_is_background():
     assert f_measure(rp.separate(film(room)).mask, WALKER) > 0.95
 
 
+def spot(row, column, width):
+    return np.exp(-((ROWS - row) ** 2 + (COLUMNS - column) ** 2) / (2 * width**2))
+
+
+@pytest.mark.parametrize(
+    ("width", "speed", "peak"),
+    [(3, 0.4, 500), (6, 1.1, 500), (6, 1.1, -300), (1.7, 0.17, 1000), (4, 0.35, -300)],
+)
+def test_a_soft_object_that_moves_keeps_its_flux(width, speed, peak):
+    glow = peak * spot(30, 12 + speed * TIME, width)
+    sky = 400 + 3000 * spot(10, 60, 1.7) + 800 * spot(33, 20, 1.7)
+    layers = rp.separate(np.random.default_rng(0).poisson(sky + glow).astype(np.uint16))
+    core = glow / peak > 0.3
+    assert layers.foreground[core].sum() == pytest.approx(glow[core].sum(), rel=0.1)
+    assert layers.mask[core].mean() > 0.95
+
+
+def test_soft_spots_that_wax_and_wane_in_place_are_background():
+    wave = np.sin(TIME / 9)
+    scene = 200 + 150 * ((1 + wave) * spot(30, 30, 3) + (1 - wave) * spot(30, 38, 3))
+    layers = rp.separate(film(scene, NOTHING))
+    assert np.abs(layers.background - scene).max() < 10
+    assert layers.mask.mean() < 0.001
+
+
+@pytest.mark.parametrize(("ground", "other"), [(500, 300), (500, -300), (4 * ROOM, 2000)])
+def test_a_strong_object_does_not_hide_a_dim_one_above_a_bias_level(ground, other):
+    strong, dim = box(TIME, 5, 10, 10), box(70 - TIME, 40, 10, 10)
+    layers = rp.separate(film(ground + other * strong + 100 * dim, NOTHING, noise=3))
+    assert f_measure(layers.mask, strong | dim) > 0.98
+
+
+@pytest.mark.parametrize("length", [1, 3])
+@pytest.mark.parametrize("rise", [100, -100])
+def test_cosmic_rays_are_neither_noise_nor_the_measure_of_objects(length, rise):
+    hits = np.random.default_rng(2).random(NOTHING.shape) < 0.0006
+    hits = ndimage.maximum_filter1d(hits, length)
+    layers = rp.separate(film(500 + rise * WALKER + 5000 * hits, NOTHING, noise=3))
+    assert layers.noise == pytest.approx(3, rel=0.1)
+    assert f_measure(layers.mask, WALKER | hits) > 0.97
+
+
+@pytest.mark.parametrize("rank", [8, 10])
+@pytest.mark.parametrize("dtype", [np.uint8, float])
+def test_a_high_rank_is_found_at_any_bit_depth(rank, dtype):
+    rng = np.random.default_rng(3)
+    patterns = ndimage.gaussian_filter(rng.normal(size=(rank - 1, HEIGHT, WIDTH)), (0, 2, 2))
+    scene = ROOM + np.tensordot(rng.normal(0, 25, (COUNT, rank - 1)), patterns, axes=1)
+    layers = rp.separate((film(scene, noise=1) + 0.5 * (dtype is np.uint8)).astype(dtype))
+    assert layers.rank == rank
+    assert rms(layers.background - scene) < 1
+
+
+@pytest.mark.parametrize("arrives", [0, 15, 30])
+def test_a_textured_visitor_who_stays_for_exactly_half_leaves_no_ghost(arrives):
+    truth = box(30) & (arrives <= TIME) & (arrives + COUNT // 2 > TIME)
+    layers = rp.separate(film(ROOM, truth, 2 * ROOM[::-1, ::-1] - 210))
+    assert rms((layers.background - ROOM)[truth]) < 3
+    assert f_measure(layers.mask, truth) > 0.95
+
+
 def still_scenes():
     rng = np.random.default_rng(5)
-    spot = 150 * np.exp(-((ROWS - 20) ** 2 + (COLUMNS - 30) ** 2) / 6)
+    lamp = 150 * spot(20, 30, 3**0.5)
     return {
         "gain": film(ROOM * rng.normal(1, 0.1, TIME.shape), NOTHING),
         "offset": film(ROOM + rng.normal(0, 15, TIME.shape), NOTHING),
         "bands": film(ROOM * (1 + 0.1 * np.sin(ROWS / 4 + 1.3 * TIME)), NOTHING),
-        "blinking": film(10 + spot * (rng.random(TIME.shape) < 0.5), NOTHING),
+        "blinking": film(10 + lamp * (rng.random(TIME.shape) < 0.5), NOTHING),
         "photons": rng.poisson(1, NOTHING.shape),
         "rare photons": rng.poisson(0.05, NOTHING.shape),
         "under one level": np.rint(film(ROOM, NOTHING, noise=0.2)).astype(np.uint8),
@@ -215,6 +276,7 @@ def test_threads_do_not_change_the_result():
     ("frames", "options", "cause"),
     [
         (np.zeros((5, 5)), {}, r"shape \(T, H, W\)"),
+        (np.zeros((48, 64, 3)), {}, "single colour picture"),
         (np.zeros((1, 5, 5)), {}, "at least 2 frames"),
         (np.zeros((3, 0, 5)), {}, "must have shape"),
         ([np.zeros((4, 4)), np.zeros((4, 5))], {}, "one size"),

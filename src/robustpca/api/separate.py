@@ -79,4 +79,9 @@ def _as_stack(frames: ArrayLike) -> Array:
         raise InputError("frames must be of one size, but their shapes differ") from None
     if stack.ndim < 3 or stack.shape[3:] not in [(), (3,)]:
         raise InputError(f"frames must have shape (T, H, W) or (T, H, W, 3), not {stack.shape}")
+    if stack.ndim == 3 and stack.shape[2] == 3:
+        raise InputError(
+            f"an array of shape {stack.shape} is a single colour picture, but a recording needs "
+            "at least 2 frames, as (T, H, W) or (T, H, W, 3)"
+        )
     return stack

@@ -6,7 +6,7 @@ from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Flags, Floats, Progress
 from robustpca.video.courses import Courses
 from robustpca.video.lines import fit_columns, fit_exactly, mix
-from robustpca.video.order import middle
+from robustpca.video.order import DEVIATIONS_A_MEDIAN, middle
 from robustpca.video.sample import Sample
 from robustpca.video.survey import Survey
 
@@ -33,7 +33,7 @@ def fit_basis(
     def fit_rows(rows: slice) -> None:
         values, hidden = survey.cleared(sample, rows)
         basis[:, rows], spread = _fit_band(values, hidden, courses, sample.step)
-        spread *= 1.48
+        spread *= DEVIATIONS_A_MEDIAN
         lights = survey.enlarged(survey.lights, rows)
         misfit = _misfit(values[:, lights], hidden[:, lights], courses, basis[:, rows][:, lights])
         spread[lights] = np.quantile(np.nan_to_num(misfit), BLINK_QUANTILE, axis=0)

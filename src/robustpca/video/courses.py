@@ -8,7 +8,7 @@ from numpy.random import Generator
 from robustpca.base.types import Floats
 from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.fit import Factors
-from robustpca.cells.rank import residual_structure, strongest
+from robustpca.cells.rank import ends_in_a_gap, residual_structure, strongest
 from robustpca.cells.regression import Style
 from robustpca.cells.solve import solve
 from robustpca.video.order import middle
@@ -17,12 +17,17 @@ from robustpca.video.order import middle
 # few flickering spots would be missed.
 RANDOM_COLUMNS, RESTLESS_COLUMNS = 250, 250
 # The search for the rank stops here, or at one for every so many frames.
-# Quantised footage, which is never exact, stops half-way.
-HIGHEST_RANK, FRAMES_A_RANK = 16, 5
+HIGHEST_RANK, FRAMES_A_RANK = 16, 3
+# Fewer frames than this cannot tell flicker from an object.
+FEWEST_FRAMES = 10
 # A rank that is not given keeps the basis under this many values: rank 8 at 1080p colour.
 BASIS_VALUES = 50_000_000
-# Leaves and water have no end of components. Past this many they no longer improve the mask.
-ENDLESS_RANK = 6
+# Leaves and water have no end of components. Past this many they no longer improve the mask,
+# and each needs this many frames.
+ENDLESS_RANK, FRAMES_AN_ENDLESS_RANK = 6, 5
+# A spectrum this long with no gap is taken for endless. Components this many times above the noise
+# are kept all the same.
+LONG_SPECTRUM, CLEAR_MARGIN = 8, 4.0
 # Where the clipped fit leaves less than this share of the data, the data may have no noise at all.
 NEARLY_EXACT = 0.003
 # Where it leaves more than this, it may have been swamped by errors that a consensus can beat.
@@ -44,7 +49,7 @@ def telling_columns(values: Floats, rng: Generator) -> Floats:
     level = np.nan_to_num(middle(np.abs(values[:, :: len(plate) // 1000 + 1]).T))
     level = level / np.median(level) if np.median(level) else np.ones_like(level)
     restless = np.argsort(middle(np.abs(values - np.outer(level, plate))))[-RESTLESS_COLUMNS:]
-    if len(values) < 2 * FRAMES_A_RANK:  # too few frames to tell flicker from an object
+    if len(values) < FEWEST_FRAMES:
         restless = restless[:0]
     return values[:, np.union1d(rng.permutation(len(plate))[:RANDOM_COLUMNS], restless)]
 
@@ -66,15 +71,16 @@ def find_courses(
     X = np.where(np.isnan(X).all(axis=1, keepdims=True), middle(X), X)
     # Without dither, the many ties of quantised noise would look like an exact fit.
     dithered = X + rng.uniform(-step / 2, step / 2, X.shape)
-    highest = HIGHEST_RANK // 2 if step else HIGHEST_RANK
-    limit = rank or max(min(highest, most, min(X.shape) // FRAMES_A_RANK), 1)
+    limit = rank or max(min(HIGHEST_RANK, most, min(X.shape) // FRAMES_A_RANK), 1)
     fit = _clipped_fit(np.ascontiguousarray(dithered / sizes), rank or 1, limit, rng)
     if not step and (fit.level > SWAMPED or (fit.level < NEARLY_EXACT and fit.rank < limit)):
         split = solve(np.ascontiguousarray(X), rank, seed=int(rng.integers(2**31)))
         if split.verdict == "exact" and 0 < split.factors.rank <= limit:
             return Courses(_orthogonal(split.factors.scores), True)
-    endless = rank is None and fit.rank == limit
-    factors = strongest(fit, ENDLESS_RANK if endless else rank)
+    if rank is None and fit.rank >= min(limit, LONG_SPECTRUM) and not ends_in_a_gap(fit, rng):
+        clear = max(strongest(fit, margin=CLEAR_MARGIN).rank, ENDLESS_RANK)
+        rank = max(min(clear, min(X.shape) // FRAMES_AN_ENDLESS_RANK), 1)
+    factors = strongest(fit, rank)
     return Courses(_orthogonal(factors.scores), False) if factors.rank else steady
 
 

@@ -15,6 +15,8 @@ GLIMPSES = 0.125
 AGREEMENT = 2.0
 # ... and the median frame lies this many times further from the median picture.
 CROWDING = 4.0
+# With no noise, errors of the lighting's fit would pass that test. They stay below this many units.
+FAINTEST_CROWD = 0.005
 # Glimpses that fill this share of the time from the first to the last are one run.
 UNBROKEN = 0.8
 # Frames compared pairwise; the cost grows as their square.
@@ -30,6 +32,10 @@ class Plate(NamedTuple):
 
 def see_through_crowds(frames: Floats, floor: float) -> Plate:
     """The median picture, but each crowded patch takes the look that recurs best."""
+    # An odd count has no tie, which would blend the scene with a visitor who stays half the time.
+    # Without the middle frame, a look that shows both before and after another one wins.
+    if len(frames) % 2 == 0 and len(frames) > 2:
+        frames = np.delete(frames, len(frames) // 2, axis=0)
     plate = middle(frames)
     frames = frames[:: -(-len(frames) // COMPARED_FRAMES)]
     glimpses = max(int(GLIMPSES * len(frames)), 4)
@@ -46,7 +52,7 @@ def see_through_crowds(frames: Floats, floor: float) -> Plate:
     best = radii.argmin(axis=1)
     spread = np.sqrt(radii[every, best].clip(min=2 * floor**2) / 2)
     crowded = (spread <= AGREEMENT * np.median(spread)) & (
-        np.sqrt(middle(squares.T)) > CROWDING * spread
+        np.sqrt(middle(squares.T)) > np.maximum(CROWDING * spread, FAINTEST_CROWD)
     )
     # One unbroken run could as well be someone who stands still: outlines must settle that.
     alike = distances[every, best] <= 2 * (AGREEMENT * spread[:, None]) ** 2

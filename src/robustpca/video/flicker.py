@@ -1,11 +1,12 @@
 """Tell changes of the scene itself from objects, so that the solver gets to see them."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from robustpca.base.types import Flags, Floats
 from robustpca.video.filters import blur, edge_strength, regions
+from robustpca.video.order import GRADUAL_STEPS, SMOOTH_STEPS, gradual, largest_step, running_middle
+from robustpca.video.travel import travelling, with_skirts
 
 # A patch of light covers at least this share of the frame, and a blinking light at most that.
 LIGHT_AREA, BLINKING_AREA = 0.01, 0.1
@@ -16,20 +17,22 @@ SOFT_SLOPE = 0.15
 SWITCHED_AREA, KEPT_DETAIL = 0.25, 0.4
 # A frame that differs from the plate in this share of its pixels follows a cut or a blackout.
 OTHER_SCENE = 0.95
-# A change is gradual if it is this many times its largest step between two sampled frames.
-GRADUAL_STEPS = 5.0
 # A blinking light is on in this share of the frames and switches this often, and two patterns
 # (lights may overlap) hold this share of its looks. Traffic switches too, but in ever new patterns.
 LIT_SHARE, BLINKS, PATTERN_ENERGY = 0.05, 6, 0.85
 
 
-def own_changes(frames: Floats, plate: Floats, hidden: Flags) -> tuple[Flags, Flags]:
-    """What is hidden but is no object, and which pixels of that are blinking lights."""
+def without_own_changes(frames: Floats, plate: Floats, hidden: Flags) -> tuple[Flags, Flags]:
+    """What objects alone hide, and which pixels are blinking lights."""
     residual = frames - plate
     lights = _blinking(residual, hidden)
-    own = _soft_light(residual, plate, hidden) | _switched(frames, plate, hidden)[:, None, None]
-    own |= lights | _drifting(residual, hidden)
-    return own, lights
+    # An object with soft edges also looks like light, and comes gradually. But it travels.
+    soft = _soft_light(residual, plate, hidden)
+    drifts, smooth = _drifting(residual, hidden)
+    # Only stretches of a track may be gradual, and each of those alone would seem to stay in place.
+    travellers = travelling(residual, (soft | smooth) & hidden & ~lights)
+    objects = with_skirts(hidden & ~soft & ~drifts, travellers)
+    return objects & ~lights & ~_switched(frames, plate, hidden)[:, None, None], lights
 
 
 def _soft_light(residual: Floats, plate: Floats, hidden: Flags) -> Flags:
@@ -60,19 +63,19 @@ def _switched(frames: Floats, plate: Floats, hidden: Flags) -> Flags:
     return switched | (areas > OTHER_SCENE)
 
 
-def _drifting(residual: Floats, hidden: Flags) -> Flags:
-    """What differs from the plate by gradual change: an object comes in one step."""
-    drifts = np.zeros_like(hidden)
+def _drifting(residual: Floats, hidden: Flags) -> tuple[Flags, Flags]:
+    """What differs from the plate by gradual change, and what by change that is at least smooth."""
     covered = hidden.any(axis=0)
-    if len(residual) > 2 * GRADUAL_STEPS and covered.any():
-        # A running median of five drops what passes by, and keeps steps and slopes.
-        lines = residual[:, covered]
-        padded = np.pad(lines, [(2, 2), (0, 0)], mode="symmetric")
-        steady = np.sort(sliding_window_view(padded, 5, axis=0))[..., 2]
-        steps = np.abs(np.diff(steady, axis=0)).max(axis=0)
-        gradual = np.ptp(steady, axis=0) > GRADUAL_STEPS * steps
-        drifts[:, covered] = gradual & (np.abs(lines - steady) < 2 * steps)
-    return blur(drifts) > 0.5
+    lines = residual[:, covered]
+    steady = running_middle(lines)
+    follows = np.abs(lines - steady) < 2 * largest_step(steady)
+
+    def changing_in(steps: float) -> Flags:
+        changes = np.zeros_like(hidden)
+        changes[:, covered] = gradual(steady, steps) & follows
+        return blur(changes) > 0.5
+
+    return changing_in(GRADUAL_STEPS), changing_in(SMOOTH_STEPS)
 
 
 def _blinking(residual: Floats, hidden: Flags) -> Flags:

@@ -1,6 +1,7 @@
 """Decide which pixels show an object, from what the background leaves unexplained."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,9 @@ CAUTION = 1.25
 # The objects' contrast is the size below which this share of the foreground's energy lies. A plain
 # median would be that of wide, faint shadows and waves.
 CONTRAST_ENERGY = 0.8
+# Where nothing darkens the scene, objects shine and cast nothing. So for a pixel that brightens,
+# the contrast counts as at most this many times that of what darkens.
+REFLECTION = 2.0
 
 # A pixel's vote is its squared size in tolerances, up to 2. A mean vote of 0.8 puts an object's
 # outline within a quarter of a pixel of its edge.
@@ -49,23 +53,29 @@ UNREST_PIXELS, CALMEST_TENTH, HIGHEST_UNREST = 2000, 0.126, 3.0
 OPPONENT_COLOURS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / [[3], [2**0.5], [6**0.5]]
 
 
+class Contrast(NamedTuple):
+    """The typical size of the foreground."""
+
+    overall: float
+    darkening: float  # of the parts that are darker than the background
+
+
 @dataclass(frozen=True)
 class Detector:
     """What a recording's noise and objects look like."""
 
     noise: Floats  # (planes, height, width): a standard deviation
-    contrast: float  # the typical size of the foreground
+    contrast: Contrast
     pooled_noise: Floats | None = None  # (height, width): the deviation of `pooled`
     spike: float = np.inf  # deviations at which one pixel is an object on its own
 
     def cautious(self) -> "Detector":
         """The detector whose masks are left out when noise is measured."""
-        return replace(self, contrast=CAUTION * self.contrast)
+        return replace(self, contrast=Contrast(*(CAUTION * size for size in self.contrast)))
 
     def find(self, residual: Floats, brightness: Floats, sensitivity: float = 1.0) -> Flags:
         """The mask of `residual`, from `planes`, on a background of the given brightness."""
-        shadow = np.minimum(SHADOW_DEPTH * np.abs(brightness), SHADOW_CONTRAST * self.contrast)
-        shadow = np.broadcast_to(shadow, residual[:, 0].shape)
+        shadow = self._shadow(residual[:, 0], brightness)
         unrest = self._unrest(residual[:, 0])
         votes, spikes, agrees = self._weigh(residual, shadow, unrest, sensitivity)
         spikes &= votes > SEED**2
@@ -82,6 +92,17 @@ class Detector:
         # In a clean recording, a patch that matches the background is background.
         return mask & ~(agrees & grow(~grow(~agrees, 1), 2)) if agrees.any() else mask
 
+    def _shadow(self, residual: Floats, brightness: Floats) -> Floats:
+        """The change that each pixel may owe to a shadow or a reflection."""
+        overall, darkening = self.contrast
+        shadow = np.minimum(SHADOW_DEPTH * np.abs(brightness), SHADOW_CONTRAST * overall)
+        # Light is reflected by the scene, whose range is free of the camera's bias level.
+        scene = np.ptp(brightness, axis=(-2, -1), keepdims=True)
+        reflection = np.minimum(scene, SHADOW_CONTRAST * REFLECTION * darkening)
+        if reflection.min() < SHADOW_CONTRAST * overall:
+            shadow = shadow - (shadow - reflection).clip(min=0) * (residual > 0)
+        return np.broadcast_to(shadow, residual.shape)
+
     def _weigh(
         self, residual: Floats, shadow: Floats, unrest: Floats, sensitivity: float
     ) -> tuple[Floats, Flags, Flags]:
@@ -93,7 +114,7 @@ class Detector:
             weigh_plane(
                 *(residual[frame, plane].ravel(), self.noise[plane].ravel()),
                 shadow[frame].flatten(),
-                *np.array([*limits, CLEAN_NOISE * self.contrast], np.float32),
+                *np.array([*limits, CLEAN_NOISE * self.contrast.overall], np.float32),
                 *(result[frame].ravel() for result in (votes, spikes, agrees)),
             )
         votes *= np.float32(sensitivity) ** 2
@@ -125,7 +146,30 @@ def pooled(residual: Floats, noise: Floats) -> Floats:
     return blur((residual / noise).clip(-FAINT_CLIP, FAINT_CLIP))
 
 
-def typical_contrast(sizes: Floats) -> float:
+def object_sizes(residual: Floats, mask: Flags, stride: int, least: Floats) -> Floats:
+    """The residual at every `stride`th masked pixel, in its strongest plane; negative if darker.
+
+    A pixel counts for no more than a neighbour in its row and one in its column. So specks and
+    streaks one pixel wide, as from cosmic rays, say nothing of the objects. Sizes that don't pass
+    the picture `least` are left out.
+    """
+    frames, rows, columns = np.unravel_index(np.flatnonzero(mask)[::stride], mask.shape)
+
+    def size(down: int, across: int) -> Floats:
+        places = (rows + down) % mask.shape[1], (columns + across) % mask.shape[2]
+        return np.max([np.abs(plane[frames, *places]) for plane in residual.swapaxes(0, 1)], axis=0)
+
+    beside = np.minimum(np.maximum(size(-1, 0), size(1, 0)), np.maximum(size(0, -1), size(0, 1)))
+    sizes = np.minimum(size(0, 0), beside)
+    return np.copysign(sizes, residual[frames, 0, rows, columns])[sizes > least[rows, columns]]
+
+
+def typical_contrast(sizes: Floats) -> Contrast:
+    """The contrast of some `object_sizes`."""
+    return Contrast(_strong_size(np.abs(sizes)), _strong_size(-sizes[sizes < 0]))
+
+
+def _strong_size(sizes: Floats) -> float:
     """The size of the foreground's strong parts. The top hundredth may be glitches: cap it."""
     if not len(sizes):
         return 0.0

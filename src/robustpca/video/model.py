@@ -13,7 +13,7 @@ from robustpca.video.courses import BASIS_VALUES, Courses, find_courses, telling
 from robustpca.video.filters import blur
 from robustpca.video.lines import mix
 from robustpca.video.masks import Detector, brightness_of, planes
-from robustpca.video.noise import calibrate, noise_floor
+from robustpca.video.noise import LOWEST_SPIKE, calibrate, noise_floor
 from robustpca.video.sample import Sample
 from robustpca.video.survey import Survey, take_survey
 
@@ -80,5 +80,6 @@ def _fit_detector(
 
     floor = noise_floor(mix(courses.scores.mean(axis=0), basis).reshape(shape), sample.step)
     rough = np.maximum(np.maximum(spread / 2, blur(spread)), floor)
-    detector = Detector(np.repeat(rough[None], shape[2], axis=0), survey.contrast)
+    # Lone pixels far past the noise, such as cosmic rays, must not be measured as noise.
+    detector = Detector(np.repeat(rough[None], shape[2], 0), survey.contrast, spike=LOWEST_SPIKE)
     return calibrate(detector.cautious(), residuals, count, floor, len(basis))

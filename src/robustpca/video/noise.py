@@ -7,7 +7,7 @@ import numpy as np
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Flags, Floats
 from robustpca.video.filters import blur, grow
-from robustpca.video.masks import Detector, pooled, typical_contrast
+from robustpca.video.masks import Detector, object_sizes, pooled, typical_contrast
 
 # Noise is averaged by this many blurs: over some 25 pixels, for an estimate within a few percent.
 NOISE_BLURS = 2
@@ -47,7 +47,7 @@ def calibrate(
     def measure(frames: slice) -> tuple[Floats, Floats, Floats]:
         residual, brightness, clear = residuals(frames)
         mask = rough.find(residual, brightness)
-        sizes = np.abs(np.moveaxis(residual, 1, 0)[:, mask][:, ::stride]).max(axis=0)
+        sizes = object_sizes(residual, mask, stride, floor)
         clear &= ~grow(mask, 2)
         residual *= clear[:, None]
         sums = np.empty_like(totals)

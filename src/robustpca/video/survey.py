@@ -13,11 +13,13 @@ from robustpca.base.threads import parallel_map
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.regression import regress
 from robustpca.video.courses import BASIS_VALUES, Courses, find_courses, without_objects
-from robustpca.video.flicker import own_changes
+from robustpca.video.flicker import without_own_changes
 from robustpca.video.lighting import gain_fields, surface_terms
+from robustpca.video.masks import Contrast
 from robustpca.video.order import middle, tightest_spread
 from robustpca.video.plate import find_objects, level
 from robustpca.video.sample import Sample
+from robustpca.video.travel import creeping, with_skirts
 
 # The copy has about this many pixels, but each stands for at most 6×6. What is too small to show
 # in it is left to the solver.
@@ -35,7 +37,7 @@ class Survey:
     hidden: Flags  # (frames, small height, small width)
     lights: Flags  # (small height, small width): blinking lights
     gains: Floats  # weights of the lighting's terms
-    contrast: float
+    contrast: Contrast
     rows: Indices  # for each full-size row, the small row that it falls in
     columns: Indices
     courses: Courses | None = None  # the solver's, where the plate is too stiff to be of use
@@ -69,10 +71,11 @@ def take_survey(sample: Sample, rng: Generator) -> Survey:
     gains, levelled = level(frames, sample.step, rng)
     if courses := _better_courses(sample, gains, rng):
         nothing = np.zeros(frames.shape[:3], bool)
-        return Survey(nothing, nothing[0], gains, 0.0, rows, columns, courses)
+        return Survey(nothing, nothing[0], gains, Contrast(0.0, 0.0), rows, columns, courses)
     plate, hidden, contrast = find_objects(levelled, sample.step)
-    own, lights = own_changes(levelled.mean(axis=-1), plate.mean(axis=-1), hidden)
-    return Survey(hidden & ~own, lights, gains, contrast, rows, columns)
+    grey = levelled.mean(axis=-1)
+    hidden, lights = without_own_changes(grey, plate.mean(axis=-1), hidden)
+    return Survey(with_skirts(hidden, creeping(grey)), lights, gains, contrast, rows, columns)
 
 
 def _better_courses(sample: Sample, gains: Floats, rng: Generator) -> Courses | None:
