@@ -19,6 +19,8 @@ CROWDING = 4.0
 FAINTEST_CROWD = 0.005
 # Glimpses that fill this share of the time from the first to the last are one run.
 UNBROKEN = 0.8
+# A frame within this share of a look's distance from the median belongs to its run, noise or not.
+SAME_LOOK = 0.25
 # Frames compared pairwise; the cost grows as their square.
 COMPARED_FRAMES = 64
 
@@ -38,7 +40,7 @@ def see_through_crowds(frames: Floats, floor: float) -> Plate:
         frames = np.delete(frames, len(frames) // 2, axis=0)
     plate = middle(frames)
     frames = frames[:: -(-len(frames) // COMPARED_FRAMES)]
-    glimpses = max(int(GLIMPSES * len(frames)), 4)
+    glimpses = max(round(GLIMPSES * len(frames)), 4)
     if len(frames) < 3 * glimpses:
         return Plate(
             plate, np.zeros(plate.shape[:2], bool), plate, float(np.median(np.abs(frames - plate)))
@@ -55,7 +57,8 @@ def see_through_crowds(frames: Floats, floor: float) -> Plate:
         np.sqrt(middle(squares.T)) > np.maximum(CROWDING * spread, FAINTEST_CROWD)
     )
     # One unbroken run could as well be someone who stands still: outlines must settle that.
-    alike = distances[every, best] <= 2 * (AGREEMENT * spread[:, None]) ** 2
+    reach = np.maximum(2 * (AGREEMENT * spread) ** 2, SAME_LOOK**2 * squares[every, best])
+    alike = distances[every, best] <= reach[:, None]
     span = len(frames) - alike.argmax(axis=1) - alike[:, ::-1].argmax(axis=1)
     recurs = alike.sum(axis=1) < UNBROKEN * span
     nearest = np.argsort(distances[every, best])[:, :glimpses]

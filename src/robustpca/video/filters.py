@@ -7,7 +7,7 @@ from robustpca.base.types import Array, Flags, Floats
 from robustpca.video.kernels import blur_stack, keep_regions
 
 
-def blur(pictures: Floats, times: int = 1) -> Floats:
+def blur(pictures: Floats | Flags, times: int = 1) -> Floats:
     """A binomial blur in float32: close to a Gaussian of variance `times`."""
     stack = np.require(pictures, np.float32, ["C", "W"]).reshape(-1, *pictures.shape[-2:])
     row = np.empty(stack.shape[2] + 4, np.float32)

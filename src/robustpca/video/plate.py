@@ -77,7 +77,7 @@ def _first_plate(frames: Floats, step: float) -> tuple[Floats, Floats, Contrast]
     usual = np.quantile(noise, (1 - crowded.mean()) / 2, axis=(1, 2), keepdims=True)
     calm = np.minimum(noise, usual, dtype=np.float32)
     residual = planes(frames - plate)
-    contrast = _contrast(residual, (np.abs(residual) > CLEAR * noise).any(axis=1), noise)
+    contrast = _contrast(residual, (np.abs(residual) - CLEAR * noise).max(axis=1) > 0, noise)
     noise = np.where(crowded, calm, noise)
     tolerance = np.maximum(CLEAR * noise.max(axis=0), SHADOW_CONTRAST * contrast.overall)
     plate, mended = remove_ghosts(frames, plate, stillest, tolerance)

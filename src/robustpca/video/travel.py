@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from robustpca.base.types import Flags, Floats
+from robustpca.base.types import Flags, Floats, Indices
 from robustpca.video.filters import blur, grow, regions
 from robustpca.video.order import DEVIATIONS_A_MEDIAN, gradual, middle, running_middle
 from robustpca.video.plate import CLEAR, MARGIN
@@ -74,7 +74,7 @@ def creeping(frames: Floats) -> Flags:
     return hidden & (blur(hidden) > 0.5) if hidden.any() else hidden
 
 
-def _path(excess: Floats, places: Floats) -> float:
+def _path(excess: Floats, places: Indices) -> float:
     """The deviation of the centre of `excess`, (frames, pixels), over its radius."""
     weights = excess.clip(min=0) ** 2 + 1e-30
     masses = weights.sum(axis=1)
