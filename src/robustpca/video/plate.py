@@ -44,7 +44,7 @@ CONTRAST_PIXELS = 10_000
 
 def level(frames: Floats, step: float, rng: Generator) -> tuple[Floats, Floats]:
     """The weights of each frame's gain, and the frames divided by their gains."""
-    rows, columns = np.indices(frames.shape[1:3], sparse=True)
+    rows, columns = np.arange(frames.shape[1])[:, None], np.arange(frames.shape[2])[None]
     terms = surface_terms(rows, columns, frames.shape[1:3])
     # A crowd can mislead the chain, so steady light gets its chance too.
     chained = frames / gain_fields(chain_gains(frames, terms, rng), terms, frames.dtype)
