@@ -78,10 +78,11 @@ def rounding_of(block: Floats) -> float:
     values = block[np.abs(block) > 0]
     with np.errstate(over="ignore"):
         single = values.astype(np.float32)
+    if not np.array_equal(values, single):
+        return ROUNDING_64
     # Whole numbers, halves and the like fit in float32 too, but have not been rounded to it.
     rounded = (single.view(np.uint32) & 0xFF > 0) & (values % 1 > 0)
-    was_single = np.array_equal(values, single) and 2 * np.count_nonzero(rounded) > len(values)
-    return ROUNDING_32 if was_single else ROUNDING_64
+    return ROUNDING_32 if 2 * np.count_nonzero(rounded) > len(values) else ROUNDING_64
 
 
 def _rescaled(cells: Floats, rows: Flags, columns: Flags) -> Core:

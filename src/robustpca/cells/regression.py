@@ -18,13 +18,15 @@ USUAL_CLEAN_SHARE = 0.4
 _EXACT_EFFORT, _NOISY_EFFORT = 4e6, 1e5
 # At a rank that leaves room for fewer draws, a search is not worth starting.
 _FEWEST_DRAWS = 16
+# With 30% errors a fit of rank 50 still succeeds on this many; more only cost time.
+_ENTRIES_A_COEFFICIENT = 7
 # An entry whose signal is under this many deviations of its noise says little about the fit.
 _INFORMATIVE = 2.0
 
 
 def sample_size(rank: int) -> int:
     """Entries that fix `rank` coefficients among many errors; whole vector registers of them."""
-    return max(128, -(-rank // 4) * 32)
+    return max(128, -(-rank * _ENTRIES_A_COEFFICIENT // 32) * 32)
 
 
 @dataclass

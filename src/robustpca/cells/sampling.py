@@ -14,7 +14,7 @@ from robustpca.cells.extension import Extended, extend, extend_noisy
 from robustpca.cells.fit import Factors
 from robustpca.cells.linalg import middle, quantile, reciprocal, singular_form
 from robustpca.cells.rank import MARGIN, identifiable_rank, modest_rank, residual_structure
-from robustpca.cells.regression import Style, sample_size
+from robustpca.cells.regression import Style
 
 # The side of the largest core that is tried unasked: room for rank 160.
 _LARGEST_CORE = 1024
@@ -149,7 +149,8 @@ def _far_above(values: Floats, most: int) -> Indices:
 
 
 def _larger(size: int) -> int:
-    return max(min(sample_size(size * 13 // 32), _LARGEST_CORE), size)
+    """Some ten times the cells."""
+    return max(min(size * 13 // 4, _LARGEST_CORE), size)
 
 
 def _above(factors: Factors, noise: float) -> Factors:
