@@ -104,7 +104,9 @@ class ArrayBlocks(Blocks):
             rows = slice(slab.start + part.start, slab.start + part.stop)
             total.add(rows, work(strip, rows))
 
-        height = max(STRIP_CELLS // width, min(_STRIP_ROWS, _LARGEST_STRIP_CELLS // width))
+        # A large matrix gets larger strips, so that its threads wait less on each other.
+        cells = min(max(len(numbers) * width // 64, STRIP_CELLS), 4 * STRIP_CELLS)
+        height = max(cells // width, min(_STRIP_ROWS, _LARGEST_STRIP_CELLS // width))
         parallel_map(run, spans(len(numbers), min(height, -(-self.shape[0] // 4))))
 
     def _map_slab(self, slab: slice, work: Work[Result]) -> list[Result]:

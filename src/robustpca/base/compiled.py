@@ -39,6 +39,11 @@ def inner(function: Function) -> Function:
     return numba.njit(**options)(function)
 
 
+def inlined(function: Function) -> Function:
+    """A step with one caller and many callees. Compiled apart, it would recompile them all."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 class _CompileNotice(event.Listener):
     """Explains the first call's pause, once, to someone at a terminal."""
 

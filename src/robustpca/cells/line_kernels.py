@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustpca.base.compiled import inner, kernel
+from robustpca.base.compiled import inlined, inner, kernel
 from robustpca.base.types import Array, Flags, Floats
 
 # An entry is an outlier beyond this many standard deviations: 6 normal entries in 100,000 are.
@@ -118,7 +118,7 @@ def _position(clean_share: float, observed: int, rank: int) -> int:
     return min(max(int(clean_share * observed + rank / 2), rank + 1), observed)
 
 
-@inner
+@inlined
 def _fit(
     design: Floats,
     leverage: Floats,
@@ -191,7 +191,7 @@ def _descend(
     _residuals(design, c, s)
 
 
-@inner
+@inlined
 def _search(
     design: Floats,
     leverage: Floats,
@@ -309,7 +309,7 @@ def _is_consensus(
     return subsets + (count - rank) * math.log(chance) < _LOG_FALSE_ALARMS
 
 
-@inner
+@inlined
 def _is_redundant(design: Floats, leverage: Floats, rounding: float, c: Floats, s: Scratch) -> bool:
     """Do the agreeing entries fix every coefficient, even with any one of them taken away?"""
     tolerance = _tolerance(0.0, rounding, c, len(leverage))
@@ -325,7 +325,7 @@ def _is_redundant(design: Floats, leverage: Floats, rounding: float, c: Floats, 
     return least > _SINGULAR
 
 
-@inner
+@inlined
 def _settle(design: Floats, leverage: Floats, sigma: float, c: Floats, s: Scratch) -> None:
     """Least squares on every entry whose studentised residual is within the cut."""
     residuals, kept, values = s.residuals, s.kept, s.values
