@@ -13,6 +13,7 @@ import robustpca as rp
 from benchmarks import peers
 from benchmarks.cases import scattered
 from benchmarks.measure import heading, row, seconds
+from robustpca.base.threads import limit_threads, parallel_map, spans
 
 
 def square(side, rank, noise=0.0):
@@ -51,11 +52,27 @@ def against_peers():
     faster("1000², rank 5: speed over pyrpca's", ours(X, 5), theirs, 150)
 
 
+def read_and_write(X, threads):
+    first, second = np.empty_like(X), np.empty_like(X)
+
+    def strip(rows):
+        first[rows], second[rows] = X[rows], 1.0
+
+    with limit_threads(threads):
+        parallel_map(strip, spans(len(X), 128))
+
+
 def against_the_limit():
     X = square(8000, 10)
     both, limit = ours(X, 10), seconds(lambda: (X.copy(), np.full_like(X, 1.0)), repeats=7)
-    at_most("8000², rank 10: time over one read and two writes", both, limit, 3)
-    faster("two threads over one", ours(X, 10, n_jobs=2), ours(X, 10, n_jobs=1), 1.6)
+    at_most("8000², rank 10: time over one thread's read and two writes", both, limit, 3)
+    faster("8000²: two threads over one", ours(X, 10, n_jobs=2), ours(X, 10, n_jobs=1), 1.6)
+    two, one = (seconds(partial(read_and_write, X, threads), repeats=7) for threads in (2, 1))
+    row(
+        "the same for the read and the writes alone", f"{one / two:.3g}× ({two:.3f} s, {one:.3f} s)"
+    )
+    X = square(4000, 10, 0.01)
+    faster("4000², noise 0.01: two threads over one", ours(X, n_jobs=2), ours(X, n_jobs=1), 1.6)
 
 
 def memory():
