@@ -15,7 +15,7 @@ from robustpca.base.types import Array
 from robustpca.io.tables.table import Table
 
 # Bounds the text in memory.
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 17
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-]([\d.,]+([eE][+-]?\d+)?%?)?$"
 _TIME_FORMATS = {
