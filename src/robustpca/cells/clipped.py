@@ -46,6 +46,11 @@ class ClippedFit:
         for _ in range(2):
             self._clip()
 
+    @classmethod
+    def empty(cls, X: Floats, style: Style) -> "ClippedFit":
+        """The fit of rank 0, to add components to."""
+        return cls(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), style)
+
     @property
     def rank(self) -> int:
         return self.basis.shape[1]

@@ -78,11 +78,11 @@ def extend_exact(sample: Blocks, core: CoreFit) -> Extended:
     """Fit the columns on the core's rows or, if that leaves any loose, on all the sample's."""
     scores = np.zeros((sample.shape[0], core.factors.rank))
     scores[core.rows] = core.factors.scores
-    basis = sized_basis(core.factors).basis
     if len(core.rows) < sample.shape[0] and core.factors.rank:
         quick = _exact_columns(sample, Factors(scores, core.factors.basis), None, core.style, False)
         if quick.model.pinned.all():
             return quick
+    basis = sized_basis(core.factors).basis
     block = sample.take(np.arange(sample.shape[0]), core.columns)
     rows = Regression(basis, None, core.style).fit(block)
     usable = rows.pinned if rows.pinned.any() else None

@@ -1,6 +1,5 @@
 """Fit a core: add components while residuals show some, seek consensus, drop what fits errors."""
 
-import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.types import Floats
@@ -23,7 +22,7 @@ def grow(
     X: Floats, style: Style, limit: int, at_least: int, rng: Generator, given_rank: int = 0
 ) -> ClippedFit:
     """A fit that starts with `at_least` components and has at most `limit`."""
-    fit = _empty_fit(X, style)
+    fit = ClippedFit.empty(X, style)
     more = residual_structure(fit, limit, rng, at_least)
     for _ in range(_MOST_ROUNDS):
         before = fit.rank
@@ -45,7 +44,7 @@ def grow(
 def exact_at_a_higher_rank(fit: ClippedFit, limit: int, rng: Generator) -> ClippedFit | None:
     """Try each rank in turn, from a fresh start."""
     for rank in range(fit.rank + 1, min(limit, min(fit.X.shape) // 2, fit.rank + 6) + 1):
-        trial = _empty_fit(fit.X, fit.style)
+        trial = ClippedFit.empty(fit.X, fit.style)
         trial.add(residual_structure(trial, rank, rng, rank))
         trial.run()
         trial = _converged(trial)
@@ -64,10 +63,6 @@ def with_rank(fit: ClippedFit, rank: int, rng: Generator) -> ClippedFit:
         fit.add(residual_structure(fit, rank - fit.rank, rng, rank - fit.rank))
     fit.run()
     return _converged(fit)
-
-
-def _empty_fit(X: Floats, style: Style) -> ClippedFit:
-    return ClippedFit(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), style)
 
 
 def _converged(fit: ClippedFit) -> ClippedFit:

@@ -79,3 +79,11 @@ def _difference(known: list[str], given: list[str]) -> str:
     ]
     cause = "; ".join(faults) or "they are in another order"
     return f"X must have the columns that the model was fitted to, but {cause}"
+
+
+def match_components(scores: Any, count: int) -> None:
+    """Refuse scores that don't have one column for each of a model's `count` components."""
+    if scores.shape[1] != count:
+        raise InputError(
+            f"the scores have {scores.shape[1]} columns, but the model has {count} components"
+        )

@@ -18,7 +18,6 @@ from robustpca.api.splitting import (
     solve_and_judge,
     warn_of,
 )
-from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
 from robustpca.cells.linalg import principal_axes
@@ -26,7 +25,7 @@ from robustpca.cells.model import Model
 from robustpca.cells.passes import check
 from robustpca.cells.regression import ROUNDING_32, Style
 from robustpca.cells.verdict import Judgement, judge_new
-from robustpca.estimators.checking import as_matrix, match_columns
+from robustpca.estimators.checking import as_matrix, match_columns, match_components
 from robustpca.estimators.saving import Saveable
 
 
@@ -109,11 +108,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         check_is_fitted(self)
         if not is_dask(X):
             X = check_array(X, ensure_all_finite="allow-nan", ensure_min_features=0)
-        if X.shape[1] != self.n_components_:
-            raise InputError(
-                f"the scores have {X.shape[1]} columns, but the model has "
-                f"{self.n_components_} components"
-            )
+        match_components(X, self.n_components_)
         with limit_threads(self.n_jobs):
             return X @ np.where(self._model.seen, self.components_, np.nan)
 

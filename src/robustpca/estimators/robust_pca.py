@@ -14,7 +14,7 @@ from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats
-from robustpca.estimators.checking import as_matrix, match_columns
+from robustpca.estimators.checking import as_matrix, match_columns, match_components
 from robustpca.estimators.saving import Saveable
 from robustpca.rows import stored
 from robustpca.rows.components import Components
@@ -122,11 +122,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         """The rows that have these scores, in the columns' own units."""
         check_is_fitted(self)
         scores = X if is_dask(X) else check_array(X)
-        if scores.shape[1] != self.n_components_:
-            raise InputError(
-                f"the scores have {scores.shape[1]} columns, but the model has "
-                f"{self.n_components_} components"
-            )
+        match_components(scores, self.n_components_)
         with limit_threads(self.n_jobs):
             return scores @ self.components_ * self.scale_ + self.mean_
 

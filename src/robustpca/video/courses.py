@@ -7,7 +7,6 @@ from numpy.random import Generator
 
 from robustpca.base.types import Floats
 from robustpca.cells.clipped import ClippedFit
-from robustpca.cells.fit import Factors
 from robustpca.cells.rank import ends_in_a_gap, residual_structure, strongest
 from robustpca.cells.regression import Style
 from robustpca.cells.solve import solve
@@ -94,7 +93,7 @@ def without_objects(X: Floats, courses: Courses, rng: Generator) -> Courses:
 
 
 def _clipped_fit(X: Floats, at_least: int, limit: int, rng: Generator) -> ClippedFit:
-    fit = ClippedFit(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), Style())
+    fit = ClippedFit.empty(X, Style())
     while fit.rank < limit and not fit.is_exact:
         more = residual_structure(fit, limit - fit.rank, rng, max(at_least - fit.rank, 0))
         if not more.rank:
