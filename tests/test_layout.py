@@ -6,8 +6,20 @@ import pytest
 import robustpca
 
 ROOT = Path(robustpca.__file__).parent
-LAYERS = ["base", "cells", "rows", "video", "api", "estimators", "io", "plots", "report", "cli"]
-NUMERICAL = LAYERS[:4]
+LAYERS = [
+    "base",
+    "stats",
+    "cells",
+    "rows",
+    "video",
+    "api",
+    "estimators",
+    "io",
+    "plots",
+    "report",
+    "cli",
+]
+NUMERICAL = LAYERS[:5]
 MODULES = sorted(path for path in ROOT.rglob("*.py") if path.parent != ROOT)
 
 

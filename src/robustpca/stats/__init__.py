@@ -1,0 +1,1 @@
+"""Robust statistics, and the factor model that matrices, tables and recordings share."""

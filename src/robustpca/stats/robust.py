@@ -1,0 +1,121 @@
+"""Medians, quantiles, spreads and rounding steps. All of them skip NaN.
+
+They sort, which NumPy does with vector instructions: several times quicker than `np.nanmedian`.
+"""
+
+import numpy as np
+
+from robustpca.base.compiled import inner, kernel
+from robustpca.base.types import Array, Floats
+
+# The standard deviation of a normal variable, in median absolute deviations.
+MAD_TO_SD = 1.482602218505602
+# A grid holds this share of the cells, to within this part of a step. The rest may be errors.
+_ON_GRID, _OFF_STEP = 0.7, 0.02
+# The quantiles of the gaps between neighbouring values that are tried as steps.
+_TRIED_GAPS = (0.8, 0.5, 0.2, 0.05, 0.0)
+# Values closer than this share of their size differ only by the arithmetic that made them.
+_SAME = 1e-13
+
+
+def quantile(values: Array, share: float, axis: int | None = None) -> Floats:
+    """The value nearest to this place in each sorted line; NaN for a line with no values."""
+    ordered, counts, axis = _ordered(values, axis)
+    return _at(ordered, (share * (counts - 1) + 0.5).astype(np.intp), axis)
+
+
+def median(values: Array, axis: int | None = None) -> Floats:
+    """Each line's median; NaN for a line with no values."""
+    ordered, counts, axis = _ordered(values, axis)
+    return _at(ordered, (counts - 1) // 2, axis) / 2 + _at(ordered, counts // 2, axis) / 2
+
+
+def spread(values: Array, axis: int | None = None) -> Floats:
+    """Each line's median absolute deviation, scaled to be a normal variable's deviation."""
+    center = median(values, axis)
+    deviations = np.abs(values - (center if axis is None else np.expand_dims(center, axis)))
+    return MAD_TO_SD * median(deviations, axis)
+
+
+def rounding_step(X: Array) -> Floats:
+    """For each column, the spacing of the grid that most of its values lie on, or 0.
+
+    A column of two values has their difference as its step. Shifting or negating changes nothing.
+    """
+    ordered = np.array(X.T, np.float64, order="C")
+    ordered.sort()
+    with np.errstate(over="ignore"):
+        gaps = np.diff(ordered)
+    tied = gaps <= _SAME * np.abs(ordered[:, 1:])
+    # On a coarse grid most distinct values may be errors, so the repeated ones show the step.
+    repeated = np.sort(np.where(tied, ordered[:, 1:], np.nan))
+    between = np.diff(repeated)
+    between[between <= _SAME * np.abs(repeated[:, 1:])] = np.nan
+    gaps[tied] = np.nan
+    # Three gaps or fewer would fit some grid by chance.
+    gaps[np.count_nonzero(gaps > 0, axis=1) < 4] = np.nan
+    tried = []
+    for candidates in (between, gaps):
+        candidates, counts, _ = _ordered(candidates, 1)
+        tried += [_at(candidates, (share * counts).astype(np.intp), 1) for share in _TRIED_GAPS]
+    steps = np.zeros(len(ordered))
+    _widest_grid(ordered, np.ascontiguousarray(np.transpose(tried)), steps)
+    return steps
+
+
+@kernel
+def _widest_grid(ordered: Floats, tried: Floats, steps: Floats) -> None:
+    for line in range(len(ordered)):
+        values = ordered[line]
+        count = run = longest = second = mode = runner_up = 0
+        while count < len(values) and values[count] == values[count]:
+            run = run + 1 if count and values[count] == values[count - 1] else 1
+            if run > longest:
+                if values[mode] != values[count]:
+                    second, runner_up = longest, mode
+                longest, mode = run, count
+            elif run > second:
+                second, runner_up = run, count
+            count += 1
+        for step in tried[line]:
+            # The commonest value may be off the grid: a mean that was put in for missing cells.
+            for anchor in (mode if longest > 1 else count // 2, runner_up):
+                if step > steps[line] and _is_grid(values[:count], anchor, step):
+                    steps[line] = step
+
+
+@inner
+def _is_grid(values: Floats, anchor: int, step: float) -> bool:
+    """Are most of the cells that differ from the anchor whole steps away from it?"""
+    on = off = 0
+    for way in (-1, 1):
+        # From one grid point to the next, so that the step's own error doesn't add up.
+        last, place = values[anchor], anchor + way
+        while 0 <= place < len(values) and off <= (1 - _ON_GRID) * len(values):
+            distance = abs(values[place] - last) / step
+            whole = np.rint(distance)
+            if abs(distance - whole) < (_OFF_STEP if whole else 1e-6) and distance < 1e6:
+                on, last = on + (values[place] != values[anchor]), values[place]
+            else:
+                off += 1
+            place += way
+    return on > _ON_GRID * (on + off) and off <= (1 - _ON_GRID) * len(values)
+
+
+def _ordered(values: Array, axis: int | None) -> tuple[Floats, Array, int]:
+    """The lines sorted with NaN last, each one's count of values, and the axis they lie along."""
+    ordered = np.sort(values, axis)
+    axis = axis or 0
+    if ordered.dtype.kind != "f":
+        ordered = ordered.astype(np.result_type(ordered, np.float32))
+    if not ordered.shape[axis]:
+        ordered = ordered.sum(axis, keepdims=True) + np.nan
+    last = ordered.take([-1], axis)
+    counts = np.full(last.shape, ordered.shape[axis])
+    if np.isnan(last).any():
+        counts -= np.isnan(ordered).sum(axis, keepdims=True)
+    return ordered, counts, axis
+
+
+def _at(ordered: Floats, places: Array, axis: int) -> Floats:
+    return np.take_along_axis(ordered, np.maximum(places, 0), axis).squeeze(axis)[()]
