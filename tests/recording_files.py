@@ -24,8 +24,9 @@ def clip(count=12, height=32, width=48, colour=False):
 def save_video(path, frames, codec="libx264", layout="yuv420p", rate=15, prepare=None, **muxing):
     with av.open(f"file:{path}", "w", container_options=muxing) as container:
         stream = container.add_stream(codec, rate)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = layout, 1
+        coder = stream.codec_context
+        coder.height, coder.width = frames[0].shape[:2]
+        coder.pix_fmt, coder.thread_count = layout, 1
         if prepare:
             prepare(stream)
         for frame in frames:

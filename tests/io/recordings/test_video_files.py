@@ -41,8 +41,9 @@ def test_layers_keep_size_and_rate_in_a_form_that_browsers_play(
     for name, expected in [("background", codec), ("foreground", codec), ("mask", "vp9")]:
         with av.open(tmp_path / f"out/{name}.mp4") as container:
             stream = container.streams.video[0]
-            assert (stream.codec_context.name, stream.pix_fmt) == (expected, "yuv420p")
-            assert (stream.height, stream.width, stream.average_rate) == (height, width, rate)
+            coder = stream.codec_context
+            assert (coder.name, coder.pix_fmt) == (expected, "yuv420p")
+            assert (coder.height, coder.width, stream.average_rate) == (height, width, rate)
     layout = "rgb24" if colour else "gray"
     background = load_video(tmp_path / "out/background.mp4", layout)
     assert np.abs(background - frames.astype(float)).mean() < 3
@@ -175,3 +176,12 @@ def test_a_name_with_a_colon_is_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     here = tmp_path.relative_to(tmp_path)
     assert len(write_layers(here / "take:1 é%d.mp4", here / "out:1")) == 12
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    def name(stream):
+        stream.container.metadata["title"] = "caf_"
+
+    path = save_video(tmp_path / "a.avi", clip(), "rawvideo", "bgr24", prepare=name)
+    path.write_bytes(path.read_bytes().replace(b"caf_", "café".encode("cp1252")))
+    np.testing.assert_array_equal(read(path), clip())

@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -20,6 +20,8 @@ _CONTAINERS = (
 )
 # With no codec allowed, opening cannot allocate a frame before its size is checked.
 NO_DECODING = {"codec_whitelist": "none"}
+# Before version 19, PyAV fails on a title that is not UTF-8 unless it is told not to.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 _COVER_ART: int = av.stream.Disposition.attached_pic.value
 # FFmpeg's flags of a format: AVFMT_NOTIMESTAMPS and AVFMT_TS_DISCONT.
 _NO_TIMES, _TIMES_JUMP = 0x80, 0x200
@@ -54,15 +56,21 @@ def stream_facts(path: Path) -> StreamFacts:
         measured = None
         if latest > earliest and stream.time_base:
             measured = (packets - 1) / (int(latest - earliest) * stream.time_base)
-        rate = _rate(stream.average_rate, measured, container.format.flags)
-        return StreamFacts(packets, rate, stream.sample_aspect_ratio, bool(height and width))
+        rate = _rate(fraction(stream.average_rate), measured, container.format.flags)
+        aspect = fraction(stream.sample_aspect_ratio)
+        return StreamFacts(packets, rate, aspect, bool(height and width))
+
+
+def fraction(ratio: Any) -> Fraction | None:
+    """PyAV's ratio, whose type and whose way of saying "unknown" depend on its version."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 
 def open_container(path: Path, options: dict[str, str]) -> InputContainer:
     limits = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
     try:
         # The prefix keeps a name with a colon from being taken for a URL.
-        return av.open(f"file:{path}", options=limits | options, metadata_errors="replace")
+        return av.open(f"file:{path}", options=limits | options, **_ANY_TITLE)
     except av.FFmpegError:
         raise InputError(
             f"{path} is damaged or truncated, or is not a recording: "

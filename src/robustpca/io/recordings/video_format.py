@@ -94,16 +94,17 @@ class VideoFormat:
             codec, options = ("ffv1", {}) if archival else _browser_codec(shape, lossless)
             stream = container.add_stream(codec, _storable(self.rate), options)
             assert isinstance(stream, av.VideoStream)
-            stream.height, stream.width = shape[:2]
-            stream.pix_fmt = layout if archival else "yuv420p"
+            coder = stream.codec_context
+            coder.height, coder.width = shape[:2]
+            coder.pix_fmt = layout if archival else "yuv420p"
             # Encoders' output depends on their number of threads; the layers share them instead.
-            stream.thread_count = 1
-            stream.color_range = levels
+            coder.thread_count = 1
+            coder.color_range = levels
             if not archival:
-                stream.colorspace = self.matrix
-                stream.color_primaries, stream.color_trc = self.primaries, self.curve
+                coder.colorspace = self.matrix
+                coder.color_primaries, coder.color_trc = self.primaries, self.curve
             if self.aspect:
-                stream.codec_context.sample_aspect_ratio = self.aspect
+                coder.sample_aspect_ratio = self.aspect
             converter, times = VideoReformatter(), count()
 
             def write(values: Array) -> None:

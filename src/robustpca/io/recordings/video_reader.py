@@ -16,6 +16,7 @@ from robustpca.base.types import Array
 from robustpca.io.recordings.container import (
     NO_DECODING,
     StreamFacts,
+    fraction,
     open_container,
     picture_stream,
     stream_facts,
@@ -39,7 +40,7 @@ def open_video(path: Path) -> Recording:
         if first is None or decoder is None:
             raise InputError(f"{path} holds no picture that can be decoded; it may be truncated")
         bits = _bits(first.format, decoder.name)
-        rate = facts.rate or decoder.framerate or _DEFAULT_RATE
+        rate = facts.rate or fraction(decoder.framerate) or _DEFAULT_RATE
     check_size(path, first.height, first.width)
     turned, flips = _orientation(first)
     size = (first.height, first.width)
