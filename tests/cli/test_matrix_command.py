@@ -104,3 +104,15 @@ def test_a_refusal_leaves_no_output_and_an_earlier_result_stays(run):
     assert "--force" in run("in.csv", fails=True)
     run("in.csv", "--force")
     assert [path.name for path in Path("out").glob("low_rank.*")] == ["low_rank.csv"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", ["in.csv", "in.npy"])
+def test_an_anomaly_has_the_value_that_the_file_has(run, name, seed):
+    rng = np.random.default_rng(seed)
+    X = np.outer(rng.uniform(5, 9, 40 + 30 * seed), rng.uniform(1e5, 5e5, 8)).round(2)
+    X[[2, 30, 11], [3, 0, 5]] = 1.65, 0.07, -12.3
+    np.save(name, X) if name == "in.npy" else np.savetxt(name, X, delimiter=",")
+    run(name)
+    listed = pd.read_csv("out/anomalies.csv", dtype=str)["value"]
+    assert set(listed[:3]) == {"1.65", "0.07", "-12.3"}

@@ -1,13 +1,16 @@
 """The result of splitting a matrix, and the list of its bad cells."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robustpca.api.sources import is_dask, labels_of
+from robustpca.api.sources import is_dask, labels_of, open_blocks
+from robustpca.base.blocks import STRIP_CELLS, Blocks
 from robustpca.base.errors import InputError
+from robustpca.base.threads import spans
 from robustpca.base.types import Array, Floats
 from robustpca.cells.fit import Verdict
 from robustpca.cells.worst import WorstCells, worst_cells
@@ -48,6 +51,8 @@ class Decomposition:
             found = _worst_on_workers(self.low_rank, self.sparse, units, top)
         else:
             found = worst_cells(np.asarray(self.low_rank), np.asarray(self.sparse), units, top)
+        with suppress(OSError, RuntimeError, ValueError):  # X's file may be closed by now.
+            found = with_input_values(found, open_blocks(self.data))
         table = anomaly_table(found)
         if labels := labels_of(self.sparse):
             table["row"] = labels.rows.to_flat_index()[found.rows]
@@ -63,6 +68,21 @@ class Decomposition:
             count = int(np.count_nonzero(self.outliers))
             facts.append(f"{count:,} outlier{'s' * (count != 1)} ({count / height / width:.2%})")
         return f"<Decomposition: {', '.join(facts)}{f'; {self.cause}' if self.cause else ''}>"
+
+
+def with_input_values(found: WorstCells, blocks: Blocks) -> WorstCells:
+    """Put X's own numbers in place of low rank + sparse, whose last digits are rounded."""
+    order = np.argsort(found.rows)
+    rows, starts = np.unique(found.rows[order], return_index=True)
+    starts, values = np.append(starts, len(order)), found.values.copy()
+    for span in spans(len(rows), 4 * STRIP_CELLS // blocks.shape[1]):
+        cells = order[starts[span.start] : starts[span.stop]]
+        inside = np.searchsorted(rows[span], found.rows[cells])
+        values[cells] = blocks.take(rows[span])[inside, found.columns[cells]]
+    # X is not a copy, and its owner may have mended it since.
+    rounding = 4 * np.spacing(np.maximum(abs(found.values), abs(found.expected)))
+    unchanged = abs(values - found.values) <= rounding
+    return found._replace(values=np.where(unchanged, values, found.values))
 
 
 def anomaly_table(found: WorstCells) -> "pd.DataFrame":

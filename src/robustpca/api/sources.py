@@ -130,5 +130,6 @@ def _frame_values(frame: Any) -> Array:
                     f"column {name!r} holds {value!r} in row {label!r}, which is not a real "
                     "number; mend it, drop the column, or make it the index"
                 )
-    single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in frame.dtypes)
+    dense = [getattr(dtype, "subtype", dtype) for dtype in frame.dtypes]  # of sparse columns
+    single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dense)
     return frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustpca.api.decomposition import anomaly_table
+from robustpca.api.decomposition import anomaly_table, with_input_values
 from robustpca.api.sources import Labels
 from robustpca.api.splitting import check_request, solve_and_judge, warn_of
 from robustpca.base.blocks import ArrayBlocks, Blocks
@@ -38,7 +38,7 @@ def solve_into(
     rank, noise = settings["rank"], settings["noise"]
     check_request(blocks.shape, rank, noise)
     labels = Labels(pd.RangeIndex(1, len(mapped) + 1), pd.Index(data.variables))
-    writer, seed = _Writer(blocks, paths), settings["random_state"]
+    writer, seed = _Writer(blocks, paths, data.transposed), settings["random_state"]
     with limit_threads(n_jobs):
         solved = solve_and_judge(blocks, labels, rank, noise, seed, writer.output)
     warn_of(solved, labels)
@@ -54,13 +54,15 @@ def solve_into(
         cause=judgement.cause,
         outliers=tally.outliers,
         missing=mapped.size - tally.agreeing - tally.outliers,
-        anomalies=anomaly_table(writer.worst.cells()),
+        anomalies=anomaly_table(with_input_values(writer.worst.cells(), blocks)),
     )
 
 
 class _Writer:
-    def __init__(self, blocks: Blocks, paths: list[Path]) -> None:
-        self.low_rank, self.sparse = (NpyRows.create(p, blocks.shape, blocks.dtype) for p in paths)
+    def __init__(self, blocks: Blocks, paths: list[Path], transposed: bool) -> None:
+        self.low_rank, self.sparse = (
+            NpyRows.create(path, blocks.shape, blocks.dtype, transposed) for path in paths
+        )
         self.model: Model | None = None
         self.lock = threading.Lock()
 

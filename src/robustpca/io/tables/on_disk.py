@@ -5,7 +5,7 @@ report, not a signal that kills.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,8 +22,11 @@ class NpyRows:
         self.progress, self.passes = progress, 0
 
     @classmethod
-    def create(cls, path: Path, shape: tuple[int, int], dtype: np.dtype) -> "NpyRows":
-        return cls(np.lib.format.open_memmap(path, "w+", dtype, shape))
+    def create(cls, path: Path, shape: tuple[int, int], dtype: np.dtype, transposed: bool) -> Self:
+        """With `transposed` the file holds the transpose: the same bytes, in Fortran order."""
+        stored = shape[::-1] if transposed else shape
+        mapped: Any = np.lib.format.open_memmap(path, "w+", dtype, stored, transposed)
+        return cls(mapped.T if transposed else mapped)
 
     def __len__(self) -> int:
         return self.shape[0]

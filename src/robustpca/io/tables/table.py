@@ -88,6 +88,7 @@ class Table:
     sheet: str | None = None
     index: tuple[int, ...] = ()
     notes: list[str] = field(default_factory=list)  # what was skipped or inferred
+    transposed: bool = False  # whether the file has these rows as its columns
 
 
 def check_size(rows: int, columns: int, limit: int = MAX_CELLS) -> None:
