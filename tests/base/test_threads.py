@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import robustpca as rp
 from benchmarks.cases import scattered
+from robustpca.base import threads
 from robustpca.base.threads import limit_threads, parallel_map
 
 
@@ -36,6 +37,39 @@ def test_blas_has_one_thread_during_a_call_and_its_own_number_after():
         with limit_threads(), limit_threads(1):
             assert blas_threads() == {1}
         assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("first_leaves_first", [False, True])
+def test_overlapping_calls_from_user_threads_bound_blas_and_restore_it(first_leaves_first):
+    # Each pool is one living thread, in which a call is entered and left step by step.
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
+        calls = [(a, limit_threads(1)), (b, limit_threads(1))]
+        for thread, call in calls:
+            thread.submit(call.__enter__).result()
+        for thread, call in calls if first_leaves_first else calls[::-1]:
+            assert thread.submit(blas_threads).result() == {1}
+            thread.submit(call.__exit__, None, None, None).result()
+        assert blas_threads() == {2}
+        with threadpool_limits(1, "blas"):
+            assert blas_threads() == {1}
+
+
+def test_a_limit_that_holds_for_one_thread_is_set_in_each(monkeypatch):
+    class PerThread(threading.local):
+        num_threads = 4
+
+        def set_num_threads(self, count):
+            self.num_threads = count
+
+    def seen(_):
+        time.sleep(0.002)
+        return library.num_threads
+
+    library = PerThread()
+    monkeypatch.setattr(threads, "_blas_libraries", lambda _: ([], [library]))
+    with limit_threads(3):
+        assert {library.num_threads, *parallel_map(seen, range(12))} == {1}
+    assert library.num_threads == 4
 
 
 def test_an_error_in_one_item_reaches_the_caller():

@@ -5,8 +5,8 @@ thread inside each. So `n_jobs` bounds every thread, and never changes a result.
 """
 
 import os
-import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController, get_cached_controller
 
 from robustpca.base.errors import InputError
 
@@ -27,10 +27,26 @@ _allowed: ContextVar[int | None] = ContextVar("allowed_threads", default=None)
 
 @contextmanager
 def limit_threads(n_jobs: int | None = None) -> Iterator[None]:
-    """Run the block on at most `n_jobs` threads: None keeps an outer limit, -1 takes every core."""
+    """Run the block on a limited number of threads, with BLAS on one inside each.
+
+    Parameters
+    ----------
+    n_jobs
+        The most threads. None keeps an outer limit, and -1 takes every core.
+
+    Returns
+    -------
+    A context manager, which any number of the user's threads may be in at once.
+
+    Examples
+    --------
+    >>> with limit_threads(3):
+    ...     thread_count()
+    3
+    """
     token = _allowed.set(thread_count() if n_jobs is None else _count(n_jobs))
     try:
-        with _serial_blas.held():
+        with _serial_blas.held(), _serial_in_this_thread():
             yield
     finally:
         _allowed.reset(token)
@@ -42,27 +58,40 @@ def thread_count() -> int:
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work` on each item, in order. A nested call runs on its caller's thread alone."""
-    pending = list(enumerate(items))[::-1]
+    """Apply `work` to each item. A nested call runs on its caller's thread alone.
+
+    Parameters
+    ----------
+    work
+        A function of one item that releases the GIL for most of its time.
+    items
+        The pieces of the job.
+
+    Returns
+    -------
+    The results, in the items' order.
+
+    Examples
+    --------
+    >>> parallel_map(abs, [-2, 3])
+    [2, 3]
+    """
+    # ThreadPoolExecutor.map leaves the caller idle and makes a future for each item. On two cores
+    # it took 2.2 ms for 64 empty items against 0.4 ms, and 3% to 9% longer on whole fits.
+    pending = deque(enumerate(items))
     helpers = min(thread_count(), len(pending)) - 1
     if helpers < 1:
-        return [work(item) for _, item in reversed(pending)]
+        return [work(item) for _, item in pending]
     results: list[Any] = [None] * len(pending)
-    taking = threading.Lock()
 
     def drain() -> None:
         token = _allowed.set(1)
         try:
-            while True:
-                with taking:
-                    if not pending:
-                        return
-                    position, item = pending.pop()
-                results[position] = work(item)
+            with _serial_in_this_thread():
+                while taken := _next_of(pending):
+                    results[taken[0]] = work(taken[1])
         finally:
-            # After an error or Ctrl-C, the other threads stop at the end of their item.
-            with taking:
-                pending.clear()
+            pending.clear()  # After an error or Ctrl-C, the others stop at the end of their item.
             _allowed.reset(token)
 
     # A pool for each call: one that outlived the call would be dead after a fork.
@@ -80,6 +109,13 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def _next_of(pending: deque[Item]) -> Item | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -91,33 +127,61 @@ def _count(n_jobs: int) -> int:
 
 
 @lru_cache(maxsize=1)
-def _blas_libraries(_modules_loaded: int) -> ThreadpoolController:
-    """Looking for libraries takes milliseconds, and only an import can bring a new one."""
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries(controller: ThreadpoolController) -> tuple[list[Any], list[Any]]:
+    """The libraries with one limit for the whole process, and those with one for each thread."""
+    libraries = controller.select(user_api="blas").lib_controllers
+    own = [
+        library
+        for library in libraries
+        if library.internal_api == "mkl"
+        or (library.internal_api == "openblas" and library.threading_layer == "openmp")
+    ]
+    return [library for library in libraries if library not in own], own
+
+
+@contextmanager
+def _serial_in_this_thread() -> Iterator[None]:
+    _, libraries = _blas_libraries(get_cached_controller())
+    before = [library.num_threads for library in libraries]
+    try:
+        for library in libraries:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, count in zip(libraries, before, strict=True):
+            library.set_num_threads(count)
 
 
 class _SerialBlas:
-    """BLAS has one thread count a process: the first caller lowers it, the last restores it."""
+    """Where a limit holds for the process, the first caller lowers it and the last restores it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.callers = 0
-        self.limits: list[tuple[ThreadpoolController, Any]] = []
+        self.before: dict[str, tuple[Any, int]] = {}
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self.lock:
-            libraries = _blas_libraries(len(sys.modules))
-            if not self.limits or self.limits[-1][0] is not libraries:
-                self.limits.append((libraries, libraries.limit(limits=1)))
+            for library in _blas_libraries(get_cached_controller())[0]:
+                if library.filepath not in self.before:
+                    self.before[library.filepath] = library, library.num_threads
+                    self._set(library, 1)
             self.callers += 1
         try:
             yield
         finally:
             with self.lock:
                 self.callers -= 1
-                while self.limits and not self.callers:
-                    self.limits.pop()[1].restore_original_limits()
+                while self.before and not self.callers:
+                    self._set(*self.before.popitem()[1])
+
+    @staticmethod
+    def _set(library: Any, count: int) -> None:
+        """threadpoolctl obeys only the thread that set OpenBLAS's limit last, until it is told."""
+        OpenBLASController.clear_controlling_thread(force=True)
+        library.set_num_threads(count)
+        OpenBLASController.clear_controlling_thread()
 
     def renew_lock(self) -> None:
         """A fork copies the lock, but not the thread that may hold it."""
