@@ -38,13 +38,11 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
         print_summary,
         separate_into,
         write_account,
-        writing_to,
     )
     from robustpca.io.recordings import open_recording
 
     with (
         limit_threads(n_jobs),
-        writing_to(output),
         result_folder(output, _NAMES, force=force, inputs=[]) as scratch,
     ):
         with collected_warnings() as warnings, progress() as report:

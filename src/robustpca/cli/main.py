@@ -1,5 +1,6 @@
 """The command group. A failure that the user can mend ends in one line, never a traceback."""
 
+import io
 import signal
 import sys
 from typing import Any
@@ -14,6 +15,12 @@ from robustpca.cli.video import video
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # A pipe's encoding may lack a character of a column's name. Python spares only stderr.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        return super().main(*arguments, **options)
+
     def invoke(self, context: click.Context) -> Any:
         # Leave by an exception, as Ctrl-C does, so that unfinished output is removed.
         for name in ("SIGTERM", "SIGHUP"):

@@ -1,17 +1,22 @@
 """Write a command's result into its folder whole, or not at all."""
 
+import errno
 import json
+import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from robustpca import InputError, __version__
 
 SUMMARY = "summary.json"
 REPORT = "report.html"
+_LOCK = ".unfinished.lock"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -20,24 +25,42 @@ def result_folder(
 ) -> Iterator[Path]:
     """Yield a scratch folder, whose contents move into `folder` if the block succeeds.
 
-    `names` are the files to be written, besides the summary and the report. Enter the block before
-    any work: it refuses at once to replace an earlier result unasked, or an input at all.
+    Enter the block before any work: it refuses at once to join another run, or to replace an
+    earlier result unasked, or an input at all.
+
+    Parameters
+    ----------
+    folder
+        Where the result goes. It is made if need be.
+    names
+        The files to be written, besides the summary and the report.
+    force
+        Whether an earlier result may be replaced.
+    inputs
+        Files that must survive.
+
+    Returns
+    -------
+    A context manager that gives the scratch folder.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as out:
+    ...     with result_folder(Path(out), ["a.txt"], force=False, inputs=[]) as scratch:
+    ...         (scratch / "a.txt").touch()
+    ...     os.listdir(out)
+    ['a.txt']
     """
-    doomed = {folder / name for name in (*names, SUMMARY, REPORT, *_earlier_files(folder))}
-    replaced = sorted(path for path in doomed if path.exists())
-    for source in inputs:
-        if any(source.resolve().is_relative_to(path.resolve()) for path in replaced):
-            raise InputError(f"the result would replace the input {source}; choose another folder")
-    if replaced and not force:
-        raise InputError(
-            f"{folder} already holds {replaced[0].name}; "
-            "choose another folder, or add --force to replace the earlier result"
-        )
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
-            fresh, old = Path(scratch, "fresh"), Path(scratch, "old")
+    sources = [source.resolve() for source in inputs]
+    with _naming(folder), _created(folder), _alone_in(folder):
+        _clear_leftovers(folder, sources)
+        replaced = _to_replace(folder, names, force, sources)
+        # Not a TemporaryDirectory: on Windows its owner-only permissions stay with what leaves it.
+        scratch = folder / f".unfinished-{os.getpid()}"
+        fresh, old = scratch / "fresh", scratch / "old"
+        scratch.mkdir()
+        try:
             fresh.mkdir()
             old.mkdir()
             yield fresh
@@ -45,11 +68,8 @@ def result_folder(
                 [(path, old / path.name) for path in replaced]
                 + [(path, folder / path.name) for path in fresh.iterdir()]
             )
-    except BaseException:
-        for path in created:
-            with suppress(OSError):
-                path.rmdir()
-        raise
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_summary(scratch: Path, summary: dict[str, Any]) -> None:
@@ -62,6 +82,76 @@ def write_summary(scratch: Path, summary: dict[str, Any]) -> None:
         allow_nan=False,
     )
     (scratch / SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+
+@contextmanager
+def _naming(folder: Path) -> Iterator[None]:
+    """Name the user's folder when writing fails. The error itself names a hidden file, or none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM and ".unfinished" not in str(error.filename):
+            raise
+        cause = os.strerror(error.errno or errno.EIO)
+        raise InputError(f"cannot write the result to {folder}: {cause}") from None
+
+
+@contextmanager
+def _created(folder: Path) -> Iterator[None]:
+    """Make the folder and its parents, and take them away again if the block fails."""
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for path in created:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Hold the folder's lock, which the system releases however the process ends."""
+    lock = FileLock(folder / _LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"another run is writing to {folder}; wait for it to end, or choose another folder"
+        ) from None
+    try:
+        yield
+    finally:
+        # Windows removes only a closed file. Elsewhere the file must go while it is still locked,
+        # or a run that had just taken it over would lose it.
+        if os.name == "nt":
+            lock.release()
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+        lock.release()
+
+
+def _clear_leftovers(folder: Path, sources: list[Path]) -> None:
+    """Remove the scratch folders of killed runs. Only the holder of the lock knows them dead."""
+    for scratch in folder.glob(".unfinished-*"):
+        ours = {part.name for part in scratch.glob("*")} <= {"fresh", "old"}
+        if ours and not any(source.is_relative_to(scratch.resolve()) for source in sources):
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _to_replace(folder: Path, names: Iterable[str], force: bool, sources: list[Path]) -> list[Path]:
+    doomed = {folder / name for name in (*names, SUMMARY, REPORT, *_earlier_files(folder))}
+    replaced = sorted(path for path in doomed if path.exists())
+    for source in sources:
+        if any(source.is_relative_to(path.resolve()) for path in replaced):
+            raise InputError(f"the result would replace the input {source}; choose another folder")
+    if replaced and not force:
+        raise InputError(
+            f"{folder} already holds {replaced[0].name}; "
+            "choose another folder, or add --force to replace the earlier result"
+        )
+    return replaced
 
 
 def _earlier_files(folder: Path) -> set[str]:

@@ -1,10 +1,7 @@
 """The work of `robustpca video`, which `robustpca demo` shares. Import it inside a command."""
 
-import errno
 import math
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -117,18 +114,6 @@ def write_account(folder: Path, summary: dict[str, Any], preview: Preview) -> No
     """Write the report and the summary."""
     (folder / REPORT).write_text(recording_page(summary, preview), encoding="utf-8")
     write_summary(folder, summary)
-
-
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Name the user's folder when it is full. The error itself names a scratch file, or none."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        cause = os.strerror(error.errno)
-        raise click.ClickException(f"cannot write the result to {folder}: {cause}") from None
 
 
 def print_summary(summary: dict[str, Any], folder: Path, names: Sequence[str]) -> None:

@@ -50,7 +50,7 @@ def _positive(context: click.Context, option: click.Parameter, value: float) -> 
     metavar="N",
     type=click.IntRange(min=1),
     default=1,
-    help="Make the picture N times smaller, by averaging blocks of N×N pixels.",
+    help="Make the picture N times smaller, by averaging blocks of N by N pixels.",
 )
 @click.option(
     "--format",
@@ -87,12 +87,11 @@ def video(
         print_summary,
         separate_into,
         write_account,
-        writing_to,
     )
     from robustpca.io.recordings import Selection, layer_names
 
     settings = Settings(sensitivity, rank, Selection(*frames, shrink), kind, random_state)
-    with writing_to(output), ExitStack() as unfinished:
+    with ExitStack() as unfinished:
         with limit_threads(n_jobs), collected_warnings() as warnings, progress() as report:
             recording = open_source(source, settings, report)
             scratch = unfinished.enter_context(

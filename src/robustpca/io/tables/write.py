@@ -2,6 +2,7 @@
 
 import datetime
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -29,22 +30,31 @@ _TIME_FORMATS = {
 def write_like(table: Table, values: Array, path: Path) -> None:
     """Write `values` in place of the table's own, between its labels, as `path`'s ending says."""
     if path.suffix == ".npy" and table.labels.columns.empty and table.header is None:
-        np.save(path, values)
+        _save(path, values)
         return
     numbers = pd.DataFrame(values, columns=table.variables, copy=False)
     frame = pd.concat([table.labels, numbers], axis=1)[table.names]
     if path.suffix == ".npy":
-        np.save(path, frame.to_numpy() if table.header is None else _records(frame))
+        _save(path, frame.to_numpy() if table.header is None else _records(frame))
     elif path.suffix == ".parquet":
         _with_index(frame, table).to_parquet(path)
     elif path.suffix == ".xlsx":
-        _write_workbook(frame, table.header, table.sheet, path)
+        try:
+            _write_workbook(frame, table.header, table.sheet, path)
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None  # The system's own, such as a full disk.
     else:
         _write_text(frame, table.header, "\t" if path.suffix == ".tsv" else ",", path)
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     _write_text(frame, list(frame.columns), ",", path)
+
+
+def _save(path: Path, array: Array) -> None:
+    """Given a real file, NumPy writes past Python, and its error loses the system's cause."""
+    with path.open("wb") as file:
+        np.lib.format.write_array(SimpleNamespace(write=file.write), array)
 
 
 def _write_text(frame: pd.DataFrame, header: list[str] | None, separator: str, path: Path) -> None:
