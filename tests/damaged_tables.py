@@ -21,6 +21,7 @@ from robustpca.io.tables import output_suffix, read_table, write_like
 
 MOST_SECONDS, MOST_BYTES = 5, 3 * 2**30
 NAMES = ["a.csv", "german.csv", "bare.txt", "a.xlsx", "inner.xlsx", "a.parquet", "a.npy", "rec.npy"]
+NAMES += ["a.csv.gz", "a.csv.zip"]
 _SCRAPS = [b'"', b"\n", b",", b";", b"\0", b"e999", b"-", b"<", b"=", b"99999999999", b"ZZZ"]
 
 
@@ -32,6 +33,8 @@ def intact(name):
     file = io.BytesIO()
     if name == "a.csv":
         labelled.to_csv(file)
+    elif name.startswith("a.csv."):
+        labelled.to_csv(file, compression="gzip" if name.endswith("gz") else "zip")
     elif name == "german.csv":
         file.write(b"Titel\n\n")
         labelled.to_csv(file, sep=";", decimal=",", index=False)

@@ -49,6 +49,11 @@ _OPTIONS = (
         "--labels", metavar="LIST", multiple=True, help="Columns of numbers to carry as labels."
     ),
     click.option(
+        "--transpose",
+        is_flag=True,
+        help="Each sample is a column of the file, and each variable a row, as in gene tables.",
+    ),
+    click.option(
         "--missing",
         metavar="TEXT",
         multiple=True,

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from robustpca import InputError
-from robustpca.io.tables import ReadOptions, read_table
+from robustpca.io.tables import ReadOptions, delimited, output_suffix, read_table
 
 CLEAN = "name,a,b\nAl,1234.5,-2\nBo,2.5,30\nCy,7.25,4\n"
 VALUES = [[1234.5, -2], [2.5, 30], [7.25, 4]]
@@ -48,6 +48,8 @@ SPELLINGS = {
     "groups above names": ",size,size\n" + CLEAN,
     "units": below_header(",kg,m/s"),
     "bracketed units": below_header(",(furlongs),[-]"),
+    "two rows of units": below_header(",furlongs,deg C\n,Min,Avg"),
+    "three rows of units": below_header("Unit,sv,psu\n,(raw),(raw)\n,Smp,Smp"),
     "dashes for units": below_header(",-,-"),
     "empty rows": below_header("\n,,\n  ") + ",,\n\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -184,7 +186,7 @@ def test_repeated_and_blank_names_are_made_distinct(read):
         (CLEAN.replace("1234.5,-2", "lost,gone"), "row 1 .*'lost'", {}, None),
         (",a\nx,oops\ny,2\nz,3\n", "row 1 .*'oops'", {}, None),
         ("oops,2\n3,4\n5,1\n", "row 1 .*'oops'.*--header", {"header": True}, [3, 5]),
-        ("a,b\n<1,1\n<1,5\n<1,2\n2,7\n3,1\n", "row 1 .*'<1'", {"labels": ("a",)}, [1, 5, 2, 7, 1]),
+        ("a,b\nlo,1\nlo,5\nlo,2\n2,7\n3,1\n", "row 1 .*'lo'", {"labels": ("a",)}, [1, 5, 2, 7, 1]),
         (CLEAN.replace("2.5", "10²"), "'10²', which is not a number", {}, None),
         (CLEAN.replace("2.5", "1e999"), "row 2 .*infinite", {}, None),
         (CLEAN.replace("2.5", '"2,5"'), "row 2 .*decimal mark is '.'", {}, None),
@@ -242,3 +244,64 @@ def test_any_table_survives_any_dialect(read, seed):
     frame = pd.DataFrame(X).add_prefix("v")
     text = frame.to_csv(sep=separator, decimal=decimal, header=seed % 4 > 0, index=seed % 4 > 1)
     assert_array_equal(read(text).values, X)
+
+
+@pytest.mark.parametrize("width", [1, 3, 6, 12])
+@pytest.mark.parametrize(
+    "about", ['"site","hourly"', '"site","CR6","E12","Std.9","CPU:a","s7","T"']
+)
+def test_a_loggers_rows_of_units_are_skipped(read, width, about):
+    X = np.random.default_rng(width).normal(12, 1, (20, width)).round(2)
+    names = [f"T{column}" for column in range(width)]
+    head = [["TIMESTAMP", "RECORD", *names], ["TS", "RN", *["Deg C"] * width]]
+    head.append(["", "", *["Avg"] * width])
+    body = [[f"2024-01-01 00:{at:02}:00", 70 + at, *row] for at, row in enumerate(X)]
+    table = read(f'"TOA5",{about}\n' + pd.DataFrame(head + body).to_csv(header=False, index=False))
+    assert_array_equal(table.values, X)
+    assert (table.variables, list(table.labels)) == (names, ["TIMESTAMP", "RECORD"])
+    assert "lines 1, 3, 4 above" in table.notes[0]
+
+
+def test_units_need_no_label_beside_them_but_a_failed_case_is_not_units(read):
+    assert_array_equal(read("a,b\nknots,psu\nAvg,Avg\n5,2\n3,9\n").values, [[5, 2], [3, 9]])
+    with pytest.raises(InputError, match="'ERR'"):
+        read("day,a,b\nTS,V,C\n2024-01-01,ERR,OVF\n2024-01-02,5,2\n2024-01-03,3,9\n")
+
+
+@pytest.mark.parametrize("sign", ["<", "< ", "<=", "≤", ">"])
+@pytest.mark.parametrize(("separator", "decimal"), [",.", ";,"])
+@pytest.mark.parametrize("share", [0.05, 0.8])
+@pytest.mark.parametrize("header", [False, True])
+def test_a_value_beyond_a_limit_is_read_at_the_limit(read, sign, separator, decimal, share, header):
+    rng = np.random.default_rng(0)
+    beyond = rng.random((40, 3)) < share
+    beyond[:2] = True
+    X = np.where(beyond, 1.6, rng.uniform(2, 9, beyond.shape).round(2))
+    cells = pd.DataFrame(np.where(beyond, f"{sign}1.6", X.astype(str)), columns=[*"abc"])
+    table = read(cells.to_csv(sep=separator, index=False, header=header).replace(".", decimal))
+    assert_array_equal(table.values, X)
+    assert f"Read {beyond.sum()} cells beyond a detection limit" in table.notes[-1]
+
+
+def test_a_first_row_of_limits_is_data(read):
+    assert_array_equal(read("a,b\n<1,<2\n5,7\n3,9\n").values, [[1, 2], [5, 7], [3, 9]])
+
+
+def test_classes_such_as_under_18_are_names_and_labels(read):
+    table = read("age,Hg,<2,>50\n<18,<1,5,2\n18-65,<1,3,9\n>65,<1,4,4\n")
+    assert table.variables == ["<2", ">50"]
+    assert (table.why_label, table.notes) == ({"age": "text or dates", "Hg": "only limits"}, [])
+
+
+@pytest.mark.parametrize("ending", ["csv.gz", "TSV.GZ", "csv.bz2", "txt.xz", "csv.zip"])
+def test_compressed_text_reads_like_plain_text(tmp_path, monkeypatch, ending):
+    path, frame = tmp_path / f"in.{ending}", pd.DataFrame(VALUES * 20, columns=["a", "é"])
+    frame.to_csv(path, sep="," if "csv" in ending else "\t", index=False)
+    assert_array_equal(read_table(path).values, frame)
+    assert output_suffix(path) == (".csv" if "csv" in ending else ".tsv")
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="limited to"):
+        patch.setattr(delimited, "MAX_BYTES", 400)  # Between its packed and its unpacked size.
+        read_table(path)
+    path.write_bytes(path.read_bytes()[:-12])
+    with pytest.raises(InputError, match="damaged"):
+        read_table(path)

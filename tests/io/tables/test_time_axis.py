@@ -42,3 +42,49 @@ def test_a_time_axis_is_a_label_unless_chosen(read, name, values):
 )
 def test_a_measurement_is_no_time_axis(read, name, values):
     assert read(name, values).variables == ["a", "b", name]
+
+
+def times_of(tmp_path, **labels):
+    frame = pd.DataFrame(labels)
+    frame.assign(a=np.sin(np.arange(len(frame)))).to_csv(tmp_path / "log.csv", index=False)
+    return read_table(tmp_path / "log.csv").time_index()
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%Y-%m-%d %H:%M:%S", "%Y/%m/%d %H:%M", "%Y%m%dT%H%M", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M"),
+        *("%m/%d/%Y %I:%M %p", "%m/%d/%y %H:%M", "%d.%m.%y %H:%M", "%d %b %Y %H:%M"),
+    ],
+)
+@pytest.mark.parametrize("step", ["6h", "D", "MS", "-1D"])
+def test_dates_in_any_spelling_give_the_time_index(tmp_path, spelling, step):
+    times = pd.date_range("2024-02-01", periods=30, freq=step)
+    assert list(times_of(tmp_path, site="A", when=times.strftime(spelling))) == list(times)
+
+
+def test_a_date_and_a_time_in_two_columns_are_joined(tmp_path):
+    times = pd.date_range("2024-02-01", periods=30, freq="5h")
+    found = times_of(tmp_path, day=times.strftime("%d/%m/%Y"), at=times.strftime("%H:%M"))
+    assert list(found) == list(times)
+
+
+@pytest.mark.parametrize("zoned", [False, True])
+def test_the_end_of_summer_time_does_not_hide_the_time_index(tmp_path, zoned):
+    times = pd.date_range("2024-10-26", periods=200, freq="15min", tz="Europe/Oslo")
+    times = times if zoned else times.tz_localize(None)
+    assert list(times_of(tmp_path, when=times)) == list(times)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_stored_dates_give_the_time_index(tmp_path, suffix):
+    frame = OTHERS.set_axis(pd.date_range("2024-02-01", periods=30, freq="12h"))
+    (frame.to_excel if suffix == "xlsx" else frame.to_parquet)(tmp_path / f"in.{suffix}")
+    assert list(read_table(tmp_path / f"in.{suffix}").time_index()) == list(frame.index)
+
+
+def test_a_time_axis_of_numbers_gives_numbers_and_other_labels_give_none(tmp_path):
+    assert list(times_of(tmp_path, t=EVEN)) == list(EVEN)
+    assert list(times_of(tmp_path, year=range(1990, 2020), b=SHUFFLED)) == list(range(1990, 2020))
+    born = pd.Timestamp("1970-01-01") + pd.to_timedelta((9000 * SHUFFLED).round(), "D")
+    assert times_of(tmp_path, id=range(20001, 20031), who="Al Smith", born=born) is None

@@ -7,10 +7,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from robustpca import InputError
-from robustpca.io.tables import ReadOptions, read_table
+from robustpca.io.tables import ReadOptions, read_table, write_like
 
 DAY = datetime.date(2024, 1, 31)
 ROWS = [["day", "a", "b"], [DAY, 1.234, 7], [DAY, 987, "#N/A"], [DAY, 2, "4,5"]]
@@ -136,3 +137,42 @@ def test_a_small_file_of_too_many_cells_is_refused_unread(tmp_path):
 def test_an_unknown_kind_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"save it as a \.csv"):
         read_table(tmp_path / "in.sav")
+
+
+@pytest.mark.parametrize("engine", ["xlsxwriter", "openpyxl"])
+def test_formulas_that_were_never_computed_are_refused(tmp_path, engine):
+    frame = pd.DataFrame({"a": [5, 2, 8], "b": [f"=A{row}*2" for row in (2, 3, 4)]})
+    frame.to_excel(tmp_path / "in.xlsx", index=False, engine=engine)
+    with pytest.raises(InputError, match="formula in cell B2"):
+        read_table(tmp_path / "in.xlsx")
+
+
+@pytest.mark.parametrize(("values", "computed"), [([4, 0, 7], False), ([0, 0, 0], True)])
+def test_a_formula_may_truly_give_zero(tmp_path, values, computed):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        book.calc_on_load = not computed
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, [5, 1, 8])
+        for row, value in enumerate(values):
+            sheet.write_formula(row, 1, f"=A{row + 1}-1", None, value)
+    assert_array_equal(read_table(tmp_path / "in.xlsx").values[:, 1], values)
+
+
+def test_a_folder_of_parquet_parts_is_one_table_in_natural_order(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(24, 2)), columns=["a", "b"])
+    frame.assign(month=np.arange(24) // 2 + 1).to_parquet(tmp_path, partition_cols=["month"])
+    for clutter in ("_temporary/0.parquet", "out/summary.json", "out/sparse.parquet", "_SUCCESS"):
+        (tmp_path / clutter).parent.mkdir(exist_ok=True)
+        (tmp_path / clutter).touch()
+    table = read_table(tmp_path)
+    assert_array_equal(table.values, frame)
+    assert table.labels["month"].tolist() == [str(row // 2 + 1) for row in range(24)]
+    write_like(table, 2 * table.values, tmp_path / "out/sparse.parquet")
+    assert_array_equal(pd.read_parquet(tmp_path / "out/sparse.parquet")[["a", "b"]], 2 * frame)
+
+
+@pytest.mark.parametrize("name", ["in.xlsx", "in.parquet"])
+def test_limits_are_read_in_typed_files_too(tmp_path, name):
+    frame = pd.DataFrame({"a": ["<1.6", "2.5", "4"], "b": [4, 1, 2]})
+    (frame.to_excel if name == "in.xlsx" else frame.to_parquet)(tmp_path / name)
+    assert_array_equal(read_table(tmp_path / name).values[:, 0], [1.6, 2.5, 4])

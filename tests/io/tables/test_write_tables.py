@@ -3,6 +3,8 @@ import csv
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -63,3 +65,37 @@ def test_text_is_no_formula_link_or_markup_in_a_workbook(tmp_path):
     assert [cell.value for cell in texts] == ["=name", *labels]
     assert {(cell.data_type, cell.hyperlink) for cell in texts} == {("s", None)}
     assert {cell.value for cell in numbers[1:]} == {-1.5}
+
+
+def test_parquet_labels_come_back_unchanged(tmp_path):
+    labels = {
+        "id": pa.array([2**60 + 1, None, 2**60 + 2]),
+        "chip_id": pa.array([2**64 - 1, 2**64 - 2, None], pa.uint64()),
+        "tags": pa.array([[("k", 1)], None, []], pa.map_(pa.string(), pa.int8())),
+        "steps": pa.array([[1, 2], [3], None]),
+        "place": pa.array([{"x": 1}, {"x": 2}, None]),
+    }
+    pq.write_table(pa.table({"a": [5, None, 2], **labels}), tmp_path / "in.parquet")
+    table = read_table(tmp_path / "in.parquet")
+    write_like(table, table.values / 2, tmp_path / "out.parquet")
+    expected = pa.table({"a": [2.5, None, 1], **labels})
+    assert pq.read_table(tmp_path / "out.parquet").equals(expected)
+    write_csv(table.labels, tmp_path / "out.csv")
+    text = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
+    assert text["id"].tolist() == [str(2**60 + 1), "", str(2**60 + 2)]
+    assert text["tags"].tolist() == ["[('k', 1)]", "", "[]"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [pd.MultiIndex.from_product([["T", "p"], ["in", "out"]], names=["what", "where"]), range(4)],
+)
+@pytest.mark.parametrize("index", [None, range(5, 8), [[*"aab"], [1, 2, 1]]])
+@pytest.mark.parametrize("dtype", ["Int64", "float32"])
+def test_parquet_keeps_any_index_and_columns(tmp_path, columns, index, dtype):
+    frame = pd.DataFrame([[9, 2, 5, 1], [3, 8, 1, 7], [4, 4, 6, 2]], index, columns, dtype)
+    frame.to_parquet(tmp_path / "in.parquet")
+    table = read_table(tmp_path / "in.parquet")
+    write_like(table, table.values / 2, tmp_path / "out.parquet")
+    expected = frame.astype(table.values.dtype) / 2
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)

@@ -1,8 +1,8 @@
 """Tables in files: CSV and its kin, xlsx, Parquet and .npy.
 
 Text and workbooks become a `Grid` of cells (delimited, workbook), in which `layout` finds the
-header and the data. Parquet and .npy say that themselves (binary). `roles` then parts the
-variables from the labels.
+header and the data. Parquet and .npy say that themselves (binary). `transposing` turns
+the body if asked to, and `roles` then parts the variables from the labels.
 """
 
 from robustpca.io.tables.read import output_suffix, read_table

@@ -1,6 +1,9 @@
 """Read Parquet and .npy, whose columns come with their types."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -13,15 +16,50 @@ from robustpca.io.tables.delimited import trimmed
 from robustpca.io.tables.spelling import Kind, read_numbers
 from robustpca.io.tables.table import Body, ReadOptions, check_size
 
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
 
 def read_parquet(path: Path, options: ReadOptions) -> Body:
-    with pq.ParquetFile(path, page_checksum_verification=True) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        rows = max(file.metadata.num_rows, sum(group.num_rows for group in groups))
-        check_size(rows, max(file.metadata.num_columns, 1))
-        columns = file.read(use_threads=False)
-    columns.validate(full=True)
-    return _typed_body(columns.to_pandas(use_threads=False), options)
+    """One file, or a folder's parts, whose subfolders such as site=A give one more label each."""
+    parts = parquet_parts(path)
+    described = [pq.read_metadata(part) for part in parts]
+    rows = sum(
+        file.row_group(at).num_rows for file in described for at in range(file.num_row_groups)
+    )
+    rows = max(rows, sum(file.num_rows for file in described))
+    check_size(rows, max(1, *(file.num_columns for file in described)))
+    arrow = pa.concat_tables(
+        [_read_part(part, path) for part in parts], promote_options="permissive"
+    )
+    arrow.validate(full=True)
+    frame = arrow.to_pandas(use_threads=False, integer_object_nulls=True)
+    return replace(_typed_body(frame, options), arrow=arrow)
+
+
+def parquet_parts(path: Path) -> list[Path]:
+    """In natural order. Writers hide their unfinished work, and a summary marks our own results."""
+    if not path.is_dir():
+        return [path]
+    parts = [
+        part
+        for part in path.rglob("*")
+        if part.suffix.lower() in (".parquet", ".pq")
+        and part.is_file()
+        and not any(name[0] in "._" for name in part.relative_to(path).parts)
+        and (part.parent == path or not part.with_name("summary.json").exists())
+    ]
+    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+
+
+def _read_part(part: Path, folder: Path) -> pa.Table:
+    with pq.ParquetFile(part, page_checksum_verification=True) as file:
+        arrow = file.read(use_threads=False)
+    for name in part.relative_to(folder).parts[:-1]:
+        key, found, value = map(unquote, name.partition("="))
+        if found and key not in arrow.column_names:
+            label = pa.scalar(None if value == _NO_PARTITION else value, pa.string())
+            arrow = arrow.append_column(key, pa.repeat(label, len(arrow)).dictionary_encode())
+    return arrow
 
 
 def read_npy(path: Path, options: ReadOptions) -> Array | Body:
@@ -50,12 +88,14 @@ def _typed_body(frame: pd.DataFrame, options: ReadOptions) -> Body:
     kinds, values = np.full(shape, Kind.WORD, np.uint8), np.full(shape, np.nan)
     for place, column in enumerate(columns):
         holds = pd.api.types.infer_dtype(column)
-        if column.dtype.kind in "iuf" or holds == "decimal":
+        if column.dtype.kind in "iuf" or holds in ("decimal", "integer"):
             values[:, place] = column.to_numpy(float, na_value=np.nan)
             kinds[:, place] = Kind.PLAIN
         elif holds == "string":
             text = trimmed(pa.array(column.astype("string").fillna("")))
             kinds[:, place], values[:, place] = read_numbers(text, options.missing)
+        elif holds == "mixed":  # Lists, maps and records.
+            columns[place] = column.map(str, na_action="ignore")
         kinds[column.isna().to_numpy(), place] = Kind.EMPTY
     header = ["" if column.name is None else str(column.name) for column in columns]
     return Body(header, kinds, values, columns.__getitem__, separator=",", index=tuple(levels))

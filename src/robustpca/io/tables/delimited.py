@@ -1,18 +1,24 @@
 """Cut a text file into cells."""
 
+import bz2
 import csv
+import gzip
+import io
+import lzma
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustpca.base.errors import InputError
+from robustpca.io.failures import decoding
 from robustpca.io.tables.spelling import Kind, matches, read_numbers
 from robustpca.io.tables.table import Grid, ReadOptions, check_size
 
@@ -27,9 +33,28 @@ _CELLS_AT_ONCE = 1 << 18
 _BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff\x1a"
 
 
+def _unzip(path: Path, mode: str) -> IO[bytes]:
+    with ZipFile(path) as archive:  # Its member stays open. macOS adds a hidden twin of each.
+        names = [name for name in archive.namelist() if not re.search(r"(^|/)(\.|$)", name)]
+        if len(names) != 1:
+            raise InputError(f"it holds {len(names)} files, not one; unpack the one to read")
+        return archive.open(names[0])
+
+
+COMPRESSIONS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _unzip,
+}
+
+
 def read_delimited(path: Path, options: ReadOptions) -> Grid:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"text files are limited to {MAX_BYTES / 1e9:g} GB; save it as .npy")
+    # Unpacks a compressed file once, which tells its size and shows any damage.
+    with decoding("it"), _open(path) as file:
+        file.seek(MAX_BYTES)
+        if file.read(1):
+            raise InputError(f"text files are limited to {MAX_BYTES / 1e9:g} GB; save it as .npy")
     try:
         separator = options.separator or _find_separator(_lines(path, options), options.decimal)
         return _cut(_lines(path, options), separator)
@@ -44,11 +69,16 @@ def trimmed(cells: Iterable[str]) -> pa.Array:
     return pc.utf8_trim(pa.array(cells, pa.large_string()), _BLANKS)
 
 
+def _open(path: Path) -> Any:
+    return COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
+
+
 def _lines(path: Path, options: ReadOptions) -> Iterator[str]:
     """The file's lines. A skipped one is left blank, so that the others keep their numbers."""
     try:
-        file = path.open(encoding=options.encoding)
+        file = io.TextIOWrapper(stored := _open(path), options.encoding)
     except LookupError:
+        stored.close()
         raise InputError(f"{options.encoding!r} is not a known text encoding") from None
     with file:
         for number, line in enumerate(file, 1):

@@ -8,10 +8,12 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.io.tables.numeric_header import numbers_are_names
 from robustpca.io.tables.spelling import Kind
-from robustpca.io.tables.table import Grid
+from robustpca.io.tables.table import Grid, ReadOptions
 
 # Longer than an instrument's block of settings.
 _TOP_ROWS = 200
+# Campbell's loggers open a file with a line about themselves, as long as the names may be.
+_LOGGER_FORMATS = ("TOA5", "TOACI1")
 _UNIT = (
     r"(?:[kMGhdcmµμun]?(?:m|g|s|l|L|Hz|Pa|V|A|W|Wh|J|N|K|M|B|mol|bar|eV|cal)|°[CF]?|%|[$€£]|1/s"
     r"|min|h|d|t|ha|yr|years?|days?|deg|in|ft|lbs?|pp[mb]|rpm|mmHg|USD|EUR|GBP|count|units?)"
@@ -21,13 +23,15 @@ _UNITS = re.compile(rf"\(.*\)|\[.*\]|-?|{_UNIT}(?:[/·* ]{_UNIT})*")
 
 
 def find_header(
-    grid: Grid, kinds: Array, values: Floats, rows: Indices, given: bool | None
+    grid: Grid, kinds: Array, values: Floats, rows: Indices, options: ReadOptions
 ) -> tuple[int | None, int]:
     """The grid row that names the columns, if any, and the place in `rows` where data start."""
-    counts = (kinds >= Kind.PLAIN).sum(axis=0)
+    given, counts = options.header, (kinds >= Kind.PLAIN).sum(axis=0)
     numeric = (counts > 0) & (2 * counts >= (kinds == Kind.WORD).sum(axis=0))
     numeric = numeric if numeric.any() else counts > 0
     top = kinds[rows[:_TOP_ROWS]]
+    # A class such as <18 names a column; a detection limit comes again below.
+    top[(top == Kind.LIMIT) & ((kinds == Kind.LIMIT).sum(axis=0) == 1)] = Kind.WORD
     numbers = (top[:, numeric] >= Kind.PLAIN).sum(axis=1)
     words = (top[:, numeric] == Kind.WORD).sum(axis=1)
     filled = (top != Kind.EMPTY).sum(axis=1)
@@ -40,11 +44,17 @@ def find_header(
     corner = top[:, 0] == Kind.EMPTY  # as it is above an index
     wordy = (words > numbers) & (2 * (filled + corner) > filled[first_data]) & full_length
     if given is not False and wordy[:first_data].any():
-        place = _names_among(grid, rows, np.flatnonzero(wordy[:first_data]))
-        units = place + 2 < len(rows) and _is_units(
-            grid.row(rows[place + 1]), numeric, words[place + 1]
-        )
-        return int(rows[place]), place + 1 + units
+        place = _names_among(grid, rows, np.flatnonzero(wordy[:first_data]), first_data)
+        start = place + 1
+        # Under the names of samples, rows of words are their labels.
+        while start < first_data and not options.transpose:
+            row, follows = rows[start], start > place + 1
+            if not _is_units(
+                grid.row(row), kinds[row], grid.row(rows[first_data]), numeric, follows
+            ):
+                break
+            start += 1
+        return int(rows[place]), start
 
     titles = (filled == 1) & (filled[first_data] > 1) & (top == Kind.WORD).any(axis=1)
     titles |= ~full_length & (top == Kind.WORD).any(axis=1)
@@ -56,15 +66,17 @@ def find_header(
     return (int(rows[start]), start + 1) if given else (None, start)
 
 
-def _names_among(grid: Grid, rows: Indices, places: Indices) -> int:
+def _names_among(grid: Grid, rows: Indices, places: Indices, first_data: int) -> int:
     """Of several rows of words, the names are the most varied, in the block next to the data."""
 
     def merit(place: int) -> tuple[bool, int, int, int]:
         cells = grid.row(rows[place])
         gaps_above = grid.lines[rows[place]] - place
         remark = cells[0].startswith("#") and len(cells[0]) > 1
+        remark |= cells[0] in _LOGGER_FORMATS
         # The first cell is blank above an index, so it says nothing.
-        return not remark, len(set(cells[1:]) - {""}), gaps_above, -place
+        varied = len(set(cells[1 : grid.lengths[rows[first_data]]]) - {""})
+        return not remark, varied, gaps_above, -place
 
     last = grid.row(rows[places[-1]])
     if len(places) > 1 and all(cell[:1] in "([" for cell in last):  # units, however varied
@@ -72,11 +84,27 @@ def _names_among(grid: Grid, rows: Indices, places: Indices) -> int:
     return int(max(places, key=merit))
 
 
-def _is_units(cells: list[str], numeric: Flags, words: int) -> bool:
+def _is_units(cells: list[str], kinds: Array, data: list[str], numeric: Flags, more: bool) -> bool:
+    """Whether a row describes the columns, and is no case whose measurements all failed.
+
+    `data` is a row that surely is a case. With `more`, the row above holds units.
+    """
+    words = [cells[at] for at in np.flatnonzero(numeric & (kinds == Kind.WORD))]
     if not words:  # Dashes for no unit, but not the missing cells of a labelled row.
         return set(cells) <= {"", "-"}
-    above_numbers = (cell for cell, wanted in zip(cells, numeric, strict=True) if wanted)
-    return all(map(_UNITS.fullmatch, above_numbers))
+    if (kinds[numeric] >= Kind.LIMIT).sum() >= len(words):
+        return False
+    if all(map(_UNITS.fullmatch, words)) or cells[0].casefold().startswith("unit"):
+        return True
+    labels = [(cells[at], data[at]) for at in np.flatnonzero(~numeric) if data[at]]
+    if not labels:
+        return more or len(set(words)) > 1
+    # A case has a name, or a time, like the others.
+    return all(not own or _has_digit(usual) > _has_digit(own) for own, usual in labels)
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
 
 
 def _refuse_decimal_commas(grid: Grid, kinds: Array, rows: Indices) -> None:

@@ -17,7 +17,7 @@ def find_body(grid: Grid, options: ReadOptions) -> Body:
         raise InputError("it is empty")
     if not (kinds >= Kind.PLAIN).any():
         raise InputError(f"it holds no rows of numbers; it starts with {some(grid.row(rows[0]))!r}")
-    header_row, start = find_header(grid, kinds, values, rows, options.header)
+    header_row, start = find_header(grid, kinds, values, rows, options)
     end = len(rows) - footer_length(grid, kinds, values, rows[start:])
     data = rows[start:end]
     if not data.size:

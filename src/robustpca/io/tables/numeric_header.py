@@ -5,12 +5,10 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.io.tables.spelling import Kind
-from robustpca.io.tables.table import Grid, is_whole
+from robustpca.io.tables.table import SURE_RUN, Grid, in_order, is_whole
 
 # So many evenly spaced numbers are no accident; three or four can be.
 _SURE_AXIS = 5
-# Chance puts this many numbers in order once in 20,000 rows.
-_SURE_ORDER = 8
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
 
 
@@ -35,13 +33,13 @@ def numbers_are_names(
     outside = (names > np.fmax.reduce(data)) | (names < np.fmin.reduce(data))
     if outside.mean() <= 0.5:
         return False
-    ordered = _in_order(names)
+    ordered = in_order(names)
     even = ordered and len(names) > 2 and _evenness(names) == 1
     years = ordered and whole and names.min() >= _FIRST_YEAR and names.max() <= _LAST_YEAR
     years = years and not ((data >= _FIRST_YEAR) & (data <= _LAST_YEAR)).mean() > 0.5
     if years or (even and (len(names) >= _SURE_AXIS or spelled_apart)):
         return True
-    if ordered and len(names) >= _SURE_ORDER and not any(map(_in_order, data)):
+    if ordered and len(names) >= SURE_RUN and not any(map(in_order, data)):
         return True
     codes = spelled_apart and outside.all() and len(set(names)) == len(names) > 2
     if codes or (even and outside.all()):
@@ -60,11 +58,6 @@ def _are_fractions(kinds: Array, data: Floats) -> bool:
 
 def _is_index(kinds: Array, values: Floats) -> bool:
     return bool((kinds == Kind.WORD).all() or (values[0] in (0, 1) and all(np.diff(values) == 1)))
-
-
-def _in_order(numbers: Floats) -> bool:
-    steps = np.diff(numbers)
-    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def _evenly_spaced(rows: Floats) -> bool:

@@ -1,8 +1,8 @@
 """Read a file of any kind into a `Table`, or refuse it with the cause."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +10,18 @@ import pandas as pd
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Flags
-from robustpca.io.tables.binary import read_npy, read_parquet
+from robustpca.io.failures import decoding
+from robustpca.io.tables.binary import parquet_parts, read_npy, read_parquet
+from robustpca.io.tables.dates import runs_one_way
 from robustpca.io.tables.decimals import settle_decimals
-from robustpca.io.tables.delimited import read_delimited
+from robustpca.io.tables.delimited import COMPRESSIONS, read_delimited, trimmed
 from robustpca.io.tables.layout import find_body
 from robustpca.io.tables.names import column_names, select
 from robustpca.io.tables.roles import find_expected, find_labels
-from robustpca.io.tables.spelling import Kind
+from robustpca.io.tables.spelling import Kind, read_limits
 from robustpca.io.tables.table import Body, ReadOptions, Table, shortened, some
+from robustpca.io.tables.time_axis import is_time_axis
+from robustpca.io.tables.transposing import transpose
 from robustpca.io.tables.workbook import read_workbook
 
 # Each ending that is read, and the ending of the results that take its kind.
@@ -33,65 +37,94 @@ _SUFFIXES = {
     ".pq": ".parquet",
     ".npy": ".npy",
 }
+_TEXT = (".csv", ".tsv")
 
 
 def read_table(
     path: Path, options: ReadOptions | None = None, expected: Sequence[str] | None = None
 ) -> Table:
-    """Read `path`. If its columns have names, `expected` picks the variables and their order."""
+    """Read a table, and part its variables from its labels.
+
+    Parameters
+    ----------
+    path
+        A file of any kind that is read, or a folder of Parquet files.
+    options
+        The user's answers to what the file leaves open.
+    expected
+        If the columns have names, these pick the variables and their order.
+
+    Returns
+    -------
+    Table
+        With one row for each sample, whichever way the file has them.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "a.csv").write_text("site;lead\\nA;<1,6\\nB;2,5\\n")
+    ...     read_table(Path(folder, "a.csv")).values.tolist()
+    [[1.6], [2.5]]
+    """
     options = options or ReadOptions()
     suffix = output_suffix(path)
     try:
         # Overflow in a cell is reported by its row and column, further on.
         with np.errstate(all="ignore"):
             contents = _contents(path, suffix, options)
-            if isinstance(contents, Body):
+            if not isinstance(contents, Body):
+                return _table_of_matrix(contents, options)
+            if not contents.kinds.size:
+                raise InputError("it holds no data")
+            if not options.transpose:
                 return _table_of_body(contents, options, expected)
-            return _table_of_matrix(contents, options)
+            turned, options, stored = transpose(contents, options)
+            return replace(
+                _table_of_body(turned, options, expected), stored=stored, sheet=stored.sheet
+            )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def output_suffix(path: Path) -> str:
-    if path.is_dir() or path.suffix.lower() not in _SUFFIXES:
+    """The ending of results that take the kind of the table at `path`."""
+    if path.is_dir():
+        suffix = ".parquet" if parquet_parts(path) else None
+    elif path.suffix.lower() in COMPRESSIONS:
+        suffix = _SUFFIXES.get(Path(path.stem).suffix.lower() or ".csv")
+        suffix = suffix if suffix in _TEXT else None
+    else:
+        suffix = _SUFFIXES.get(path.suffix.lower())
+    if suffix is None:
         raise InputError(
             f"{path} is not a kind of table that can be read; "
             "save it as a .csv, .tsv, .xlsx, .parquet or .npy file"
         )
-    return _SUFFIXES[path.suffix.lower()]
+    return suffix
 
 
 def _contents(path: Path, suffix: str, options: ReadOptions) -> Body | Array:
-    if not path.stat().st_size:
+    if path.is_file() and not path.stat().st_size:
         raise InputError("it is empty")
     if options.sheet is not None and suffix != ".xlsx":
         raise InputError("only a workbook has sheets; leave out --sheet")
-    if suffix in (".csv", ".tsv"):
+    if suffix in _TEXT:
         return find_body(read_delimited(path, options), options)
     if suffix == ".xlsx":
-        with _refusing_damage("xlsx workbook (or has a password)"):
+        with decoding("it", "an xlsx workbook, or has a password"):
             grid = read_workbook(path, options)
         return find_body(grid, options)
     if options.skip_lines or options.header is not None:
         raise InputError("--skip-lines and --header apply to text files and workbooks only")
-    with _refusing_damage(f"{suffix} file of numbers"):
+    with decoding("it", f"a {suffix} file of numbers"), warnings.catch_warnings(action="ignore"):
         return (read_npy if suffix == ".npy" else read_parquet)(path, options)
 
 
-@contextmanager
-def _refusing_damage(kind: str) -> Iterator[None]:
-    """The libraries raise errors of every type on damage; a Rust panic is not even an Exception."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, PermissionError, MemoryError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:
-        detail = shortened(" ".join(str(error).split()), 100) or type(error).__name__
-        raise InputError(f"it is damaged, or is no {kind}: {detail!r}") from None
-
-
 def _table_of_matrix(matrix: Array, options: ReadOptions) -> Table:
+    if options.transpose:
+        stored = _table_of_matrix(matrix, ReadOptions())
+        return replace(_table_of_matrix(matrix.T, replace(options, transpose=False)), stored=stored)
     names = column_names(None, matrix.shape[1])
     chosen = set(select(names, options.columns) or range(len(names)))
     chosen -= set(select(names, options.labels))
@@ -113,8 +146,6 @@ def _table_of_matrix(matrix: Array, options: ReadOptions) -> Table:
 
 
 def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | None) -> Table:
-    if not body.kinds.size:
-        raise InputError("it holds no data")
     names = column_names(body.header, body.kinds.shape[1])
     labels = find_labels(body, names, options, expected)
     variables = [column for column in range(len(names)) if column not in labels]
@@ -127,12 +158,14 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
         variables = [variables[place] for place in order]
     analysed = np.isin(np.arange(len(names)), variables)
     _refuse_words(body, analysed, names)
+    _take_limits(body, analysed, names)
     settle_decimals(body, analysed, names, options.decimal)
     body.values[_is_code(body.values, options.missing)] = np.nan
     _refuse_infinity(body, analysed, names)
     carried = {names[column]: body.column(column) for column in sorted(labels)}
     # The solvers judge rounding by the type, so single precision must stay single.
     single = all(body.column(column).dtype == np.float32 for column in variables)
+    clocks = (body.values[:, at] for at in labels if _is_clock(body, at, names[at], labels[at]))
     return Table(
         body.values.take(variables, axis=1).astype(np.float32 if single else float, copy=False),
         [names[column] for column in variables],
@@ -143,7 +176,30 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
         body.sheet,
         body.index,
         body.notes,
+        body.arrow,
+        clock=next((values.copy() for values in clocks), None),
     )
+
+
+def _is_clock(body: Body, column: int, name: str, reason: str) -> bool:
+    values = body.values[:, column]
+    return (reason == "dates" or is_time_axis(name, values)) and runs_one_way(values)
+
+
+def _take_limits(body: Body, analysed: Flags, names: list[str]) -> None:
+    """Read <1.6 as 1.6, and say so."""
+    limits = (body.kinds == Kind.LIMIT) & analysed
+    columns = np.flatnonzero(limits.any(axis=0)).tolist()
+    for column in columns:
+        rows = limits[:, column]
+        text = trimmed(body.column(column)[rows].tolist())
+        body.kinds[rows, column], body.values[rows, column] = read_limits(text)
+    if columns:
+        count, example = limits.sum(), shortened(text[0].as_py())
+        body.notes.append(
+            f"Read {count:,} {'cells' if count > 1 else 'cell'} beyond a detection limit, such as "
+            f"{example!r}, as the value at that limit: in {some([names[at] for at in columns])}."
+        )
 
 
 def _is_code(values: Array, missing: tuple[str, ...]) -> Flags:

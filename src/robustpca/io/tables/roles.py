@@ -10,18 +10,18 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.io.tables.names import loose, positions, select
 from robustpca.io.tables.spelling import Kind
-from robustpca.io.tables.table import Body, ReadOptions, is_whole, some
+from robustpca.io.tables.table import SURE_RUN, Body, ReadOptions, is_whole, some
 from robustpca.io.tables.time_axis import is_time_axis
 
-# Measurements rise by exactly 1 this many times in a row only if they are a count of rows.
-_SURE_RUN = 8
 # Spreadsheets count days from 1900, so any date since 1927 is larger; 20240131 is too.
 _EARLIEST_DATE = 10_000
 # To see how a column is made.
 _ENOUGH_ROWS = 1000
 _INDEX_NAME = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
-_COUNTER_NAME = re.compile(r"(.*[ _.])?(#|no|nr|num|number|row|index|idx|obs|case|sample)\.?")
+_COUNTER_NAME = re.compile(
+    r"(.*[ _.])?(#|no|nr|num|number|row|index|idx|obs|record|case|sample)\.?"
+)
 _DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)([ _.-].*)?")
 
 
@@ -62,6 +62,8 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
     kinds, values = body.kinds[:, column], body.values[:, column]
     numbers, words = kinds >= Kind.PLAIN, kinds == Kind.WORD
     if not numbers.any():
+        if (kinds == Kind.LIMIT).any() and not words.any():
+            return "only limits"
         return "text or dates" if words.any() else "empty"
     unnamed = body.header is not None and _INDEX_NAME.fullmatch(body.header[column].casefold())
     if column in body.index or (unnamed and column == 0):
@@ -74,7 +76,7 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
     if _DATE_NAME.fullmatch(loose(name)) and values[numbers].min() >= _EARLIEST_DATE:
         return "dates"
     if words.sum() > numbers.sum():
-        # A few words repeated, such as "<0.1" or "failed", stand in for measurements.
+        # A few words repeated, such as "trace" or "failed", stand in for measurements.
         text = body.column(column)[words].astype(str)
         if text.nunique() >= len(np.unique(values[numbers])):
             first = body.cell(int(words.argmax()), column, name)
@@ -97,13 +99,16 @@ def _is_counter(body: Body, column: int, name: str, variables: list[int]) -> boo
         return False
     from_start = values[0] in (0, 1)
     if _COUNTER_NAME.fullmatch(loose(name)):
-        return bool(len(values) >= _SURE_RUN or (steps == 1).all())
-    if not (steps == 1).all() or len(values) < (3 if from_start else _SURE_RUN):
+        return bool(len(values) >= SURE_RUN or (steps == 1).all())
+    if not (steps == 1).all() or len(values) < (3 if from_start else SURE_RUN):
         return False
     # In a table of x and y alone, x = 1, 2, 3 is half of the data.
     if len(variables) == 2:
         return False
     if body.header is None and column > 0:
+        return False
+    # Of thousands of genes in a few samples, some count 1, 2, 3 by chance.
+    if body.transposed and len(values) < SURE_RUN:
         return False
     others = [other for other in variables if other != column]
     return not _is_multiplication_table(body.values[:_ENOUGH_ROWS, others], values[:_ENOUGH_ROWS])

@@ -16,11 +16,12 @@ class Kind(IntEnum):
     EMPTY = 0
     MISSING = 1
     WORD = 2
-    PLAIN = 3  # the same whatever the decimal mark: 12, or a number that a file stores as one
-    POINT = 4  # 1.5 or 1,234.5
-    COMMA = 5  # 1,5 or 1.234,5
-    POINT_OR_THOUSANDS = 6  # 1.234, read as a fraction until its column says otherwise
-    COMMA_OR_THOUSANDS = 7  # 1,234, likewise
+    LIMIT = 3  # <1.6: a number in a column of measurements, but a name in a header
+    PLAIN = 4  # the same whatever the decimal mark: 12, or a number that a file stores as one
+    POINT = 5  # 1.5 or 1,234.5
+    COMMA = 6  # 1,5 or 1.234,5
+    POINT_OR_THOUSANDS = 7  # 1.234, read as a fraction until its column says otherwise
+    COMMA_OR_THOUSANDS = 8  # 1,234, likewise
 
 
 # What R, pandas, SQL, SAS, spreadsheets and people write for no value, in lower case.
@@ -35,6 +36,7 @@ _SYMBOL = "[%$€£¥₹]"
 _EXPONENT = r"([eE][+-]?\d+)?"
 _SIMPLE = rf"^-?(\d+(\.\d*|,\d+)?|\.\d+){_EXPONENT}$"
 _NO_LETTERS = r"^[^A-Za-z:/]*[0-9０-９][^A-Za-z:/]*([eE][+−-]?\d+)?$"
+_BOUND = r"^([<>]=?|[≤≥＜＞])\s*"
 _UNSURE = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 _RESPELLINGS = (
     (rf"^([-+−(]?) ?{_SYMBOL} ?(.*)$", r"\1\2"),
@@ -52,6 +54,11 @@ def read_numbers(text: pa.Array, missing: tuple[str, ...] = ()) -> tuple[Array, 
     for span in spans(len(text), _CELLS_AT_ONCE):
         kinds[span], values[span] = _read_piece(text[span], missing)
     return kinds, values
+
+
+def read_limits(text: pa.Array) -> tuple[Array, Floats]:
+    """The kinds and values of the numbers in cells such as <1.6."""
+    return read_numbers(pc.replace_substring_regex(text, _BOUND, "", max_replacements=1))
 
 
 def matches(text: pa.Array, pattern: str) -> Flags:
@@ -85,7 +92,11 @@ def _read_unusual(text: pa.Array) -> tuple[Array, Floats]:
     kinds[_flags(pc.equal(text, ""))] = Kind.EMPTY
     infinite = matches(text, r"^[+-]?((?i)inf|infinity|∞)$")
     kinds[infinite], values[infinite] = Kind.PLAIN, np.inf
-    places = np.flatnonzero(matches(text, _NO_LETTERS))
+    bounded = matches(text, _BOUND + r"[^<>≤≥＜＞]*$")
+    if bounded.any():
+        numbers = read_limits(text.filter(bounded))[0] >= Kind.PLAIN
+        kinds[bounded] = np.where(numbers, Kind.LIMIT, Kind.WORD)
+    places = np.flatnonzero(matches(text, _NO_LETTERS) & ~bounded)
     if not places.size:
         return kinds, values
     # Full-width digits and no-break spaces; a superscript must not become a digit.

@@ -1,29 +1,21 @@
 """Measure a workbook's sheets without loading them.
 
 calamine allocates whatever a file claims, and ends the process if that fails: one stray cell in
-the far corner of a sheet asks for 500 GB. It also reads a formula with no stored value as empty.
+the far corner of a sheet asks for 500 GB. Nor can it tell a formula that was never computed.
 """
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from string import digits
+from typing import IO
 from xml.etree import ElementTree
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 from robustpca.base.errors import InputError
 
 # MAX_SHEET_CELLS cells of XML.
 MAX_UNPACKED_BYTES = 1_000_000_000
-_BYTES_AT_ONCE = 1 << 22
-
-_CELL = re.compile(rb"<(?:\w+:)?c(\s[^<>]*)?(?<!/)>")
-_ANY_CELL = re.compile(rb"<(?:\w+:)?c[\s/>]")
-_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d*)""")
-_ROW = re.compile(rb"""<(?:\w+:)?row\b(?:[^<>]*?\sr\s*=\s*["'](\d+))?""")
-_NOT_A_NUMBER = re.compile(rb"""\st=["'](?!n["'])""")
-_UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-_STRING_COUNT = re.compile(rb"""uniqueCount\s*=\s*["'](\d+)""")
 
 
 @dataclass
@@ -46,53 +38,67 @@ def survey(path: Path) -> list[Sheet]:
                 "save the sheet as CSV"
             )
         members = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
-        if strings := members.get("xl/sharedstrings.xml"):
-            claim = _STRING_COUNT.search(next(_pieces(archive, strings), b""))
-            if claim and int(claim[1]) > unpacked:
-                raise ValueError("it claims more text than it holds")
-        links = ElementTree.fromstring(archive.read(members["xl/_rels/workbook.xml.rels"]))
+
+        def part(name: str) -> IO[bytes]:
+            return archive.open(members.get(f"xl/{name}", f"xl/{name}"))
+
+        if "xl/sharedstrings.xml" in members:
+            _, strings = next(ElementTree.iterparse(part("sharedstrings.xml"), ["start"]))
+            if _number(strings.get("uniqueCount", "0")) > unpacked:
+                raise BadZipFile("it claims more text than it holds")
+        links = ElementTree.parse(part("_rels/workbook.xml.rels")).getroot()
         targets = {link.get("Id"): link.get("Target", "").lower() for link in links}
-        book = ElementTree.fromstring(archive.read(members["xl/workbook.xml"]))
+        book = ElementTree.parse(part("workbook.xml"))
+        # A program that cannot compute formulas asks the spreadsheet to.
+        calculation = book.find("{*}calcPr")
+        stale = calculation is not None and calculation.get("fullCalcOnLoad") in ("1", "true")
         sheets = []
         for entry in book.iterfind(".//{*}sheet"):
-            link = next(value for key, value in entry.items() if key.endswith("}id"))
-            member = members["xl/" + targets[link].removeprefix("/").removeprefix("xl/")]
-            sheets.append(Sheet(entry.attrib["name"], entry.get("state", "visible") == "visible"))
-            _measure(sheets[-1], _pieces(archive, member))
+            link = next((value for key, value in entry.items() if key.endswith("}id")), None)
+            target = targets.get(link, "").removeprefix("/").removeprefix("xl/")
+            sheets.append(Sheet(entry.get("name", ""), entry.get("state", "visible") == "visible"))
+            _measure(sheets[-1], part(target), stale)
         return sheets
 
 
-def _pieces(archive: ZipFile, member: str) -> Iterator[bytes]:
-    """The member's XML, cut between rows where it has any."""
-    rest = b""
-    with archive.open(member) as file:
-        while piece := file.read(_BYTES_AT_ONCE):
-            piece = rest + piece
-            end = piece.rfind(b"row>") + 4 if b"row>" in piece else len(piece)
-            rest = piece[end:]
-            yield piece[:end]
-    yield rest
+def _measure(sheet: Sheet, xml: IO[bytes], stale: bool) -> None:
+    # XlsxWriter stores 0 for a formula unless it is given the value: of each column, the first
+    # such cell, or None once another formula has shown a value.
+    zeros: dict[int, str | None] = {}
+    row = 0
+    for _, element in ElementTree.iterparse(xml):
+        if element.tag.rpartition("}")[2] != "row":
+            continue
+        space = element.tag.removesuffix("row")
+        # A row or a cell without an address follows the one before it.
+        row, column = _number(element.get("r", "0")) or row + 1, 0
+        for cell in element:
+            address = cell.get("r", "")
+            letters = address.rstrip(digits)
+            column = _column_number(letters) or column + 1
+            if not len(cell):
+                continue
+            sheet.rows = max(sheet.rows, _number(address[len(letters) :] or "0") or row)
+            sheet.columns = max(sheet.columns, column)
+            sheet.cells += 1
+            sheet.numbers += cell.get("t", "n") == "n"
+            if cell[0].tag == space + "f":
+                value, place = cell.findtext(space + "v"), address or f"{column} of row {row}"
+                if not value and cell.get("t") != "str":
+                    sheet.uncomputed = sheet.uncomputed or place
+                zeros[column] = zeros.get(column, place) if stale and value == "0" else None
+        element.clear()
+    sheet.uncomputed = sheet.uncomputed or next(filter(None, zeros.values()), None)
 
 
-def _measure(sheet: Sheet, pieces: Iterator[bytes]) -> None:
-    for piece in pieces:
-        cells = _CELL.findall(piece)
-        attributes = b"".join(cells)
-        sheet.cells += len(cells)
-        sheet.numbers += len(cells) - len(_NOT_A_NUMBER.findall(attributes))
-        addresses = _ADDRESS.findall(attributes)
-        rows = {row for _, row in addresses}
-        columns = [_column_number(letters) for letters in {letters for letters, _ in addresses}]
-        if len(addresses) < len(cells):  # These follow the cell before them, in their row.
-            rows.update(_ROW.findall(piece))
-            columns += (len(_ANY_CELL.findall(row)) for row in piece.split(b"row>"))
-        sheet.rows = max([sheet.rows, *(int(row) for row in rows if row)])
-        sheet.columns = max([sheet.columns, *columns])
-        if not sheet.uncomputed and b"</f>" in piece and (formula := _UNCOMPUTED.search(piece)):
-            sheet.uncomputed = formula[1].decode()
+def _number(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 20):
+        raise BadZipFile(f"{text[:20]!r} stands where a number belongs")
+    return int(text)
 
 
-def _column_number(letters: bytes) -> int:
+@cache
+def _column_number(letters: str) -> int:
     """A is 1 and AA is 27. No real column has more than three letters."""
     places = enumerate(reversed(letters[:8].upper()))
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in places)
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in places)

@@ -9,9 +9,12 @@ import pyarrow as pa
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Floats, Indices
+from robustpca.io.tables.dates import find_dates
 
 # A cell of text takes some 50 bytes while it is read, so this many need about 5 GB.
 MAX_CELLS = 100_000_000
+# Measurements are in order by chance in one run of this length in 20,000.
+SURE_RUN = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8"
+    transpose: bool = False
 
 
 @dataclass
@@ -67,12 +71,15 @@ class Body:
     sheet: str | None = None
     index: tuple[int, ...] = ()  # the columns that the file declares to be its index
     notes: list[str] = field(default_factory=list)
+    arrow: pa.Table | None = None  # all that a Parquet file holds
+    transposed: bool = False
 
     def cell(self, row: int, column: int, name: str) -> str:
         """For a message: where a cell is, and what it holds."""
         line = "" if self.lines is None else f" (line {self.lines[row]})"
         text = shortened(str(self.column(column).iloc[row]))
-        return f"row {row + 1}{line}, column {name!r} holds {text!r}"
+        across, down = ("sample", "variable") if self.transposed else ("row", "column")
+        return f"{across} {row + 1}{line}, {down} {name!r} holds {text!r}"
 
 
 @dataclass
@@ -88,7 +95,35 @@ class Table:
     sheet: str | None = None
     index: tuple[int, ...] = ()
     notes: list[str] = field(default_factory=list)  # what was skipped or inferred
-    transposed: bool = False  # whether the file has these rows as its columns
+    arrow: pa.Table | None = None  # a Parquet file, whose labels and types results take over
+    stored: "Table | None" = None  # of a transposed table: the file's own labels and columns
+    clock: Floats | None = None  # the numbers of a label that is a time axis
+
+    @property
+    def transposed(self) -> bool:
+        """Whether the file has these rows as its columns."""
+        return self.stored is not None
+
+    def time_index(self) -> pd.Index | None:
+        """Find when each row was taken, from the labels.
+
+        Returns
+        -------
+        pandas.Index or None
+            A DatetimeIndex or numbers, one a row in the file's order. They run one way, but for
+            ties and a rare step back, as when summer time ends. None if no label is a time axis.
+
+        Examples
+        --------
+        >>> days = pd.DataFrame({"day": ["30.01.2024", "31.01.2024", "01.02.2024"]})
+        >>> Table(np.ones((3, 1)), ["a"], days, {}, ["day", "a"], None).time_index()[-1]
+        Timestamp('2024-02-01 00:00:00')
+        """
+        clocks = [name for name in self.labels if self.why_label.get(name) != "time axis"]
+        dates = find_dates(self.labels[clocks])
+        if dates is not None and (self.clock is None or dates.is_unique):
+            return dates
+        return dates if self.clock is None else pd.Index(self.clock)
 
 
 def check_size(rows: int, columns: int, limit: int = MAX_CELLS) -> None:
@@ -107,6 +142,11 @@ def some(names: list[str], most: int = 12, length: int = 40) -> str:
     """A list for one line of a message."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(shortened(name, length) for name in names[:most]) + more
+
+
+def in_order(numbers: Floats) -> bool:
+    steps = np.diff(numbers)
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def is_whole(values: Floats) -> bool:

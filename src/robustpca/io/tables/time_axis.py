@@ -5,9 +5,8 @@ import re
 import numpy as np
 
 from robustpca.base.types import Floats
+from robustpca.io.tables.table import SURE_RUN
 
-# A measurement is in order by chance in one table of 8 rows in 40,000.
-_SURE_RUN = 8
 # Even steps differ by less than this share of one: 30 frames a second, written to 0.01 s.
 _JITTER = 0.35
 _CLOCKS = (
@@ -38,5 +37,5 @@ def is_time_axis(name: str, values: Floats) -> bool:
     usual = np.median(steps)
     if (np.abs(steps - usual) < _JITTER * abs(usual)).all():
         return True
-    rising = (steps >= 0).all() and np.count_nonzero(steps) >= _SURE_RUN - 1
+    rising = (steps >= 0).all() and np.count_nonzero(steps) >= SURE_RUN - 1
     return bool(rising and all(map(_PLAIN_WORD.fullmatch, words)))

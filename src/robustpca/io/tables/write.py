@@ -1,6 +1,7 @@
 """Write tables. Text stays text when a spreadsheet opens them, whatever it starts with."""
 
 import datetime
+import json
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import xlsxwriter
 
 from robustpca.base.threads import spans
@@ -28,16 +30,39 @@ _TIME_FORMATS = {
 
 
 def write_like(table: Table, values: Array, path: Path) -> None:
-    """Write `values` in place of the table's own, between its labels, as `path`'s ending says."""
+    """Write new numbers in the form of the file that a table came from.
+
+    Parameters
+    ----------
+    table
+        Gives the header, the labels, the order of columns, and which way round the file is.
+    values
+        Of the shape of `table.values`, whose place they take.
+    path
+        Its ending says which kind of file to write.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> labels, names = pd.DataFrame({"who": ["Al"]}), ["who", "a"]
+    >>> table = Table(np.ones((1, 1)), ["a"], labels, {}, names, header=names)
+    >>> with TemporaryDirectory() as folder:
+    ...     write_like(table, np.array([[2.5]]), Path(folder, "a.csv"))
+    ...     Path(folder, "a.csv").read_text().split()
+    ['who,a', 'Al,2.5']
+    """
+    if table.stored is not None:
+        rows = _between_labels(table, values).iloc[:, -len(table.stored.values) :]
+        write_like(table.stored, rows.to_numpy().T, path)
+        return
     if path.suffix == ".npy" and table.labels.columns.empty and table.header is None:
         _save(path, values)
         return
-    numbers = pd.DataFrame(values, columns=table.variables, copy=False)
-    frame = pd.concat([table.labels, numbers], axis=1)[table.names]
+    frame = _between_labels(table, values)
     if path.suffix == ".npy":
         _save(path, frame.to_numpy() if table.header is None else _records(frame))
     elif path.suffix == ".parquet":
-        _with_index(frame, table).to_parquet(path)
+        pq.write_table(_refilled(table, frame), path)
     elif path.suffix == ".xlsx":
         try:
             _write_workbook(frame, table.header, table.sheet, path)
@@ -49,6 +74,11 @@ def write_like(table: Table, values: Array, path: Path) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     _write_text(frame, list(frame.columns), ",", path)
+
+
+def _between_labels(table: Table, values: Array) -> pd.DataFrame:
+    numbers = pd.DataFrame(values, columns=table.variables, copy=False)
+    return pd.concat([table.labels, numbers], axis=1)[table.names]
 
 
 def _save(path: Path, array: Array) -> None:
@@ -98,14 +128,26 @@ def _records(frame: pd.DataFrame) -> Array:
     return np.rec.fromarrays(fields.values(), [(name, f.dtype) for name, f in fields.items()])
 
 
-def _with_index(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
-    header = table.header or table.names
-    if len(set(header[len(table.index) :])) < len(header) - len(table.index):
-        header = table.names
-    if table.index:
-        frame = frame.set_index([table.names[level] for level in table.index])
-        frame.index.names = [header[level] or None for level in table.index]
-    return frame.set_axis(header[len(table.index) :], axis=1)
+def _refilled(table: Table, frame: pd.DataFrame) -> pa.Table:
+    """The Parquet file's own columns and description, with new numbers in the variables."""
+    if table.arrow is None:
+        return pa.Table.from_pandas(frame)
+    arrow = table.arrow
+    described = arrow.schema.pandas_metadata or {}
+    index = described.get("index_columns", [])
+    places = [place for place, name in enumerate(arrow.column_names) if name not in index]
+    entries = {entry.get("field_name"): entry for entry in described.get("columns", [])}
+    variables = set(table.variables)
+    # Counted from the end, as the index comes first among the table's names.
+    for place, name in zip(reversed(places), reversed(table.names), strict=False):
+        if name in variables:
+            column, field = frame[name], arrow.column_names[place]
+            column = column.map(str, na_action="ignore") if column.dtype == object else column
+            arrow = arrow.set_column(place, field, pa.array(column, from_pandas=True))
+            kind = column.dtype.name if column.dtype.kind == "f" else "object"
+            entries.get(field, {}).update(pandas_type=kind, numpy_type=kind, metadata=None)
+    renewed = {b"pandas": json.dumps(described)} if described else {}
+    return arrow.replace_schema_metadata((arrow.schema.metadata or {}) | renewed)
 
 
 def _write_workbook(
