@@ -1,5 +1,7 @@
 """Small recordings, and ways to save and read them, for the tests of files and commands."""
 
+from functools import partial
+
 import av
 import numpy as np
 import tifffile
@@ -48,13 +50,17 @@ def save_pictures(folder, frames, name="frame_{}.png", **options):
     return folder
 
 
-def read(path, **selection):
-    return np.array(list(select(open_recording(path), Selection(**selection))))
+def opened(path, channel=None, plane=None, **selection):
+    return select(open_recording(path, channel=channel, plane=plane), Selection(**selection))
 
 
-def write_layers(source, folder, **selection):
+def read(path, **options):
+    return np.array(list(opened(path, **options)))
+
+
+def write_layers(source, folder, **options):
     """Write layers that are known: the background is the frame, the foreground 100 less."""
-    recording = select(open_recording(source), Selection(**selection))
+    recording = opened(source, **options)
     frames = [frame.astype(np.result_type(frame.dtype, np.float32)) for frame in recording]
     folder.mkdir()
     with layer_writer(folder, recording, len(frames)) as write:
@@ -72,6 +78,10 @@ def _save_pages(path, frames):
     first.save(path, save_all=True, append_images=others)
 
 
+def _save_times(path, frames, **options):
+    tifffile.imwrite(path, frames, metadata={"axes": "TYX"}, **options)
+
+
 # Each saves 8-bit gray frames under the given path.
 LOSSLESS = {
     "ffv1.mkv": lambda path, frames: save_video(path, frames, "ffv1", "gray"),
@@ -82,9 +92,9 @@ LOSSLESS = {
     "plain.TIFF": tifffile.imwrite,
     "zipped.tif": lambda path, frames: tifffile.imwrite(path, frames, compression="zlib"),
     "tiled.tif": lambda path, frames: tifffile.imwrite(path, frames, tile=(16, 16), bigtiff=True),
-    "imagej.tif": lambda path, frames: tifffile.imwrite(path, frames, imagej=True),
-    "huge.tif": lambda path, frames: tifffile.imwrite(path, frames, imagej=True, truncate=True),
-    "stack.ome.tif": tifffile.imwrite,
+    "imagej.tif": partial(_save_times, imagej=True),
+    "huge.tif": partial(_save_times, imagej=True, truncate=True),
+    "stack.ome.tif": _save_times,
     "cube.fits": fits.writeto,
     "cube.fits.gz": fits.writeto,
     "cube.fits.fz": _save_tiled_fits,

@@ -34,14 +34,17 @@ class Settings:
     selection: Selection = field(default_factory=Selection)
     kind: str | None = None
     random_state: int = 0
+    channel: str | None = None
+    plane: int | None = None
 
     def as_options(self) -> dict[str, Any]:
         """Named and spelled as the command takes them, to repeat the run."""
-        chosen = self.selection
+        chosen, axes = self.selection, {"channel": self.channel, "plane": self.plane}
         return {
             "sensitivity": self.sensitivity,
             "rank": self.rank,
             "frames": f"{chosen.start}:{'' if chosen.stop is None else chosen.stop}:{chosen.step}",
+            **{name: value for name, value in axes.items() if value is not None},
             "shrink": chosen.shrink,
             "format": self.kind,
             "random_state": self.random_state,
@@ -50,7 +53,7 @@ class Settings:
 
 def open_source(source: Path, settings: Settings, progress: Progress) -> Recording:
     """The recording, with the format that its layers are to have."""
-    recording = open_recording(source, progress)
+    recording = open_recording(source, progress, channel=settings.channel, plane=settings.plane)
     own = recording.format
     if settings.kind == "npy":
         return recording.written_as(NpyFormat())

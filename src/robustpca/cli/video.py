@@ -46,6 +46,17 @@ def _positive(context: click.Context, option: click.Parameter, value: float) -> 
     help="The frames to use, counted from 0 and without STOP.  [default: all]",
 )
 @click.option(
+    "--channel",
+    metavar="N|NAME",
+    help="The channel to use, where there are several: counted from 0, or by its name.",
+)
+@click.option(
+    "--plane",
+    metavar="N",
+    type=click.IntRange(min=0),
+    help="The plane of a z-stack to use, counted from 0.",
+)
+@click.option(
     "--shrink",
     metavar="N",
     type=click.IntRange(min=1),
@@ -67,6 +78,8 @@ def video(
     sensitivity: float,
     rank: int | None,
     frames: tuple[int, int | None, int],
+    channel: str | None,
+    plane: int | None,
     shrink: int,
     kind: str | None,
     random_state: int,
@@ -75,7 +88,8 @@ def video(
 ) -> None:
     """Split a recording into background, foreground and mask.
 
-    IN is a video, a TIFF stack, a FITS cube, a .npy array or a folder of numbered pictures.
+    IN is a video, a TIFF stack, a FITS cube, a .npy array, or a folder of numbered pictures,
+    stacks or videos.
     """
     from robustpca.base.threads import limit_threads
     from robustpca.cli.console import collected_warnings, progress
@@ -90,7 +104,9 @@ def video(
     )
     from robustpca.io.recordings import Selection, layer_names
 
-    settings = Settings(sensitivity, rank, Selection(*frames, shrink), kind, random_state)
+    settings = Settings(
+        sensitivity, rank, Selection(*frames, shrink), kind, random_state, channel, plane
+    )
     with ExitStack() as unfinished:
         with limit_threads(n_jobs), collected_warnings() as warnings, progress() as report:
             recording = open_source(source, settings, report)

@@ -60,7 +60,11 @@ def _decoder_behind(error: BaseException) -> str | None:
     """The library that defines the error, or that it came out of."""
     modules = [type(error).__module__]
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
-        modules.append(frame.f_globals.get("__name__", ""))
+        source = frame.f_code.co_filename  # Cython's frames tell their package only by this.
+        compiled = source.endswith(".pyx")
+        modules.append(
+            source.replace("/", ".") if compiled else frame.f_globals.get("__name__", "")
+        )
         if modules[-1].startswith("robustpca."):
             break
     return next((name.split(".")[0] for name in modules if f"{name}.".startswith(_DECODERS)), None)

@@ -4,7 +4,7 @@ import pytest
 import tifffile
 from astropy.io import fits
 from PIL import Image, ImageOps
-from recording_files import clip, read, save_pictures, write_layers
+from recording_files import clip, read, save_pictures, save_video, write_layers
 
 from robustpca import InputError
 from robustpca.io.recordings import open_recording
@@ -95,3 +95,25 @@ def test_a_truncated_picture_is_named(tmp_path, suffix):
 def test_a_folder_without_pictures_is_refused(tmp_path):
     with pytest.raises(InputError, match="no picture"):
         open_recording(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["part{}.avi", "C{:04}.AVI"])
+@pytest.mark.parametrize("colour", [False, True])
+def test_videos_in_a_folder_are_one_recording(tmp_path, name, colour):
+    frames = clip(colour=colour)
+    for number, part in zip([2, 9, 10], np.split(frames, [5, 9]), strict=True):
+        save_video(tmp_path / name.format(number), part, "rawvideo", "bgr24")
+    save_pictures(tmp_path, clip(1, 20), "thumbnail.jpg")
+    np.testing.assert_array_equal(write_layers(tmp_path, tmp_path / "out", step=2), frames[::2])
+    assert open_recording(tmp_path / "out/background.mp4").rate == 7.5
+
+
+def test_videos_of_unequal_rate_keep_their_whole_duration(tmp_path):
+    for number, rate in enumerate([10, 30]):
+        save_video(tmp_path / f"{number}.mp4", clip(), rate=rate)
+    assert open_recording(tmp_path).format.rate == 15
+
+
+def test_a_video_beside_many_pictures_is_their_preview(tmp_path):
+    save_video(save_pictures(tmp_path, clip()) / "preview.mp4", clip(5))
+    np.testing.assert_array_equal(read(tmp_path), clip())

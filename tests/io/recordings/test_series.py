@@ -25,19 +25,14 @@ def stamps(pattern, seconds, start=datetime(2023, 12, 31, 23, 58)):
 @pytest.mark.parametrize(
     "names",
     [
-        grid("img_t{:03}_c{}", 12, 2),
-        grid("img_t{:03}_c{}", 12, 2)[:-1],
-        grid("img_channel{:03}_position000_time{:09}_z000", 2, 12),
-        grid("img_channel{:03}_position000_time{:09}_z000", 2, 12)[:-1],
-        grid("c{}_t{:02}", 2, 100),
-        [*grid("t{}_c0", 12), "t0_c1"],
-        grid("t{:03}z{}", 5, 10),
+        grid("img_t{:03}_p{}", 12, 2),
+        grid("img_t{:03}_p{}", 12, 2)[:-1],
+        grid("img_channel{:03}_position{:03}_time{:09}_z000", 2, 2, 12),
+        grid("s{}_t{:02}", 2, 100),
+        [*grid("t{}_pos0", 12), "t0_pos1"],
         grid("{}_{}", 12, 3)[:-1],
         grid("{}_{:03}", 2, 40),
-        grid("t{}_z{}_c{}", 4, 3, 2),
-        grid("2024-01-01_12-00-{:02}_c{}", 12, 2),
         grid("20240101_1200{:02}_{}", 12, 2),
-        grid("t_{}.5s_ch{}", 12, 2),
     ],
     ids=lambda names: names[-1],
 )
@@ -46,10 +41,24 @@ def test_a_grid_of_numbers_is_refused(names):
         ordered(names)
 
 
-def test_a_folder_of_two_channels_is_refused(tmp_path):
-    for channel in "12":
-        save_pictures(tmp_path, clip(), "img_t{:03}_c" + channel + ".tif")
-    with pytest.raises(InputError, match=r"12 × 2 \(img_t000_c1.tif, img_t000_c2.tif, img_t001"):
+@pytest.mark.parametrize(
+    "names",
+    [
+        grid("img_t{:03}_c{}", 6, 2),
+        grid("img_t{:03}_c{}", 6, 2)[:-1],
+        grid("img_channel{:03}_position000_time{:09}_z000", 2, 6),
+        [*grid("t{}_c0", 6), "t0_c1"],
+        grid("t{:03}z{}", 2, 10),
+        grid("t{}_z{}_c{}", 2, 3, 2),
+        grid("2024-01-01_12-00-{:02}_c{}", 6, 2),
+        grid("t_{}.5s_ch{}", 6, 2),
+    ],
+    ids=lambda names: names[-1],
+)
+def test_channels_and_planes_in_names_must_be_chosen_from(tmp_path, names):
+    for name in names:
+        save_pictures(tmp_path, clip(1), f"{name}.png")
+    with pytest.raises(InputError, match=r"hyperstack .* choose --(channel|plane) 0"):
         open_recording(tmp_path)
 
 

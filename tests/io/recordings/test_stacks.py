@@ -1,8 +1,12 @@
+from contextlib import suppress
+from itertools import product
+
 import numpy as np
 import pytest
 import tifffile
 from astropy.io import fits
 from astropy.wcs import WCS
+from PIL import Image
 from recording_files import clip, read, write_layers
 
 from robustpca import InputError
@@ -52,7 +56,9 @@ def test_ome_scales_follow_the_selection(tmp_path):
 @pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}, {"byteorder": ">"}])
 def test_colour_tiff_stays_colour(tmp_path, options):
     frames = clip(colour=True)
-    tifffile.imwrite(tmp_path / "a.tif", frames, photometric="rgb", **options)
+    tifffile.imwrite(
+        tmp_path / "a.tif", frames, photometric="rgb", metadata={"axes": "TYXS"}, **options
+    )
     write_layers(tmp_path / "a.tif", tmp_path / "out")
     np.testing.assert_array_equal(read(tmp_path / "out/foreground.tif"), frames - 100.0)
 
@@ -200,9 +206,77 @@ def test_a_folder_of_exposures_gives_their_first_planes_and_the_first_date_used(
 
 @pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}])
 def test_white_stays_at_zero(tmp_path, options):
-    tifffile.imwrite(tmp_path / "a.tif", clip(), photometric="miniswhite", **options)
+    tifffile.imwrite(
+        tmp_path / "a.tif", clip(), photometric="miniswhite", metadata={"axes": "TYX"}, **options
+    )
     write_layers(tmp_path / "a.tif", tmp_path / "out")
     for name, expected in [("background", 0), ("foreground", 0), ("mask", 1)]:
         with tifffile.TiffFile(tmp_path / f"out/{name}.tif") as tiff:
             assert tiff.pages.first.photometric == expected
     np.testing.assert_array_equal(read(tmp_path / "out/background.tif"), clip())
+
+
+def test_a_damaged_header_never_loses_a_frame_silently(tmp_path):
+    whole = save_extensions(tmp_path / "a.fits", clip(6)).read_bytes()
+    for extension, card in product(
+        [1, 3, 6], [b"XTENSION", b"IMAGE", b"NAXIS ", b"NAXIS2", b"GCOUNT", b"END"]
+    ):
+        start = whole.index(card, 2880 * (2 * extension - 1))
+        for offset, byte in product([1, 29], b"01 9Z"):
+            data = bytearray(whole)
+            data[start + offset] = byte
+            (tmp_path / "a.fits").write_bytes(data)
+            with suppress(InputError):
+                np.testing.assert_array_equal(read(tmp_path / "a.fits"), clip(6))
+
+
+@pytest.mark.parametrize("stored", ["µm".encode(), "µm".encode("latin-1"), b"\\u00B5m"])
+def test_a_unit_that_is_not_ascii_carries_over(tmp_path, stored):
+    description = b"ImageJ=1.54\nimages=12\nframes=12\nunit=" + stored
+    tifffile.imwrite(tmp_path / "a.tif", clip(), description=description, metadata=None)
+    write_layers(tmp_path / "a.tif", tmp_path / "out")
+    assert "unit=\\u00B5m" in tifffile.tiffcomment(tmp_path / "out/background.tif").split()
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_palette_gives_its_colours(tmp_path, colour, imagej):
+    palette = np.random.default_rng(0).integers(0, 256, (256, 3 if colour else 1), np.uint8)
+    stored = np.broadcast_to(palette.T, (3, 256)).astype(np.uint16) * 257
+    tifffile.imwrite(
+        tmp_path / "a.tif", clip(), imagej=imagej, colormap=stored, metadata={"axes": "TYX"}
+    )
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), palette[clip()].squeeze(), strict=True)
+
+
+def test_imagejs_lookup_table_leaves_the_values_alone(tmp_path):
+    green = np.outer([0, 256, 0], np.arange(256)).astype(np.uint16)
+    tifffile.imwrite(
+        tmp_path / "a.tif", clip(), imagej=True, colormap=green, metadata={"axes": "TYX"}
+    )
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), clip())
+
+
+@pytest.mark.parametrize(
+    ("mode", "photometric", "options"),
+    [
+        ("YCbCr", "ycbcr", {}),
+        ("YCbCr", "ycbcr", {"compression": "zlib"}),
+        ("CMYK", "separated", {}),
+        ("RGBA", "rgb", {"extrasamples": ["unassalpha"]}),
+        ("RGB", "rgb", {"compression": "jpeg"}),
+    ],
+)
+def test_coded_colours_are_read_as_rgb(tmp_path, mode, photometric, options):
+    frames = clip(colour=True)
+    coded = np.array([Image.fromarray(frame).convert(mode) for frame in frames])
+    tifffile.imwrite(tmp_path / "a.tif", coded, photometric=photometric, **options)
+    assert np.abs(read(tmp_path / "a.tif") - frames.astype(int)).mean() < 2
+
+
+def test_the_alpha_of_a_gray_picture_is_dropped(tmp_path):
+    samples = np.stack([clip(), clip() * 0 + 255], axis=-1)
+    tifffile.imwrite(
+        tmp_path / "a.tif", samples, photometric="minisblack", extrasamples=["unassalpha"]
+    )
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), clip())

@@ -1,4 +1,5 @@
 import io
+import struct
 import wave
 from fractions import Fraction
 
@@ -185,3 +186,70 @@ def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
     path = save_video(tmp_path / "a.avi", clip(), "rawvideo", "bgr24", prepare=name)
     path.write_bytes(path.read_bytes().replace(b"caf_", "café".encode("cp1252")))
     np.testing.assert_array_equal(read(path), clip())
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+@pytest.mark.parametrize("pattern", [8, 11])
+def test_a_deep_bayer_recording_keeps_its_values(tmp_path, bits, pattern):
+    header = b"LUCAM-RECORDER" + struct.pack("<7i", 0, pattern, 0, 48, 32, bits, 4) + bytes(136)
+    (tmp_path / "a.ser").write_bytes(header + np.full((4, 32, 48), 1000, "<u2").tobytes())
+    np.testing.assert_array_equal(read(tmp_path / "a.ser"), np.full((4, 32, 48), 1000))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.ts", "libx264"), ("a.avi", "libx264"), ("a.mkv", "libx264"), ("a.mpg", "mpeg2video")],
+)
+def test_a_pixel_shape_that_only_the_stream_states_is_kept(tmp_path, name, codec):
+    def widen(stream):
+        if codec == "libx264":
+            stream.codec_context.options = {"x264-params": "sar=32/27"}
+        else:
+            stream.codec_context.sample_aspect_ratio = Fraction(32, 27)
+
+    path = save_video(tmp_path / name, clip(), codec, rate=25, prepare=widen)
+    assert open_recording(path).format.aspect == Fraction(32, 27)
+
+
+def save_timed(path, milliseconds, stated):
+    with av.open(path, "w") as container:
+        codec = "libvpx-vp9" if path.suffix == ".webm" else "libx264"
+        stream = container.add_stream(codec, stated, width=48, height=32)
+        stream.codec_context.time_base = Fraction(1, 1000)
+        for time, pixels in zip(milliseconds, clip(len(milliseconds)), strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels, format="gray")
+            frame.pts, frame.time_base = int(time), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.webm", "a.ts", "a.mp4"])
+@pytest.mark.parametrize("stated", [5, 30, 60])
+def test_a_variable_rate_becomes_its_mean_whatever_is_stated(tmp_path, name, stated):
+    times = np.cumsum([0, *[200] * 2, *[33] * 58])
+    found = open_recording(save_timed(tmp_path / name, times, stated)).rate
+    assert float(found) == pytest.approx(60_000 / times[-1], rel=0.02)
+
+
+def test_a_clock_that_jumps_does_not_change_the_rate(tmp_path):
+    parts = [
+        save_timed(tmp_path / "a.ts", start + 40 * np.arange(20), 25).read_bytes()
+        for start in (0, 90_000, 0)
+    ]
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    assert open_recording(tmp_path / "joined.ts").rate == 25
+
+
+@pytest.mark.parametrize("full_range", [False, True])
+def test_ycgco_is_read_as_rgb(tmp_path, full_range):
+    frames = clip(colour=True)
+    matrix = np.array([[1, 2, 1], [-1, 2, -1], [2, 0, -2]]) / 4
+    gains, zeros = ([255] * 3, [0, 128, 128]) if full_range else ([219, 224, 224], [16, 128, 128])
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 10, width=48, height=32, pix_fmt="yuv444p")
+        stream.codec_context.colorspace, stream.codec_context.color_range = 8, 1 + full_range
+        for planes in (frames @ matrix.T * gains / 255 + zeros).round().astype(np.uint8):
+            frame = av.VideoFrame.from_ndarray(np.moveaxis(planes, -1, 0).copy(), format="yuv444p")
+            container.mux(stream.encode(frame))
+    assert np.abs(write_layers(tmp_path / "a.mkv", tmp_path / "out") - frames).max() <= 2

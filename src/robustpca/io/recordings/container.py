@@ -1,14 +1,15 @@
 """Open a video's container safely, and learn what it tells without decoding."""
 
-import math
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import numpy as np
 from av.container import InputContainer
 
 from robustpca.base.errors import InputError
+from robustpca.base.types import Floats
 from robustpca.io.recordings.recording import check_size, truncated
 from robustpca.io.recordings.truncation import is_truncated
 
@@ -26,12 +27,15 @@ _COVER_ART: int = av.stream.Disposition.attached_pic.value
 # FFmpeg's flags of a format: AVFMT_NOTIMESTAMPS and AVFMT_TS_DISCONT.
 _NO_TIMES, _TIMES_JUMP = 0x80, 0x200
 # A camera that drops a frame now and then keeps its stated rate; below this share the rate varies.
-_STEADY_SHARE = 0.8
+_STEADY_SHARE = 0.9
+# FFmpeg's own sign that a broadcast stream's clock was reset.
+_JUMP_SECONDS = 10
 
 
 class StreamFacts(NamedTuple):
     packets: int
-    rate: Fraction | None
+    stated_rate: Fraction | None
+    mean_rate: Fraction | None  # Only where it is not the stated one.
     aspect: Fraction | None
     sized: bool  # Whether the container states the frames' size, which is then within the limit.
 
@@ -45,20 +49,20 @@ def stream_facts(path: Path) -> StreamFacts:
         height, width = stream.codec_context.height, stream.codec_context.width
         if height and width:
             check_size(path, height, width)
-        packets, earliest, latest, last = 0, math.inf, -math.inf, None
+        times, last = [], None
         for packet in container.demux(stream):
             if packet.size:
-                packets, last = packets + 1, packet
-            if packet.pts is not None:
-                earliest, latest = min(earliest, packet.pts), max(latest, packet.pts)
+                times.append((packet.dts, packet.dts if packet.pts is None else packet.pts))
+                last = packet
         if last is not None and _is_cut(path, container, last):
             raise truncated(path)
-        measured = None
-        if latest > earliest and stream.time_base:
-            measured = (packets - 1) / (int(latest - earliest) * stream.time_base)
-        rate = _rate(fraction(stream.average_rate), measured, container.format.flags)
+        stated = mean = None
+        if not container.format.flags & _NO_TIMES:  # FFmpeg makes up a rate for a bare stream.
+            stated = fraction(stream.average_rate)
+            jumps = bool(container.format.flags & _TIMES_JUMP)
+            mean = _mean_rate(np.array(times, float), fraction(stream.time_base), stated, jumps)
         aspect = fraction(stream.sample_aspect_ratio)
-        return StreamFacts(packets, rate, aspect, bool(height and width))
+        return StreamFacts(len(times), stated, mean, aspect, bool(height and width))
 
 
 def fraction(ratio: Any) -> Fraction | None:
@@ -93,9 +97,21 @@ def _is_cut(path: Path, container: InputContainer, last: av.Packet) -> bool:
     return last.is_corrupt
 
 
-def _rate(stated: Fraction | None, measured: Fraction | None, flags: int) -> Fraction | None:
-    if flags & _NO_TIMES:  # FFmpeg makes up a rate for a bare stream.
+def _mean_rate(
+    times: Floats, tick: Fraction | None, stated: Fraction | None, jumps: bool
+) -> Fraction | None:
+    """By each packet's times of decoding and showing, unless they bear the stated rate out."""
+    if tick is None or len(times) < 2 or np.isnan(times[:, 1]).any():
         return None
-    if stated and measured and not flags & _TIMES_JUMP and measured < _STEADY_SHARE * stated:
-        return measured
-    return stated or measured
+    gaps = np.diff(times[:, 0]) * float(tick)
+    resets = np.flatnonzero(jumps & ((gaps < 0) | (gaps > _JUMP_SECONDS))) + 1
+    steps = np.concatenate([np.diff(np.sort(run)) for run in np.split(times[:, 1], resets)])
+    if not steps.any():
+        return None
+    mean = len(steps) / (int(steps.sum()) * tick)
+    if stated and _STEADY_SHARE <= mean / stated <= 1 / _STEADY_SHARE:
+        # Times are rounded to a tick, and some muxers' to a millisecond before that.
+        slack = max(1, 0.001 / tick) if stated * tick < 1 / 2 else 1 / 2
+        if (np.abs(steps - float(1 / (stated * tick))) <= slack).mean() >= _STEADY_SHARE:
+            return None
+    return mean

@@ -17,7 +17,7 @@ from robustpca.io.recordings.recording import Selection, Shape, Write
 
 # The standard's codes for the stored types, and the unit of a file's length.
 BITPIX = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
-_BLOCK_BYTES = 2880
+BLOCK_BYTES = 2880
 
 # Cards that describe how the input's values were stored, and would be false of a layer.
 _STORAGE = re.compile(
@@ -36,7 +36,7 @@ class FitsFormat:
     suffix = ".fits"
 
     @classmethod
-    def of(cls, header: fits.Header, primary: fits.Header | None) -> "FitsFormat":
+    def of(cls, header: fits.Header, primary: fits.Header | None, time_axis: int) -> "FitsFormat":
         """Take over the frames' cards, and those of the primary header that they don't replace."""
         inherited = [
             card
@@ -44,9 +44,15 @@ class FitsFormat:
             if card.keyword not in header or card.keyword in ("HISTORY", "COMMENT")
         ]
         cards = [card for card in (*inherited, *header.cards) if _carries_over(card)]
-        n_axes = max(header["NAXIS"], 3)
-        long = [axis for axis in range(3, n_axes + 1) if header.get(f"NAXIS{axis}", 1) > 1]
-        return cls(fits.Header(cards), n_axes, long[0] if long else 3)
+        return cls(fits.Header(cards), max(header["NAXIS"], time_axis), time_axis)
+
+    def at(self, place: dict[int, int]) -> "FitsFormat":
+        """Of one channel or plane: its number from 0 on each of those axes."""
+        header = self.header.copy()
+        for axis, number in place.items():
+            if number:
+                _resample(header, axis, number + 1, 1)
+        return FitsFormat(header, self.n_axes, self.time_axis)
 
     def selected(self, selection: Selection) -> "FitsFormat":
         """Keep the world coordinates true of the new grid."""
@@ -93,7 +99,7 @@ class FitsFormat:
                 file.write(values.astype(BITPIX[bitpix]).data)
 
             yield write
-            file.write(bytes(-file.tell() % _BLOCK_BYTES))
+            file.write(bytes(-file.tell() % BLOCK_BYTES))
 
 
 def _carries_over(card: fits.Card) -> bool:
@@ -107,6 +113,8 @@ def _carries_over(card: fits.Card) -> bool:
 
 def _resample(header: fits.Header, axis: int, first: float, step: int) -> None:
     """New pixel 1 lies at old pixel `first`, and a new pixel spans `step` old ones."""
+    # Not astropy's WCS.slice: in version 8.0 it takes every third frame for a bin of three, which
+    # is a frame late, misplaces a PC term between axes of unequal steps, and refuses SIP in cubes.
     numbers = {key: value for key, value in header.items() if isinstance(value, int | float)}
     if any(f"{name}{axis}" in numbers for name in ("CRPIX", "CRVAL", "CDELT")):
         # The standard's defaults, which the new grid no longer has.

@@ -1,8 +1,10 @@
 """Read FITS cubes, or extensions of one frame each: plain, gzipped or tile-compressed."""
 
 import gzip
+import math
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,17 +15,26 @@ from astropy.io import fits
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
-from robustpca.io.recordings.fits_format import BITPIX, FitsFormat
+from robustpca.io.failures import decoding
+from robustpca.io.recordings.axes import CHANNEL, COLOUR, PLANE, TIME, grid
+from robustpca.io.recordings.fits_format import BITPIX, BLOCK_BYTES, FitsFormat
 from robustpca.io.recordings.fits_units import find_frames
 from robustpca.io.recordings.raw import check_length, read_raw
 from robustpca.io.recordings.recording import (
     Recording,
     Selection,
     as_frame,
+    damaged,
     frame_shape,
-    reading,
     truncated,
 )
+
+# The standard's codes for times and for spectral and polarisation axes, and what cameras write.
+_TYPES = {
+    TIME: "TIME|UTC|TAI|TT|TDB|TCB|TCG|GPS|UT1|MJD|JD|FRAME",
+    CHANNEL: "FREQ|ENER|WAV|AWAV|VRAD|VOPT|ZOPT|VELO|FELO|BETA|STOKES|LAMBDA|CHAN|RGB|COLO|BAND",
+    PLANE: "Z$|DEPTH|FOCUS",
+}
 
 
 class _Unit(NamedTuple):
@@ -40,47 +51,65 @@ def open_fits(path: Path) -> Recording:
     with _parts(path) as parts:
         numbers, why_single = find_frames(path, parts)
         *leading, height, width = whole = parts[numbers[0]].shape
-        if sum(size != 1 for size in leading) > 1 or min(leading, default=0) < 0:
-            raise InputError(
-                f"{path} holds an array of shape {whole}, but a recording has one picture "
-                "at each time; save one plane or wavelength as its own cube"
-            )
-        shape = frame_shape(path, (height, width), _stored(parts[numbers[0]].header))
+        if min(leading, default=0) < 0:
+            raise damaged(path, f"it claims an array of shape {whole}")
+        shape = frame_shape(path, (height, width), _stored(path, parts[numbers[0]].header))
         units = [_unit(path, parts[number], number) for number in numbers]
         primary = parts[0].header.copy()
-        if len(units) > 1:
-            _check_no_more(path, parts[-1].fileinfo())
-    each = int(np.prod(leading))
+        if (each := math.prod(leading)) == 1:
+            _check_none_lost(path, parts)
+    kinds = [_kind(units[0].header, len(whole) - place) for place in range(len(leading))]
+    long = [place for place, size in enumerate(leading) if size > 1]
+    timed = [place for kind in (TIME, None) for place in long if kinds[place] == kind]
+    # Where no axis is time, a lone one stands in for it.
+    time_axis = len(whole) - (timed or long)[0] if long else 3
+    axes = grid(kinds, leading) if len(long) > len(timed[:1]) else {}
     depth = np.result_type(*{_physical(np.zeros(1, u.stored), u.header).dtype for u in units})
 
-    def format_of(unit: _Unit) -> FitsFormat:
-        with reading(path), warnings.catch_warnings(action="ignore"):
-            return FitsFormat.of(unit.header, primary if unit.number else None)
+    def format_of(unit: _Unit, time_axis: int = time_axis) -> FitsFormat:
+        with decoding(path), warnings.catch_warnings(action="ignore"):
+            return FitsFormat.of(unit.header, primary if unit.number else None, time_axis)
 
     def own_format(selection: Selection) -> FitsFormat:
         first, start = divmod(selection.start, each)
-        return format_of(units[first]).selected(replace(selection, start=start))
+        # The picture's place on each of the axes 3, 4 and so on.
+        place = dict(enumerate(map(int, np.unravel_index(start, leading or [1])[::-1]), 3))
+        # Where each file is one time of several channels, time needs an axis of its own.
+        added = selection.across_files and not timed and bool({CHANNEL, PLANE} & set(kinds))
+        axis = len(whole) + 1 if added else time_axis
+        start = place.pop(axis, 0)
+        return format_of(units[first], axis).at(place).selected(replace(selection, start=start))
 
-    def read(wanted: range) -> Iterator[Array]:
+    def read(wanted: Sequence[int]) -> Iterator[Array]:
         with _bytes(path) as file:
             with warnings.catch_warnings(action="ignore"):
                 parts = _read_headers(file) if any(unit.tiled for unit in units) else []
             for index in wanted:
                 unit, time = units[index // each], index % each
                 if unit.tiled:
-                    where = tuple(time if size != 1 else 0 for size in leading)
+                    where = tuple(map(int, np.unravel_index(time, leading))) if leading else ()
                     with warnings.catch_warnings(action="ignore"):
                         frame = parts[unit.number].section[(*where, ...)]
                 else:
-                    one = range(time, time + 1)
-                    (frame,) = read_raw(path, file, unit.offset, shape, unit.stored, one)
+                    (frame,) = read_raw(path, file, unit.offset, shape, unit.stored, [time])
                 yield _physical(frame, unit.header).astype(depth, copy=False)
 
     recording = Recording(path, each * len(units), shape, depth, format_of(units[0]), read)
-    return replace(recording, own_format=own_format, why_single=why_single)
+    return replace(recording, own_format=own_format, why_single=why_single, axes=axes)
 
 
-def _stored(header: fits.Header) -> np.dtype:
+def _kind(header: fits.Header, axis: int) -> str | None:
+    """What an axis counts, by its CTYPE. Three pictures of no stated kind are by custom RGB."""
+    stated = str(header.get(f"CTYPE{axis}", "")).upper()
+    if kind := next((kind for kind, types in _TYPES.items() if re.match(types, stated)), None):
+        return kind
+    return COLOUR if axis == 3 and header["NAXIS3"] == 3 else None
+
+
+def _stored(path: Path, header: fits.Header) -> np.dtype:
+    scales = [header.get(key, 0) for key in ("BSCALE", "BZERO")]
+    if header.get("BITPIX") not in BITPIX or not all(isinstance(n, int | float) for n in scales):
+        raise damaged(path, "its header does not say how its values are stored")
     return np.dtype(BITPIX[header["BITPIX"]])
 
 
@@ -91,16 +120,20 @@ def _unit(path: Path, part: Any, number: int) -> _Unit:
         if tiled:
             check_length(path, place["datLoc"], (place["datSpan"],), np.dtype(np.uint8))
         else:
-            check_length(path, place["datLoc"], part.shape, _stored(header))
-    return _Unit(number, header, _stored(header), place["datLoc"], tiled)
+            check_length(path, place["datLoc"], part.shape, _stored(path, header))
+    return _Unit(number, header, _stored(path, header), place["datLoc"], tiled)
 
 
-def _check_no_more(path: Path, last: dict[str, Any]) -> None:
-    """astropy passes over a header that is cut short."""
+def _check_none_lost(path: Path, parts: Any) -> None:
+    """Without a word, astropy stops at a damaged header, or steps over the ones after it."""
+    end = parts[-1].fileinfo()["datLoc"] + parts[-1].fileinfo()["datSpan"]
+    found = 0
     with _bytes(path) as file:
-        file.seek(last["datLoc"] + last["datSpan"])
-        if file.read(1) == b"X":  # Of XTENSION.
-            raise truncated(path)
+        for number, block in enumerate(iter(lambda: file.read(BLOCK_BYTES), b"")):
+            after = number * BLOCK_BYTES == end and (block[:1] == b"X" or b"NAXIS" in block)
+            found += after or block.startswith(b"XTENSION=")
+    if found != len(parts) - 1:
+        raise InputError(f"{path} is damaged or truncated: not all its extensions can be read")
 
 
 def _is_gzipped(path: Path) -> bool:

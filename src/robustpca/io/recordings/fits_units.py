@@ -4,13 +4,17 @@ import re
 from pathlib import Path
 from typing import Any
 
+from astropy.io import fits
+
 from robustpca.base.errors import InputError
+from robustpca.io.recordings.recording import damaged
 
 # Up to three unnamed pictures may well be one exposure with its errors and flags.
 _FEWEST_FRAMES = 4
 # The cards, and the extensions' names, by which mosaic cameras tell their detectors apart.
 _DETECTOR_CARDS = ("DETSEC", "CCDCHIP", "CCDNAME", "CCDNUM", "CCDID", "AMPNAME", "ESO DET CHIP ID")
 _DETECTOR_NAME = re.compile(r"CCD|CHIP|AMP|DET")
+_KNOWN_UNITS = (fits.PrimaryHDU, fits.ImageHDU, fits.BinTableHDU, fits.TableHDU)
 _WAY_OUT = "save the frames as one cube, or each as its own file in a folder"
 
 
@@ -18,6 +22,8 @@ def find_frames(path: Path, parts: Any) -> tuple[list[int], str | None]:
     """The first cube, a series of pictures, or else the first picture and why it is alone."""
     pictures = []
     for index, part in enumerate(parts):
+        if not _is_sound(part):
+            raise damaged(path, f"the header of its extension {index} cannot be read")
         if part.is_image and len(part.shape) >= 2:
             if any(size > 1 for size in part.shape[:-2]):
                 return [index], None
@@ -27,6 +33,16 @@ def find_frames(path: Path, parts: Any) -> tuple[list[int], str | None]:
     if len(pictures) > 1 and (doubt := _doubt([parts[index] for index in pictures])):
         return pictures[:1], f"holds {len(pictures)} separate pictures, {doubt}; {_WAY_OUT}"
     return pictures, None
+
+
+def _is_sound(part: Any) -> bool:
+    """False of a picture that one wrong card has turned into something else."""
+    if not isinstance(part, _KNOWN_UNITS):
+        return False
+    if part.is_image:
+        emptied = isinstance(part, fits.CompImageHDU) and not part.shape
+        return len(part.shape) >= 2 or not (emptied or part.header.get("NAXIS2"))
+    return "ZCMPTYPE" not in part.header
 
 
 def _doubt(pictures: list[Any]) -> str | None:

@@ -1,27 +1,38 @@
-"""Read a folder of numbered pictures, or of stacks that continue one another."""
+"""Read a folder of numbered pictures, or of stacks or videos that continue one another."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Array, Progress
-from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, open_file
-from robustpca.io.recordings.recording import Format, Recording, Selection, Shape, reading, unequal
-from robustpca.io.recordings.series import one_series
-
-# A file and its number of frames. Its header is not kept: there may be very many.
-Piece = tuple[Path, int]
+from robustpca.base.types import Array, Indices, Progress
+from robustpca.io.failures import decoding
+from robustpca.io.recordings.axes import POSITION, TIME, joined
+from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, VIDEOS, open_file
+from robustpca.io.recordings.recording import Axis, Format, Recording, Selection, Shape, unequal
+from robustpca.io.recordings.series import named_axes, one_series
 
 
 def open_folder(folder: Path, progress: Progress) -> Recording:
-    files = _numbered_files(folder)
+    files = _candidates(folder)
+    part = next((open_file(file) for file in files if ".ome." in file.name.lower()), None)
+    if part and part.siblings and set(files) <= set(part.siblings()):
+        return join_files(folder, files, progress, one_set=True)
+    return join_files(folder, one_series(folder, files), progress)
+
+
+def join_files(
+    folder: Path, files: list[Path], progress: Progress, one_set: bool = False
+) -> Recording:
+    """All their pictures. The files of `one_set` know their places; others' names may tell."""
     first = open_file(files[0])
-    pieces: list[Piece] = []
-    shape, may_be_gray = first.shape, True
+    # Of each file only these are kept, and no header: there may be very many.
+    counts, declared, seconds = [], [], 0.0
+    shape, may_be_gray, tint = first.shape, True, 0
     for done, file in enumerate(files, 1):
         piece = open_file(file)
         if piece.shape[:2] != first.shape[:2]:
@@ -33,57 +44,69 @@ def open_folder(folder: Path, progress: Progress) -> Recording:
             )
         if piece.shape[2:]:
             shape, may_be_gray = piece.shape, may_be_gray and piece.read_gray is not None
-        pieces.append((file, piece.count))
+        counts.append(piece.count)
+        declared.append(piece.axes)
+        seconds, tint = seconds + piece.count / (piece.rate or 1), max(tint, piece.tint)
         progress("Checking files", done, len(files))
     if shape[2:] and files[0].name.lower().endswith(FITS):
         raise InputError(f"{folder} mixes FITS files with colour pictures; keep one kind in it")
+    axes, starts = joined(declared, counts), np.cumsum([0, *counts])
+    if not one_set:
+        axes.pop(TIME, None)
+        for kind, numbers in named_axes(files).items():
+            named = Axis(np.repeat(numbers, counts), {})
+            if kind not in axes or len(axes[kind].held) < 2:
+                axes[kind] = named
+            elif len(set(zip(named.at, axes[kind].at, strict=True))) > len(named.held):
+                axes[POSITION] = named  # The names count something else than the files do.
+    if first.rate and not np.isclose(seconds, starts[-1] / float(first.rate), rtol=1e-4):
+        rate = Fraction(starts[-1] / seconds).limit_denominator(1001)
+        first = replace(first, rate=rate, format=replace(first.format, rate=rate))  # type: ignore[type-var]
     return replace(
         first,
         path=folder,
-        count=sum(count for _, count in pieces),
+        count=sum(counts),
         shape=shape,
-        read=lambda wanted: _read(pieces, wanted, shape),
-        read_gray=(lambda wanted: _read(pieces, wanted, shape[:2]))
+        read=lambda wanted: _read(files, starts, wanted, shape),
+        read_gray=(lambda wanted: _read(files, starts, wanted, shape[:2]))
         if shape[2:] and may_be_gray
         else None,
-        own_format=lambda selection: _own_format(first, pieces, selection),
+        tint=tint,
+        own_format=lambda selection: _own_format(first, files, starts, selection),
+        axes=axes,
+        siblings=None,
     )
 
 
-def _own_format(first: Recording, pieces: list[Piece], selection: Selection) -> Format:
+def _own_format(first: Recording, files: list[Path], starts: Indices, chosen: Selection) -> Format:
     """A FITS header tells when its frame was taken, so it comes from the first that is used."""
-    start = selection.start
-    for file, count in pieces:
-        if start < count:
-            if all(path.name.lower().endswith(FITS) for path in (first.path, file)):
-                return open_file(file).format_of(replace(selection, start=start))
-            break
-        start -= count
-    return first.format.selected(selection)
+    at = starts.searchsorted(chosen.start, "right") - 1
+    if all(path.name.lower().endswith(FITS) for path in (first.path, files[at])):
+        inside = replace(chosen, start=int(chosen.start - starts[at]), across_files=True)
+        return open_file(files[at]).format_of(inside)
+    return first.format.selected(chosen)
 
 
-def _read(pieces: list[Piece], wanted: range, shape: Shape) -> Iterator[Array]:
-    start = 0
-    for file, count in pieces:
-        inside = wanted[bisect_left(wanted, start) : bisect_left(wanted, start + count)]
-        if inside:
-            piece = open_file(file)
-            read = piece.read if shape[2:] else piece.read_gray or piece.read
-            with reading(file):
-                for frame in read(range(inside.start - start, inside.stop - start, inside.step)):
-                    # Some programs save a picture as gray whenever it happens to have no colour.
-                    yield frame if frame.ndim == len(shape) else np.dstack([frame] * 3)
-        start += count
+def _read(
+    files: list[Path], starts: Indices, wanted: Sequence[int], shape: Shape
+) -> Iterator[Array]:
+    for at, inside in groupby(wanted, lambda index: starts.searchsorted(index, "right") - 1):
+        piece = open_file(files[at])
+        read = piece.read if shape[2:] else piece.read_gray or piece.read
+        with decoding(files[at]):
+            for frame in read([index - int(starts[at]) for index in inside]):
+                # Some programs save a picture as gray whenever it happens to have no colour.
+                yield frame if frame.ndim == len(shape) else np.dstack([frame] * 3)
 
 
-def _numbered_files(folder: Path) -> list[Path]:
-    files = [
-        path
-        for path in folder.iterdir()
-        if path.name.lower().endswith((*PICTURES, *TIFF, *FITS, ".npy"))
-        and not path.name.startswith(".")
-        and not path.is_dir()
-    ]
+def _candidates(folder: Path) -> list[Path]:
+    """Beside stacks or many pictures a video is their preview; few pictures are the videos'."""
+    shown = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir())
+    stacks, pictures, videos = (
+        [path for path in shown if path.name.lower().endswith(kind)]
+        for kind in ((*TIFF, *FITS, ".npy"), PICTURES, VIDEOS)
+    )
+    files = stacks + pictures if stacks or len(pictures) > len(videos) else videos
     if not files:
-        raise InputError(f"{folder} holds no picture: no PNG, JPEG, TIFF, FITS or the like")
-    return one_series(folder, files)
+        raise InputError(f"{folder} holds no picture: no PNG, JPEG, TIFF, FITS, video or the like")
+    return files

@@ -3,11 +3,17 @@
 from pathlib import Path
 
 from robustpca.base.errors import InputError
-from robustpca.io.recordings.recording import Recording, reading
+from robustpca.io.failures import decoding
+from robustpca.io.recordings.recording import Recording
 
 TIFF = (".tif", ".tiff", ".btf", ".tf8")
 FITS = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fz")
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pnm", ".webp", ".jp2")
+# Of a folder's files. A single file of any other name is tried as video too.
+VIDEOS = (
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+    *(".wmv", ".asf", ".flv", ".ogv", ".3gp", ".mxf", ".dv", ".y4m", ".h264", ".ser", ".cine"),
+)
 
 
 def open_file(path: Path) -> Recording:
@@ -28,5 +34,5 @@ def open_file(path: Path) -> Recording:
         from robustpca.io.recordings.picture import open_picture as reader
     else:
         from robustpca.io.recordings.video_reader import open_video as reader
-    with reading(path):
+    with decoding(path):
         return reader(path)

@@ -1,7 +1,7 @@
 """NumPy's .npy files, read and written."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
@@ -47,7 +47,7 @@ def open_npy(path: Path) -> Recording:
     shape = frame_shape(path, stored[1:], depth)
     check_length(path, offset, stored, depth)
 
-    def read(wanted: range) -> Iterator[Array]:
+    def read(wanted: Sequence[int]) -> Iterator[Array]:
         with path.open("rb") as file:
             if fortran:
                 yield from map(as_frame, _gather(path, file, offset, stored, depth, wanted))
@@ -58,7 +58,7 @@ def open_npy(path: Path) -> Recording:
 
 
 def _gather(
-    path: Path, file: IO[bytes], offset: int, stored: Shape, depth: np.dtype, wanted: range
+    path: Path, file: IO[bytes], offset: int, stored: Shape, depth: np.dtype, wanted: Sequence[int]
 ) -> Iterator[Array]:
     """Frames of an array in Fortran order, where each pixel's values lie together."""
     count, pixels = stored[0], math.prod(stored[1:])
@@ -70,7 +70,7 @@ def _gather(
             series = np.empty((span.stop - span.start, count), depth)
             if file.readinto(series.data) < series.nbytes:  # type: ignore[attr-defined]
                 raise truncated(path)
-            frames[:, span] = series[:, times.start : times.stop : times.step].T
+            frames[:, span] = series[:, times].T
         # Copies, so that a frame which the caller keeps doesn't keep its whole batch.
         yield from (frame.reshape(stored[1:], order="F").copy() for frame in frames)
         del frames

@@ -1,7 +1,7 @@
 """Read one PNG, JPEG or the like, as a recording of one frame."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import imagecodecs
@@ -38,12 +38,12 @@ def open_picture(path: Path) -> Recording:
     scaled = len(dpi) == 2 and all(0 < value < 2**31 for value in dpi)
     output = TiffFormat(resolution=(dpi[0], dpi[1]), unit=_INCH) if scaled else TiffFormat()
 
-    def read(wanted: range) -> Iterator[Array]:
+    def read(wanted: Sequence[int]) -> Iterator[Array]:
         for _ in wanted:
             pixels = imagecodecs.png_decode(path.read_bytes()) if deep else _decode(path, gray)
             yield as_frame(np.rot90(pixels[:, ::-1] if mirrored else pixels, turns))
 
-    def read_gray(wanted: range) -> Iterator[Array]:
+    def read_gray(wanted: Sequence[int]) -> Iterator[Array]:
         return (as_frame(frame[..., 1]) for frame in read(wanted))
 
     if gray:

@@ -1,7 +1,7 @@
 """Frames that lie one after another in a file, as in .npy, FITS and uncompressed TIFF."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -14,7 +14,7 @@ from robustpca.io.recordings.recording import Shape, Write, truncated
 
 
 def read_raw(
-    path: Path, file: IO[bytes], offset: int, shape: Shape, depth: np.dtype, wanted: range
+    path: Path, file: IO[bytes], offset: int, shape: Shape, depth: np.dtype, wanted: Iterable[int]
 ) -> Iterator[Array]:
     """The wanted frames, each of `shape`. A memory map would keep all that it touched resident."""
     size = math.prod(shape) * depth.itemsize

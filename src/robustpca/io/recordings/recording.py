@@ -1,22 +1,38 @@
 """What every reader returns, and the checks that they share."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Array
+from robustpca.base.types import Array, Indices
+from robustpca.io.failures import decoding
 from robustpca.video.passes import MAX_PIXELS
 
 Shape = tuple[int, ...]
-Read = Callable[[range], Iterator[Array]]
+Read = Callable[[Sequence[int]], Iterator[Array]]
 Write = Callable[[Array], None]
+
+
+class Axis(NamedTuple):
+    """Where each picture lies among the channels, say. At -1 it belongs to none."""
+
+    at: Indices
+    names: dict[int, str]
+
+    @property
+    def held(self) -> list[int]:
+        return np.unique(self.at[self.at >= 0]).tolist()
+
+
+Axes = dict[str, Axis]
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,7 @@ class Selection:
     stop: int | None = None
     step: int = 1
     shrink: int = 1
+    across_files: bool = False  # Whether time goes on from this file to others.
 
     def among(self, count: int) -> range:
         return range(count)[self.start : self.stop : self.step]
@@ -63,6 +80,8 @@ class Recording:
     # Where frames have headers of their own: the selection's format, from its first frame's.
     own_format: Callable[[Selection], Format] | None = None
     why_single: str | None = None  # Why a file of several pictures gives only its first.
+    axes: Axes = field(default_factory=dict)  # Until `choose` has left only time.
+    siblings: Callable[[], list[Path]] | None = None  # Lists all the files of its data set.
 
     def written_as(self, output: Format) -> "Recording":
         return replace(self, format=output, own_format=None)
@@ -71,22 +90,19 @@ class Recording:
         return self.own_format(selection) if self.own_format else self.format.selected(selection)
 
     def __iter__(self) -> Iterator[Array]:
-        with reading(self.path):
+        with decoding(self.path):
             yield from self.read(range(self.count))
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn a decoder's failure into one message. On damaged data they raise errors of any type."""
-    try:
-        yield
-    except Exception as error:
-        # Not their subclasses: FFmpeg's code for any failure reads as "not permitted".
-        if type(error) in (InputError, PermissionError, FileNotFoundError):
-            raise
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        cause = " ".join(cause.split())[:200]
-        raise InputError(f"{path} is damaged, or is not what its name says ({cause})") from error
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is damaged: {cause}")
+
+
+def whole_number(path: Path, name: str, value: object) -> int:
+    """A count that a header states."""
+    if not re.fullmatch(r"[0-9]{1,12}", str(value)):
+        raise damaged(path, f"its {name} is {str(value)[:20]!r}")
+    return int(str(value))
 
 
 def truncated(path: Path) -> InputError:

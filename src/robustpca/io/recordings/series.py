@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from robustpca.base.errors import InputError
+from robustpca.io.recordings.axes import CHANNEL, PLANE
 
 _WHOLE = re.compile(r"([0-9]+)")
 # A chain such as 12.30.05 holds no decimal.
@@ -32,6 +33,9 @@ _OTHER_AXIS = re.compile(
     r"(?<![a-z])(c|ch|chan|channel|w|z|slice|plane|p|pos|position|s|site|xy|tile|well|cam|camera)"
     r"[-_ =]?$"
 )
+# Those of them that can be chosen from. A camera's clip C0001 has more digits than any.
+_NAMED = {CHANNEL: "c|ch|chan|channel|w", PLANE: "z|slice|plane"}
+_MOST_DIGITS = 3
 # The last values of counters that are full, besides 9, 99, …: a clock's, a byte's and a word's.
 _FULL = (59, 255, 65535)
 # A counter that starts again after fewer values more likely counts channels.
@@ -59,7 +63,7 @@ def one_series(folder: Path, files: list[Path]) -> list[Path]:
     example = series[0].path.name
     if any(len(other) > 1 for other in others) or 2 * len(series) <= len(files):
         raise InputError(
-            f"{folder} holds more than one series of pictures, such as {example} and "
+            f"{folder} holds more than one series of files, such as {example} and "
             f"{others[0][0].path.name}; give each series its own folder"
         )
     for one, other in pairwise(series):
@@ -68,10 +72,33 @@ def one_series(folder: Path, files: list[Path]) -> list[Path]:
                 f"{folder} holds one frame twice: {one.path.name} and {other.path.name}"
             )
     _check_dates(folder, series)
-    _check_one_axis(folder, series)
+    named = _named_places(series).values()
+    first = series[0].numbers
+    _check_one_axis(folder, [n for n in series if all(n.numbers[at] == first[at] for at in named)])
     if strays := [other[0].path.name for other in others]:
         warnings.warn(f"left out, as not named like {example}: {', '.join(strays)}", stacklevel=2)
     return [name.path for name in _unwrapped(series)]
+
+
+def named_axes(files: list[Path]) -> dict[str, list[int]]:
+    """The channel and the plane of each file of a series, where names such as t5_c2 tell them."""
+    by_path = {name.path: name for name in _split(files, _WHOLE)}
+    names = [by_path[file] for file in files]
+    if len({name.words for name in names}) > 1:
+        return {}
+    places = _named_places(names)
+    return {kind: [int(name.numbers[at]) for name in names] for kind, at in places.items()}
+
+
+def _named_places(series: list[_Name]) -> dict[str, int]:
+    return {
+        kind: place
+        for kind, labels in _NAMED.items()
+        for place, word in enumerate(series[0].words[:-1])
+        if re.search(rf"(?<![a-z])({labels})[-_ =]?$", word)
+        and len({name.numbers[place] for name in series}) > 1
+        and all(re.fullmatch(rf"\d{{1,{_MOST_DIGITS}}}", name.digits[place]) for name in series)
+    }
 
 
 def _split(files: list[Path], number: re.Pattern[str]) -> list[_Name]:
@@ -133,7 +160,8 @@ def _check_one_axis(folder: Path, series: list[_Name]) -> None:
             f"{folder} has names with two numbers that form a grid of {len(turns)} × {len(values)} "
             f"({first.path.name}, {inner.path.name}, {outer.path.name}), as of times and channels, "
             "slices or positions, but a recording has one picture at each time; "
-            "give each its own folder, or number the frames with one counter"
+            "name channels as in t5_c1 and planes as in t5_z1, give each its own folder, "
+            "or number the frames with one counter"
         )
 
 

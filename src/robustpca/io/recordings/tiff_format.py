@@ -2,12 +2,12 @@
 
 import json
 import math
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
@@ -26,6 +26,8 @@ _OME_SIZES = ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement"
 _OME_KEYS = (*_OME_SIZES, *(f"{size}Unit" for size in _OME_SIZES))
 # ImageJ's map from stored values to real ones, which holds for the background alone.
 _CALIBRATION_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "vunit")
+# ImageJ's description is ASCII, with µ as in Java. tifffile sees to that only from late 2026.
+_TIFFFILE_ESCAPES = tifffile.imagej_description((1, 1), unit="µm").isascii()
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,15 @@ class TiffFormat:
         return cls("imagej", (1.0, float(aspect or 1)), _NO_UNIT, timing)
 
     @classmethod
-    def of(cls, tiff: tifffile.TiffFile) -> "TiffFormat":
+    def of(cls, tiff: tifffile.TiffFile, ome_pixels: Element | None) -> "TiffFormat":
         first = tiff.pages.first
         flavour = "plain"
         described: dict[str, Any] = {}
-        if tiff.is_ome:
-            pixels = ElementTree.fromstring(first.description).find(".//{*}Pixels")
-            flavour, described = "ome", dict(pixels.attrib if pixels is not None else {})
-            described |= {key: float(described[key]) for key in _OME_SIZES if key in described}
+        if ome_pixels is not None:
+            flavour, described = "ome", dict(ome_pixels.attrib)
+            for key in described.keys() & _OME_SIZES:
+                with suppress(ValueError):  # A scale that is no number is left out.
+                    described[key] = float(described.pop(key))
         elif tiff.is_imagej:
             flavour, described = "imagej", dict(tiff.imagej_metadata or {})
         elif tiff.is_shaped and first.description.startswith("{"):
@@ -89,6 +92,10 @@ class TiffFormat:
         ome = self.flavour == "ome"
         keys = _OME_KEYS if ome else _IMAGEJ_KEYS + _CALIBRATION_KEYS * (name == "background")
         metadata = {key: self.described[key] for key in keys if key in self.described}
+        if imagej and not _TIFFFILE_ESCAPES:
+            metadata = {
+                key: value if key == "Info" else _escaped(value) for key, value in metadata.items()
+            }
         gray = "miniswhite" if self.white_at_zero and name != "mask" else "minisblack"
         # With no data, tifffile writes the pages' descriptions around one hole for the pixels.
         hole = tifffile.imwrite(
@@ -112,4 +119,11 @@ class TiffFormat:
     def _axis(self) -> str:
         """Z where the input calls its frames slices, as ImageJ does unless told otherwise."""
         slices = self.described.get("slices", self.described.get("SizeZ", 1))
-        return "Z" if str(slices) != "1" else "T"
+        frames = self.described.get("frames", self.described.get("SizeT", 1))
+        return "Z" if str(slices) != "1" and str(frames) == "1" else "T"
+
+
+def _escaped(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return "".join(char if char.isascii() else f"\\u{ord(char):04X}" for char in value)

@@ -1,10 +1,10 @@
-"""Read TIFF stacks: plain, ImageJ's and OME's."""
+"""Read TIFF stacks: plain, ImageJ's, OME's and ScanImage's."""
 
 import logging
 import math
-import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,12 @@ from tifffile import TiffFile
 from robustpca.base.errors import InputError
 from robustpca.base.threads import thread_count
 from robustpca.base.types import Array
+from robustpca.io.recordings import ome
+from robustpca.io.recordings.axes import CHANNEL
 from robustpca.io.recordings.raw import check_length, read_raw
 from robustpca.io.recordings.recording import (
+    Axes,
+    Axis,
     Recording,
     Shape,
     as_frame,
@@ -24,53 +28,84 @@ from robustpca.io.recordings.recording import (
     truncated,
     unequal,
     usable,
+    whole_number,
 )
+from robustpca.io.recordings.tiff_axes import page_axes
 from robustpca.io.recordings.tiff_format import TiffFormat
+from robustpca.io.recordings.tiff_pixels import pixels_of
 
 # tifffile logs damage and reads on. The checks here refuse it, with one message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
-
-# ScanImage interleaves the pages of its channels, and lists the channels so.
-_SCANIMAGE_CHANNELS = re.compile(r"hChannels\.channelSave = \[(\d[\d; ]*)\]")
+# With these, tifffile would open other files, or infer pages that it has not seen.
+_AS_THEY_ARE = dict.fromkeys(
+    ["_multifile", "is_lsm", "is_mmstack", "is_ndpi", "is_scanimage"], False
+)
 
 
 def open_tiff(path: Path) -> Recording:
     with _open(path) as tiff:
         _check_ends(path, tiff)
         first = tiff.pages.first
-        stored, depth = _stored_shape(path, first), first.dtype
-        if depth is None:
-            raise InputError(f"{path} stores its values in a form that cannot be read")
-        shape = frame_shape(path, stored, depth)
-        pages = _check_pages(path, tiff)
-        output = TiffFormat.of(tiff)
-        count = _declared_count(path, tiff, output, len(pages))
+        present = _check_pages(path, tiff)
+        pixels = pixels_of(path, tiff)
+        part = ome.Part.of(path, tiff.ome_metadata) if tiff.ome_metadata else None
+        pages, axes = page_axes(path, tiff, present, part)
+        shape = frame_shape(
+            path, _stored_shape(path, first)[:2] + (3,) * pixels.colour, pixels.depth
+        )
+        output = TiffFormat.of(tiff, part and part.pixels)
         # Past 4 GB ImageJ describes only the first page, and the others' pixels follow it.
-        headless = count > len(pages)
-        offset, raw_depth = first.dataoffsets[0], depth.newbyteorder(tiff.byteorder)
-        if headless:
-            if len(pages) > 1 or not first.is_final or first.axes == "SYX":
+        if headless := len(pages) > len(present):
+            if len(present) > 1 or not first.is_final or first.dtype is None:
                 raise truncated(path)
-            check_length(path, offset, (count, *stored), depth)
+            check_length(path, first.dataoffsets[0], (len(pages), *first.shape), first.dtype)
 
-    def read_headless(wanted: range) -> Iterator[Array]:
-        with path.open("rb") as file:
-            yield from map(as_frame, read_raw(path, file, offset, stored, raw_depth, wanted))
-
-    def read_pages(wanted: range) -> Iterator[Array]:
+    def read(wanted: Sequence[int], colour: bool = pixels.colour) -> Iterator[Array]:
         with _open(path) as tiff:
             for index in wanted:
-                page = tiff.pages.get(pages[index])
-                pixels = page.asarray(maxworkers=thread_count()).reshape(page.shape)
-                yield as_frame(np.moveaxis(pixels, 0, -1) if page.axes == "SYX" else pixels)
+                number, sample = pages[index // pixels.channels], index % pixels.channels
+                page = tiff.pages.get(0 if headless else number)
+                values = pixels.decode(page, partial(_samples, path, page, number * headless))
+                yield as_frame(values if colour else values[..., sample])
 
-    read = read_headless if headless else read_pages
-    return Recording(path, count, shape, usable(depth), output, read)
+    return Recording(
+        path,
+        len(pages) * pixels.channels,
+        shape,
+        usable(pixels.depth),
+        output,
+        read,
+        partial(read, colour=False) if pixels.coded else None,
+        axes=_with_samples(axes, len(pages), pixels.channels),
+        siblings=part and part.siblings,
+    )
 
 
 def _open(path: Path) -> TiffFile:
-    """Open this file alone, and take its pages as they are, whoever wrote them."""
-    return TiffFile(path, _multifile=False, is_lsm=False, is_ndpi=False, is_scanimage=False)
+    options: dict[str, Any] = _AS_THEY_ARE
+    return TiffFile(path, **options)
+
+
+def _samples(path: Path, page: Any, skipped: int) -> Array:
+    """(H, W, samples) of a page, or of the one that lies `skipped` pages' pixels after it."""
+    if skipped:
+        file, depth = page.parent.filehandle, page.dtype.newbyteorder(page.parent.byteorder)
+        (values,) = read_raw(path, file, page.dataoffsets[0], page.shape, depth, [skipped])
+    else:
+        values = page.asarray(maxworkers=thread_count())
+        if values.size != page.size:
+            raise truncated(path)
+    values = values.reshape(page.shape)
+    return np.moveaxis(values, 0, -1) if page.axes == "SYX" else np.atleast_3d(values)
+
+
+def _with_samples(axes: Axes, pages: int, channels: int) -> Axes:
+    """Each of a page's samples is a picture of its own."""
+    if channels == 1:
+        return axes
+    axes = {kind: axis._replace(at=axis.at.repeat(channels)) for kind, axis in axes.items()}
+    outer = axes[CHANNEL].at * channels if CHANNEL in axes else 0
+    return axes | {CHANNEL: Axis(outer + np.tile(np.arange(channels), pages), {})}
 
 
 def _check_ends(path: Path, tiff: TiffFile) -> None:
@@ -86,11 +121,12 @@ def _check_ends(path: Path, tiff: TiffFile) -> None:
 def _stored_shape(path: Path, page: Any) -> Shape:
     if page.axes not in ("YX", "YXS", "SYX"):
         raise InputError(f"{path} holds a volume in one page; save it with one frame a page")
+    sizes = page.imagelength, page.imagewidth, page.tiledepth, page.tilelength, page.tilewidth
+    height, width, *_ = [whole_number(path, "size", size) for size in sizes]
+    check_size(path, height, width)
     if page.is_tiled:
         check_size(path, page.tiledepth * page.tilelength, page.tilewidth)
-    if page.axes == "YX":
-        return int(page.imagelength), int(page.imagewidth)
-    return int(page.imagelength), int(page.imagewidth), int(page.samplesperpixel)
+    return (height, width) if page.axes == "YX" else (height, width, int(page.samplesperpixel))
 
 
 def _check_pages(path: Path, tiff: TiffFile) -> list[int]:
@@ -114,33 +150,3 @@ def _check_pages(path: Path, tiff: TiffFile) -> list[int]:
             raise truncated(path)
         pages.append(index)
     return pages
-
-
-def _declared_count(path: Path, tiff: TiffFile, output: TiffFormat, pages: int) -> int:
-    """The number of frames by the file's description, which must have one axis of frames."""
-    described, first = output.described, tiff.pages.first
-    if output.flavour == "imagej":
-        axes = {name: described.get(name, 1) for name in ("frames", "slices", "channels")}
-    elif output.flavour == "ome":
-        names = {"frames": "SizeT", "slices": "SizeZ", "channels": "SizeC"}
-        axes = {name: int(described.get(key, 1)) for name, key in names.items()}
-        axes["channels"] //= first.samplesperpixel
-        if (each := math.prod(axes.values())) > 1:
-            axes["positions"] = pages // each
-    elif saved := _SCANIMAGE_CHANNELS.search(first.software + first.description):
-        channels = len(re.findall(r"\d+", saved[1]))
-        axes = {"frames": pages // channels, "channels": channels}
-    else:
-        leading = described.get("shape", [])[: -first.ndim]
-        if described.get("shape", [])[-1:] == [1]:  # A trailing axis for the one gray channel.
-            leading = leading[:-1]
-        axes = {f"along axis {axis}": size for axis, size in enumerate(leading)}
-    several = [f"{size} {name}" for name, size in axes.items() if size > 1]
-    if len(several) > 1:
-        raise InputError(
-            f"{path} is a hyperstack of {' × '.join(several)}, but a recording has one picture "
-            "at each time; save one channel and one slice as its own file"
-        )
-    if output.flavour == "imagej":
-        return max(pages, int(described.get("images", 1)))
-    return max(pages, int(math.prod(axes.values()))) if described.get("truncated") else pages

@@ -1,0 +1,167 @@
+"""Decide which of a file's or a folder's pictures are the frames of one recording.
+
+Readers give every picture, and say where it lies on each axis other than time. Only here does an
+axis get chosen from, refused, or taken for time.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Indices
+from robustpca.io.recordings.recording import Axes, Axis, Recording, as_frame
+
+TIME, CHANNEL, PLANE, POSITION = "time", "channel", "plane", "position"
+# Axes that a format leaves in doubt. ImageJ calls the pictures of any plain stack slices, and a
+# FITS cube of three is RGB unless it is the short end of a series of cubes.
+SLICE, COLOUR = "slice", "colour"
+RGB = {0: "red", 1: "green", 2: "blue"}
+# tifffile declares channels when it is told no axes. Unnamed, fewer than these are true ones.
+_MOST_CHANNELS = 8
+
+
+def grid(kinds: Sequence[str | None], sizes: Sequence[int], names: Sequence[str] = ()) -> Axes:
+    """Of pictures that are stored as an array of these `sizes`. `names` are the channels'.
+
+    Axes of unknown kind, None, follow the usual order: time, plane, channel.
+    """
+    long = [(kind, size) for kind, size in zip(kinds, sizes, strict=True) if size > 1]
+    known = [kind for kind, _ in long]
+    free = [kind for kind in (TIME, PLANE, CHANNEL) if kind not in known]
+    if len(free) == 3 and known.count(None) == 2:
+        free.remove(PLANE)
+    free = free if TIME in free else free[-known.count(None) :]
+    axes: Axes = {}
+    for (kind, size), at in zip(long, np.indices([size for _, size in long]), strict=True):
+        kind = kind or (free.pop(0) if free else POSITION)
+        outer = axes[kind].at * size if kind in axes else 0
+        axes[kind] = Axis(outer + at.ravel(), dict(enumerate(names)) if kind == CHANNEL else {})
+    axes.pop(TIME, None)
+    return axes
+
+
+def joined(pieces: Sequence[Axes], counts: Sequence[int]) -> Axes:
+    """The axes of pieces that follow one another."""
+    axes = {}
+    for kind in {kind for piece in pieces for kind in piece}:
+        if kind not in (SLICE, COLOUR) or all(kind in piece for piece in pieces):
+            parts = [
+                piece.get(kind) or Axis(np.zeros(count, int), {})
+                for piece, count in zip(pieces, counts, strict=True)
+            ]
+            names = {number: name for part in parts for number, name in part.names.items()}
+            axes[kind] = Axis(np.concatenate([part.at for part in parts]), names)
+    return axes
+
+
+def choose(whole: Recording, wanted: Mapping[str, str]) -> Recording:
+    """The pictures of the wanted channel and plane, each a number or a name, in order of time."""
+    axes, wanted = _settled(whole, wanted), dict(wanted)
+    if whole.shape[2:] and CHANNEL in wanted and CHANNEL not in axes:
+        colour = _number(whole.path, CHANNEL, Axis(np.arange(3), RGB), wanted.pop(CHANNEL))
+        whole = _one_colour(whole, colour)
+    if not axes and not wanted:
+        return whole
+    times = axes.pop(TIME, Axis(np.arange(whole.count), {})).at
+    kept = np.ones(whole.count, bool)
+    for axis in axes.values():
+        kept &= axis.at >= 0
+    for kind, text in wanted.items():
+        axis = axes.get(kind, Axis(np.zeros(whole.count, int), {}))
+        kept &= axis.at == _number(whole.path, kind, axis, text)
+    left = {kind: axis._replace(at=axis.at[kept]) for kind, axis in sorted(axes.items())}
+    _check_one_left(whole.path, {kind: axis for kind, axis in left.items() if len(axis.held) > 1})
+    numbers = np.flatnonzero(kept)
+    return _only(whole, numbers[np.argsort(times[numbers], kind="stable")])
+
+
+def holds(whole: Recording, wanted: Mapping[str, str]) -> bool:
+    """Whether the wanted channel and plane are among these pictures, as far as they have any."""
+    axes = whole.axes
+    return all(wanted[kind].casefold() in _numbers(axes[kind]) for kind in wanted.keys() & axes)
+
+
+def _settled(whole: Recording, wanted: Mapping[str, str]) -> Axes:
+    axes = dict(whole.axes)
+    if colour := axes.pop(COLOUR, None):
+        axes.setdefault(CHANNEL, colour._replace(names=RGB))
+    if (slices := axes.pop(SLICE, None)) and PLANE not in axes:
+        if PLANE in wanted:
+            axes[PLANE] = slices
+        elif not axes and len(slices.held) < whole.count:
+            _warn(whole.path, "stacks' slices", "if they are planes, choose one with --plane")
+    return axes
+
+
+def _number(path: Path, kind: str, axis: Axis, text: str) -> int:
+    if (number := _numbers(axis).get(text.casefold())) is None:
+        raise InputError(f"{path} has no {kind} {text!r}; --{kind} takes {_listed(axis)}")
+    return number
+
+
+def _numbers(axis: Axis) -> dict[str, int]:
+    """By each way in which a user may call them."""
+    named = {axis.names[at].casefold(): at for at in axis.held if axis.names.get(at)}
+    return named | {str(at): at for at in axis.held}
+
+
+def _check_one_left(path: Path, axes: Axes) -> None:
+    """Time alone may be left, or else one axis that stands in for it."""
+    if not axes:
+        return None
+    (kind, axis), *others = axes.items()
+    if not others and len(axis.held) == len(axis.at):
+        named = len(set(axis.names.values())) > 1
+        if kind != CHANNEL or (len(axis.held) >= _MOST_CHANNELS and not named):
+            return _warn(path, f"{len(axis.held)} {kind}s", "it declares no time axis")
+    frames = np.unique([axis.at for axis in axes.values()], axis=1, return_counts=True)[1].max()
+    sizes = " × ".join(f"{len(axis.held)} {kind}s" for kind, axis in axes.items())
+    options = " and ".join(f"--{kind} {_listed(axis)}" for kind, axis in axes.items())
+    way_out = f"choose {options}"
+    if frames == 1 and not others:
+        way_out = "give a folder with one such file for each time, and " + way_out
+    if set(axes) - {CHANNEL, PLANE}:
+        way_out = "save each position as its own file or folder"
+    raise InputError(
+        f"{path} is a hyperstack of {frames} frame{'s' * int(frames > 1)} × {sizes}, "
+        f"but a recording has one picture at each time; {way_out}"
+    )
+
+
+def _warn(path: Path, what: str, why: str) -> None:
+    warnings.warn(f"took the {what} of {path} for frames: {why}", stacklevel=2)
+
+
+def _listed(axis: Axis) -> str:
+    if len(axis.held) > _MOST_CHANNELS:
+        return f"{axis.held[0]} to {axis.held[-1]}"
+    names = {at: "".join(filter(str.isprintable, name[:40])) for at, name in axis.names.items()}
+    *most, last = [f"{at} ({names[at]})" if names.get(at) else str(at) for at in axis.held] or ["0"]
+    return f"{', '.join(most)} or {last}" if most else f"only {last}"
+
+
+def _one_colour(whole: Recording, colour: int) -> Recording:
+    return replace(
+        whole,
+        shape=whole.shape[:2],
+        read=lambda wanted: (as_frame(frame[..., colour]) for frame in whole.read(wanted)),
+        read_gray=None,
+    )
+
+
+def _only(whole: Recording, numbers: Indices) -> Recording:
+    read_gray = whole.read_gray
+    return replace(
+        whole,
+        count=len(numbers),
+        read=lambda wanted: whole.read(numbers[wanted].tolist()),
+        read_gray=read_gray and (lambda wanted: read_gray(numbers[wanted].tolist())),
+        own_format=lambda chosen: whole.format_of(
+            replace(chosen, start=int(numbers[chosen.start]))
+        ),
+        axes={},
+    )

@@ -1,0 +1,316 @@
+import json
+import re
+from itertools import product
+
+import numpy as np
+import pytest
+import tifffile
+from astropy.io import fits
+from astropy.wcs import WCS
+from click.testing import CliRunner
+from recording_files import clip, read, save_pictures, saved, write_layers
+
+from robustpca import InputError
+from robustpca.cli.main import main
+from robustpca.io.recordings import open_recording
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+# Times, planes and channels.
+STACK = np.random.default_rng(0).integers(0, 4000, (6, 5, 2, 8, 10), np.uint16)
+FLAVOURS = [{}, {"imagej": True}, {"ome": True}]
+
+
+def save(path, stack, axes, names=None, **options):
+    metadata = {"axes": axes} | ({"Channel": {"Name": names}} if names else {})
+    options = {"photometric": "minisblack"} | options
+    tifffile.imwrite(path, stack, metadata=metadata, **options)
+    return path
+
+
+def assert_every_choice(path, stack=STACK):
+    _, planes, channels = stack.shape[:3]
+    with pytest.raises(InputError, match=f"hyperstack of {len(stack)} frames × "):
+        open_recording(path)
+    for plane, channel in product(range(planes), range(channels)):
+        found = read(path, plane=plane, channel=channel)
+        np.testing.assert_array_equal(found, stack[:, plane, channel])
+
+
+@pytest.mark.parametrize(
+    ("axes", "options"),
+    [
+        *(("TZC", options) for options in FLAVOURS),
+        ("TZC", {"imagej": True, "truncate": True}),
+        ("TZC", {"compression": "zlib"}),
+        *((axes, {"ome": ome}) for axes in ("CTZ", "ZCT") for ome in (False, True)),
+    ],
+)
+def test_a_hyperstack_gives_the_chosen_channel_and_plane(tmp_path, axes, options):
+    stored = STACK.transpose(*map("TZC".index, axes), 3, 4)
+    assert_every_choice(save(tmp_path / "a.tif", stored, axes + "YX", **options))
+
+
+def test_axes_of_no_stated_kind_are_in_the_usual_order(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK)
+    assert_every_choice(tmp_path / "a.tif")
+    tifffile.imwrite(tmp_path / "a.tif", STACK[:, 0])
+    assert_every_choice(tmp_path / "a.tif", STACK[:, :1])
+
+
+def test_the_message_lists_what_the_file_holds(tmp_path):
+    path = save(tmp_path / "a.ome.tif", STACK, "TZCYX", ["DAPI", "GFP"])
+    listed = "--channel 0 (DAPI) or 1 (GFP) and --plane 0, 1, 2, 3 or 4"
+    with pytest.raises(InputError, match=re.escape(listed)):
+        open_recording(path)
+    with pytest.raises(InputError, match=r"6 frames × 5 planes, .* choose --plane"):
+        open_recording(path, channel=1)
+    with pytest.raises(InputError, match=r"no channel '2'; --channel takes 0 \(DAPI\) or 1"):
+        open_recording(path, channel=2, plane=0)
+    np.testing.assert_array_equal(read(path, channel="gfp", plane=3), STACK[:, 3, 1])
+
+
+@pytest.mark.parametrize("options", FLAVOURS)
+@pytest.mark.parametrize("axes", ["ZC", "C", "Z"])
+def test_a_folders_files_keep_their_axes(tmp_path, axes, options):
+    stack = STACK[:, : 5 if "Z" in axes else 1, : 2 if "C" in axes else 1]
+    for time, pictures in enumerate(stack):
+        save(tmp_path / f"t{time}.tif", pictures.squeeze(), axes + "YX", **options)
+    assert_every_choice(tmp_path, stack)
+
+
+@pytest.mark.parametrize("options", FLAVOURS)
+def test_a_lone_axis_is_never_silently_time(tmp_path, options):
+    with pytest.raises(InputError, match="1 frame × 5 channels"):
+        open_recording(save(tmp_path / "a.tif", STACK[0, :, 0], "CYX", **options))
+    for axes, kind in ("ZYX", "planes"), ("CYX", "channels"):
+        with pytest.warns(UserWarning, match=f"took the 12 {kind}"):
+            np.testing.assert_array_equal(
+                read(save(tmp_path / "a.tif", clip(), axes, **options)), clip()
+            )
+
+
+def test_many_named_channels_are_channels(tmp_path):
+    with pytest.raises(InputError, match="12 channels"):
+        open_recording(save(tmp_path / "a.ome.tif", clip(), "CYX", [*"abcdefghijkl"]))
+
+
+def test_imagejs_plain_stacks_are_time_unless_a_plane_is_chosen(tmp_path):
+    for time, pictures in enumerate(STACK[:, :, 0]):
+        description = "ImageJ=1.54\nimages=5\nslices=5\nloop=false\n"
+        tifffile.imwrite(tmp_path / f"{time}.tif", pictures, description=description, metadata=None)
+    np.testing.assert_array_equal(read(tmp_path / "0.tif"), STACK[0, :, 0])
+    np.testing.assert_array_equal(read(tmp_path, plane=2), STACK[:, 2, 0])
+    with pytest.warns(UserWarning, match="--plane"):
+        assert len(read(tmp_path)) == 30
+
+
+@pytest.mark.parametrize(
+    ("axes", "channels", "options"),
+    [
+        ("TCYX", 4, {"photometric": "rgb", "planarconfig": "separate"}),
+        ("TYXC", 4, {"photometric": "rgb"}),
+        ("TYXS", 4, {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        ("TYXS", 2, {"planarconfig": "contig"}),
+        ("TYXS", 3, {"planarconfig": "contig"}),
+        ("TSYX", 2, {"planarconfig": "separate"}),
+    ],
+)
+def test_samples_that_are_no_colours_are_channels(tmp_path, axes, channels, options):
+    stack = STACK[:, None, :channels, 0]
+    stored = np.moveaxis(stack[:, 0], 1, -1) if axes[1] == "Y" else stack[:, 0]
+    assert_every_choice(save(tmp_path / "a.tif", stored, axes, **options), stack)
+
+
+@pytest.mark.parametrize("name", ["raw.avi", "array.npy", "plain.TIFF"])
+def test_a_colour_is_a_channel_too(tmp_path, name):
+    path = saved(tmp_path, name, clip(colour=True))
+    np.testing.assert_array_equal(read(path, channel="green"), clip(colour=True)[..., 1])
+    with pytest.raises(InputError, match="--plane takes only 0"):
+        open_recording(path, plane=1)
+
+
+def test_names_tell_channels_and_planes_by_their_own_numbers(tmp_path):
+    for plane, channel in product(range(2), range(2)):
+        save_pictures(tmp_path, STACK[:, plane, channel], f"t{{}}_z{plane}_c{channel + 1}.png")
+    np.testing.assert_array_equal(read(tmp_path, channel=2, plane=1), STACK[:, 1, 1])
+
+
+def test_stacks_named_for_channels_do_not_continue_one_another(tmp_path):
+    for channel in range(2):
+        save(tmp_path / f"ch{channel}.tif", STACK[:, :, channel], "TZYX")
+    assert_every_choice(tmp_path)
+
+
+SI = "SI.hChannels.channelSave = [1;2]\nSI.hStackManager."
+SCANIMAGE = {
+    "fast": (0, "software", SI + "actualNumSlices = 5\nSI.hFastZ.enable = true"),
+    "flyback": (
+        2,
+        "software",
+        SI + "enable = true\nSI.hStackManager.stackMode = 'fast'\n"
+        "SI.hStackManager.actualNumSlices = 5\nSI.hStackManager.numFramesPerVolumeWithFlyback = 7",
+    ),
+    "json": (
+        0,
+        "software",
+        json.dumps(
+            {"SI": {"hChannels": {"channelSave": [1, 2]}, "hStackManager": {"numSlices": 5}}}
+        ),
+    ),
+    "4": (
+        1,
+        "description",
+        "scanimage.SI4.channelsSave = [1;3]\nscanimage.SI4.stackNumSlices = 5\n"
+        "scanimage.SI4.fastZEnable = 1\nscanimage.SI4.fastZDiscardFlybackFrames = true\n"
+        "scanimage.SI4.fastZNumDiscardFrames = 1",
+    ),
+    "3": (0, "description", "state.acq.numberOfChannelsSave=2\rstate.acq.numberOfZSlices=5\r"),
+}
+
+
+def save_scan(path, pages, **tags):
+    tifffile.imwrite(
+        path, pages.reshape(-1, 8, 10), metadata=None, photometric="minisblack", **tags
+    )
+    return path
+
+
+@pytest.mark.parametrize("version", SCANIMAGE)
+def test_scanimages_pages_are_sorted_out(tmp_path, version):
+    flyback, tag, text = SCANIMAGE[version]
+    pages = np.concatenate([STACK, STACK[:, :flyback] * 0], axis=1)
+    assert_every_choice(save_scan(tmp_path / "a.tif", pages, **{tag: text}))
+
+
+def test_scanimages_slow_stack_repeats_each_plane(tmp_path):
+    text = SI + "numSlices = 5\nSI.hStackManager.framesPerSlice = 6\nSI.hFastZ.enable = false"
+    assert_every_choice(save_scan(tmp_path / "a.tif", STACK.swapaxes(0, 1), software=text))
+
+
+def test_scanimages_stack_that_is_switched_off_is_time(tmp_path):
+    text = SI + "enable = false\nSI.hStackManager.numSlices = 3"
+    assert_every_choice(save_scan(tmp_path / "a.tif", STACK[:, 0], software=text), STACK[:, :1])
+
+
+def test_scanimages_volumes_go_on_from_file_to_file(tmp_path):
+    for start in range(0, 30, 8):
+        frames, text = STACK.reshape(30, 2, 8, 10)[start : start + 8], SCANIMAGE["fast"][2]
+        description = f"frameNumberAcquisition = {start + 1}\nframeTimestamps_sec = 0"
+        save_scan(tmp_path / f"a_{start}.tif", frames, software=text, description=description)
+    assert_every_choice(tmp_path)
+
+
+def save_set(folder, files, master=None):
+    """OME-TIFF in which `files(time, plane, channel)` names the file of each picture."""
+    held, runs = {}, ""
+    for time, plane, channel in np.ndindex(STACK.shape[:3]):
+        name = files(time, plane, channel)
+        pages = held.setdefault(name, [])
+        runs += f'<TiffData IFD="{len(pages)}" FirstT="{time}" FirstZ="{plane}" FirstC="{channel}">'
+        runs += f'<UUID FileName="{name}">urn:uuid:{name}</UUID></TiffData>'
+        pages.append(STACK[time, plane, channel])
+    image = '<Image ID="Image:0"><Pixels DimensionOrder="XYCZT" Type="uint16" SizeX="10" SizeY="8" '
+    image += 'SizeC="2" SizeZ="5" SizeT="6"><Channel Name="a"/><Channel Name="b"/>'
+    image += f"{runs}</Pixels></Image>"
+
+    def xml(name):
+        body = image if master in (None, name) else f'<BinaryOnly MetadataFile="{master}"/>'
+        space = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+        return f'<?xml version="1.0"?><OME xmlns="{space}" UUID="urn:uuid:{name}">{body}</OME>'
+
+    folder.mkdir(exist_ok=True)
+    if master and master not in held:
+        (folder / master).write_text(xml(master))
+    for name, pages in held.items():
+        save_scan(folder / name.split("/")[-1], np.array(pages), description=xml(name))
+
+
+@pytest.mark.parametrize("master", [None, "set.companion.ome", "dapi.ome.tif"])
+def test_an_ome_set_with_one_channel_a_file(tmp_path, master):
+    save_set(
+        tmp_path, lambda time, plane, channel: ["dapi.ome.tif", "actin.ome.tif"][channel], master
+    )
+    assert_every_choice(tmp_path)
+    np.testing.assert_array_equal(
+        read(tmp_path / "actin.ome.tif", plane=4, channel="a"), STACK[:, 4, 0]
+    )
+    np.testing.assert_array_equal(read(tmp_path / "actin.ome.tif", plane=4), STACK[:, 4, 1])
+
+
+def test_an_ome_sets_times_count_for_more_than_its_names(tmp_path):
+    save_set(tmp_path, lambda time, plane, channel: f"{9 - time}.ome.tif", "set.companion.ome")
+    assert_every_choice(tmp_path)
+
+
+def test_a_binary_only_file_takes_its_axes_from_its_companion(tmp_path):
+    save_set(tmp_path, lambda *_: "a.ome.tif", "a.companion.ome")
+    assert_every_choice(tmp_path / "a.ome.tif")
+    (tmp_path / "a.companion.ome").unlink()
+    with pytest.raises(InputError, match="another OME file, which is missing"):
+        open_recording(tmp_path / "a.ome.tif")
+
+
+def test_an_ome_set_never_leads_out_of_its_folder(tmp_path):
+    save_set(tmp_path / "in", lambda time, plane, channel: ["a.ome.tif", "../b.ome.tif"][channel])
+    (tmp_path / "in/b.ome.tif").rename(tmp_path / "b.ome.tif")
+    with pytest.raises(InputError, match="no channel '1'"):
+        open_recording(tmp_path / "in/a.ome.tif", channel=1, plane=0)
+
+
+@pytest.mark.parametrize("cards", [{}, {"CTYPE3": "RGB"}])
+def test_a_folder_of_rgb_fits_has_channels(tmp_path, cards):
+    for time, picture in enumerate(STACK[:, :3, 0]):
+        fits.writeto(tmp_path / f"{time}.fits", picture, fits.Header(cards | {"EXPOSURE": time}))
+    assert_every_choice(tmp_path, STACK[:, None, :3, 0])
+    write_layers(tmp_path, tmp_path / "out", channel=1, start=2)
+    background, header = fits.getdata(tmp_path / "out/background.fits", header=True)
+    background = background.squeeze()
+    np.testing.assert_array_equal(background, STACK[2:, 1, 0])
+    assert header["EXPOSURE"] == 2
+    np.testing.assert_array_equal(read(tmp_path / "out/background.fits"), background)
+
+
+@pytest.mark.parametrize(("cuts", "cards"), [([4, 9], {}), ([3, 6, 9], {"CTYPE3": "TIME"})])
+def test_short_cubes_still_continue_one_another(tmp_path, cuts, cards):
+    for part, frames in enumerate(np.split(clip(), cuts)):
+        fits.writeto(tmp_path / f"{part}.fits", frames, fits.Header(cards))
+    np.testing.assert_array_equal(read(tmp_path), clip())
+
+
+@pytest.mark.parametrize("spectral", [3, 4])
+def test_a_fits_channel_keeps_its_world_coordinates(tmp_path, spectral):
+    cube = STACK[:, :, 0] if spectral == 3 else STACK[:, :, 0].swapaxes(0, 1)
+    cards = {
+        f"CTYPE{spectral}": "FREQ",
+        "CRVAL3": 100.0,
+        "CDELT3": 2.0,
+        "CRVAL4": 50.0,
+        "CDELT4": 7.0,
+    }
+    fits.writeto(tmp_path / "a.fits", cube, fits.Header(cards))
+    found = write_layers(tmp_path / "a.fits", tmp_path / "out", channel=3, start=1, step=2)
+    np.testing.assert_array_equal(found, STACK[1::2, 3, 0])
+    before, after = (
+        WCS(fits.getheader(tmp_path / name), fix=False) for name in ("a.fits", "out/mask.fits")
+    )
+    new, old = ((0, 2), (3, 5)) if spectral == 3 else ((2, 0), (5, 3))
+    np.testing.assert_allclose(
+        after.pixel_to_world_values(0, 0, *new), before.pixel_to_world_values(0, 0, *old)
+    )
+
+
+def test_the_command_writes_the_chosen_pictures_as_times(tmp_path):
+    stack = np.zeros((12, 2, 2, 32, 48), np.uint8)
+    stack[:, 1, 0] = clip()
+    source = save(tmp_path / "a.tif", stack, "TZCYX", imagej=True)
+    arguments = ["video", str(source), "-o", str(tmp_path / "out")]
+    assert (
+        "choose --channel 0 or 1 and --plane 0 or 1" in CliRunner().invoke(main, arguments).stderr
+    )
+    assert CliRunner().invoke(main, [*arguments, "--channel", "0", "--plane", "1"]).exit_code == 0
+    with tifffile.TiffFile(tmp_path / "out/background.tif") as tiff:
+        assert tiff.series[0].axes == "TYX"
+        assert np.median(np.abs(tiff.asarray() - clip().astype(int))) < 3
+    settings = json.loads((tmp_path / "out/summary.json").read_text())["settings"]
+    assert (settings["channel"], settings["plane"]) == ("0", 1)
