@@ -10,7 +10,7 @@ from robustpca.base.errors import InputError
 _DECODERS = (
     *("astropy.", "av.", "imagecodecs.", "numpy.lib.", "PIL.", "tifffile."),
     *("pyarrow.", "python_calamine.", "pyo3_runtime.", "xml."),
-    *("bz2.", "gzip.", "lzma.", "zipfile."),
+    *("bz2.", "gzip.", "json.", "lzma.", "zipfile."),
 )
 _NOT_OF_THE_DATA = (InputError, PermissionError, FileNotFoundError, KeyboardInterrupt, SystemExit)
 # A wrong call raises these as readily as damage does, so they prove none.

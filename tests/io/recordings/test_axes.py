@@ -58,6 +58,14 @@ def test_axes_of_no_stated_kind_are_in_the_usual_order(tmp_path):
     assert_every_choice(tmp_path / "a.tif", STACK[:, :1])
 
 
+@pytest.mark.parametrize("contiguous", [False, True])
+def test_a_file_that_was_written_time_by_time_keeps_its_axes(tmp_path, contiguous):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        for pictures in STACK:
+            tiff.write(pictures, metadata={"axes": "ZCYX"}, contiguous=contiguous)
+    assert_every_choice(tmp_path / "a.tif")
+
+
 def test_the_message_lists_what_the_file_holds(tmp_path):
     path = save(tmp_path / "a.ome.tif", STACK, "TZCYX", ["DAPI", "GFP"])
     listed = "--channel 0 (DAPI) or 1 (GFP) and --plane 0, 1, 2, 3 or 4"

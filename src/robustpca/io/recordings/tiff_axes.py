@@ -1,6 +1,8 @@
 """Take the axes of a TIFF file's pages from its description."""
 
+import json
 import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from tifffile import TiffFile
 from robustpca.base.errors import InputError
 from robustpca.io.recordings import ome
 from robustpca.io.recordings.axes import CHANNEL, PLANE, POSITION, SLICE, TIME, grid, joined
-from robustpca.io.recordings.recording import Axes, Axis, truncated, whole_number
+from robustpca.io.recordings.recording import Axes, Axis, Shape, truncated, whole_number
 from robustpca.io.recordings.scanimage import scanimage_axes
 
 # tifffile's codes. Wavelengths, lifetimes and phases are channels; all the rest are places.
@@ -33,9 +35,14 @@ def page_axes(
         raise InputError(
             f"{path} leaves its axes to another OME file, which is missing; put that beside it"
         )
-    kept = set(pages)
-    series = [one for one in tiff.series if one.keyframe.index in kept]
-    leading = [_leading(path, one, len(pages)) for one in series]
+    if tiff.is_shaped and not part:
+        leading = list(_appended(path, tiff, pages))
+    elif tiff.flags - {"uniform", "bigtiff"}:
+        kept = set(pages)
+        series = [one for one in tiff.series if one.keyframe.index in kept]
+        leading = [_leading(path, tiff, one.axes, one.shape) for one in series]
+    else:
+        return pages, {}
     counts = [math.prod(sizes) for _, sizes in leading]
     described = tiff.imagej_metadata or {}
     if whole_number(path, "images", described.get("images", 0)) > max(sum(counts), len(pages)):
@@ -58,13 +65,36 @@ def page_axes(
     return pages[: sum(counts)] if axes else pages, axes
 
 
-def _leading(path: Path, series: Any, pages: int) -> tuple[str, tuple[int, ...]]:
-    """A series' axes and their sizes, without those of one page."""
-    shape, size = series.shape, series.keyframe.size
-    count = next(at for at in range(len(shape), -1, -1) if math.prod(shape[at:]) >= size or not at)
-    if math.prod(shape[:count]) > max(pages, path.stat().st_size // series.keyframe.nbytes):
+def shaped(page: Any) -> dict[str, Any]:
+    """What tifffile wrote about the array that starts at this page."""
+    text = page.shaped_description or ""
+    return json.loads(text) if text.startswith("{") else {}
+
+
+def _appended(path: Path, tiff: TiffFile, pages: list[int]) -> Iterator[tuple[str, Shape]]:
+    """The leading axes of each array that was written to the file.
+
+    `TiffFile.series` compares every array with every other: 6 s for 5,000 single frames.
+    """
+    done = 0
+    while done < len(pages):
+        described = shaped(tiff.pages.get(pages[done]).aspage())
+        shape, codes = described.get("shape"), str(described.get("axes", ""))
+        shape = [whole_number(path, "shape", n) for n in shape] if isinstance(shape, list) else []
+        leading = _leading(
+            path, tiff, codes if len(codes) == len(shape) else "Q" * len(shape), shape
+        )
+        yield leading
+        done += max(math.prod(leading[1]), 1)
+
+
+def _leading(path: Path, tiff: TiffFile, codes: str, shape: Sequence[int]) -> tuple[str, Shape]:
+    """An array's axes and their sizes, without those of one page."""
+    first = tiff.pages.first
+    count = next((at for at in range(len(shape), 0, -1) if math.prod(shape[at:]) >= first.size), 0)
+    if math.prod(shape[:count]) > max(len(tiff.pages), path.stat().st_size // first.nbytes):
         raise truncated(path)
-    return series.axes[:count], shape[:count]
+    return codes[:count], tuple(shape[:count])
 
 
 def _missing(path: Path) -> int:

@@ -1,6 +1,5 @@
 """Write TIFF stacks that keep the input's pixel size and frame interval."""
 
-import json
 import math
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ import tifffile
 
 from robustpca.io.recordings.raw import layer_depth, write_raw
 from robustpca.io.recordings.recording import Selection, Shape, Write
+from robustpca.io.recordings.tiff_axes import shaped
 
 # Classic TIFF has 32-bit offsets; the margin is for the pages' descriptions.
 _CLASSIC_BYTES = 2**32 - 2**28
@@ -51,7 +51,7 @@ class TiffFormat:
     def of(cls, tiff: tifffile.TiffFile, ome_pixels: Element | None) -> "TiffFormat":
         first = tiff.pages.first
         flavour = "plain"
-        described: dict[str, Any] = {}
+        described: dict[str, Any]
         if ome_pixels is not None:
             flavour, described = "ome", dict(ome_pixels.attrib)
             for key in described.keys() & _OME_SIZES:
@@ -59,8 +59,8 @@ class TiffFormat:
                     described[key] = float(described.pop(key))
         elif tiff.is_imagej:
             flavour, described = "imagej", dict(tiff.imagej_metadata or {})
-        elif tiff.is_shaped and first.description.startswith("{"):
-            described = json.loads(first.description)
+        else:
+            described = shaped(first)
         white_at_zero = first.photometric == tifffile.PHOTOMETRIC.MINISWHITE
         across, down = first.resolution
         if "XResolution" not in first.tags or min(across, down) <= 0:

@@ -11,6 +11,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
+from robustpca.io.recordings.tiff_axes import shaped
 
 _CODED = (PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
@@ -44,7 +45,7 @@ def pixels_of(path: Path, tiff: TiffFile) -> Pixels:
             )
         return Pixels(True, 1, depth, _through_libtiff, coded=True)
     # tifffile stores four channels as RGB with alpha, and says what they are in its description.
-    declared = samples > 1 and tiff.is_shaped and not {"S", "Q"} & set(tiff.series[0].axes[-3:])
+    declared = "C" in (codes := str(shaped(first).get("axes", ""))[-3:]) and "S" not in codes
     if (
         samples > 1
         and not declared
