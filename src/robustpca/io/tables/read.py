@@ -88,7 +88,23 @@ def read_table(
 
 
 def output_suffix(path: Path) -> str:
-    """The ending of results that take the kind of the table at `path`."""
+    """Tell which kind of file the results of a table take, or refuse a kind that is not read.
+
+    Parameters
+    ----------
+    path
+        The table's file, or its folder of Parquet files.
+
+    Returns
+    -------
+    str
+        The results' ending.
+
+    Examples
+    --------
+    >>> output_suffix(Path("counts.txt.gz"))
+    '.tsv'
+    """
     if path.is_dir():
         suffix = ".parquet" if parquet_parts(path) else None
     elif path.suffix.lower() in COMPRESSIONS:
