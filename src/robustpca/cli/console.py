@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import click
 
 from robustpca import UnreliableWarning
+from robustpca.base.types import no_progress
 
 
 @contextmanager
@@ -16,8 +17,11 @@ def progress() -> Iterator[Callable[[str, int, int | None], None]]:
     from rich.progress import Progress, TaskID
 
     console = Console(stderr=True)
+    if not console.is_terminal:  # Even when disabled, rich 13 prints an empty line.
+        yield no_progress
+        return
     tasks: dict[str, TaskID] = {}
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+    with Progress(console=console, transient=True) as bars:
 
         def report(stage: str, done: int, total: int | None) -> None:
             if stage not in tasks:
