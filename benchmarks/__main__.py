@@ -8,6 +8,9 @@ from pathlib import Path
 
 # Each benchmark, and the folder of public data that it can use.
 BENCHMARKS = {
+    "matrices": "matrices",
+    "labelled": ".",
+    "sweep": None,
     "recovery": None,
     "speed": None,
     "large": None,
@@ -20,7 +23,7 @@ BENCHMARKS = {
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"all, {', '.join(BENCHMARKS)}")
-parser.add_argument("--data", type=Path, help="a folder that holds tables/ and clips/")
+parser.add_argument("--data", type=Path, help="a folder that holds the public data")
 arguments = parser.parse_args()
 names = list(BENCHMARKS) if "all" in arguments.names else arguments.names or ["recovery", "speed"]
 if unknown := set(names) - set(BENCHMARKS):

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -195,3 +196,26 @@ def test_a_pursuit_that_swallows_a_huge_cell_is_unreliable(B):
     B[2, 3] = 1e12
     with pytest.warns(rp.UnreliableWarning, match="stand clear of the noise"):
         rp.decompose(B, method="pcp")
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_parts_can_be_written_into_given_arrays(noise):
+    X = scattered(0, 900, 300, noise=noise, missing=0.02)[0]
+    out = {name: np.empty(X.shape) for name in ("low_rank", "sparse", "repaired")}
+    stored, plain = rp.decompose(X, out=out), rp.decompose(X)
+    for name, store in out.items():
+        assert getattr(stored, name) is store
+        np.testing.assert_array_equal(store, getattr(plain, name))
+    pd.testing.assert_frame_equal(stored.anomalies(50), plain.anomalies(50))
+    assert (stored.n_outliers, stored.n_missing) == (plain.outliers.sum(), np.isnan(X).sum())
+
+
+def test_the_input_is_refused_as_a_place_for_the_parts(B):
+    with pytest.raises(rp.InputError, match="must not be X itself"):
+        rp.decompose(B, out={"low_rank": B[:], "sparse": np.empty(B.shape)})
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_result_survives_pickling(noise):
+    parts = rp.decompose(scattered(0, noise=noise)[0])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(parts)).repaired, parts.repaired)

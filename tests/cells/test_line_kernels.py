@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from robustpca.cells import cell_kernels, line_kernels
-from robustpca.cells.regression import Regression, Style, regress
+from robustpca.cells.regression import Assumptions, Regression, regress
 
 PACKED_ARITHMETIC = re.compile(r"\bv?(fn?m(add|sub)\d+|mul|add|sub|cmp\w*)pd\b")
 
@@ -21,8 +21,8 @@ def lines_with_errors(share, entries=100, rank=4, count=50):
 @pytest.mark.parametrize("share", [0, 0.3, 0.7])
 def test_exact_lines_are_pinned_even_by_a_minority(share):
     Y, basis, truth = lines_with_errors(share)
-    lines = Regression(basis, None, Style()).fit(Y)
-    assert lines.pinned.all()
+    lines = Regression(basis, None, Assumptions()).fit(Y)
+    assert lines.identified.all()
     np.testing.assert_allclose(lines.coefficients, truth, atol=1e-12)
 
 
@@ -30,7 +30,7 @@ def test_a_line_is_not_pinned_by_a_majority_that_misses_a_component():
     basis = np.repeat(np.eye(2), [40, 4], axis=0) * np.linspace(1, 2, 44)[:, None]
     line = basis @ [1.0, 1.0]
     line[40:] += [1, -2, 3, 5]
-    assert not Regression(basis, None, Style()).fit(line[None]).pinned[0]
+    assert not Regression(basis, None, Assumptions()).fit(line[None]).identified[0]
 
 
 def test_each_line_gets_its_own_noise():

@@ -49,10 +49,14 @@ def test_a_high_rank_that_ends_in_a_gap_is_kept():
     assert_near_the_best(*scattered(0, 500, 500, 30, 0.05), 0.05, 30)
 
 
-def test_a_spectrum_that_fades_into_the_noise_is_cut_short():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(200, 90)) * 0.9 ** np.arange(90) @ rng.normal(size=(90, 90))
-    assert rp.decompose(X + rng.normal(scale=0.02, size=X.shape)).rank == 20
+@pytest.mark.parametrize("seed", range(2))
+def test_a_spectrum_that_fades_into_the_noise_does_not_absorb_the_errors(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=(200, 90)) * 0.9 ** np.arange(90) @ rng.normal(size=(90, 90))
+    spikes = rng.random(truth.shape) < 0.03
+    parts = rp.decompose(truth + rng.normal(scale=0.02, size=truth.shape) + 3 * spikes)
+    assert parts.outliers[spikes].all() and parts.outliers[~spikes].mean() < 0.01
+    assert error(parts.low_rank, truth) < 0.05
 
 
 @pytest.mark.parametrize("shape", [(20, 15), (100, 100), (3000, 10), (600, 900)])

@@ -116,3 +116,31 @@ def test_an_anomaly_has_the_value_that_the_file_has(run, name, seed):
     run(name)
     listed = pd.read_csv("out/anomalies.csv", dtype=str)["value"]
     assert set(listed[:3]) == {"1.65", "0.07", "-12.3"}
+
+
+@pytest.mark.parametrize("clock", ["dates", "seconds"])
+@pytest.mark.parametrize("sensors", [1, 6])
+def test_a_log_gets_its_episodes_and_its_repairs(run, sensors, clock):
+    truth = 20 + 3 * np.sin(2 * np.pi * np.arange(600) / 24)[:, None]
+    values = np.random.default_rng(sensors).normal(truth, 0.1, (600, sensors)).round(3)
+    values[200:230, 0] = 19.5
+    times = (
+        pd.date_range("2024-03-01", periods=600, freq="h")
+        if clock == "dates"
+        else np.arange(600) / 4
+    )
+    pd.DataFrame(values, pd.Index(times, name="time")).add_prefix("t").to_csv("log.csv")
+    assert "episodes.csv" in run("log.csv")
+    worst = pd.read_csv("out/episodes.csv").iloc[0]
+    assert worst[["column", "kind", "first_row", "last_row"]].tolist() == ["t0", "stuck", 201, 230]
+    spelled = str if clock == "dates" else float
+    assert (worst.start, worst.end) == (spelled(times[200]), spelled(times[229]))
+    repaired = pd.read_csv("out/repaired.csv", index_col=0).to_numpy()
+    assert np.abs(repaired - truth).max() < 0.6
+    assert (repaired[:100] == values[:100]).mean() > 0.99
+
+
+def test_a_plain_matrix_has_repairs_and_no_episodes(run):
+    np.save("in.npy", B)
+    assert "episodes" not in run("in.npy") and not Path("out/episodes.csv").exists()
+    assert np.load("out/repaired.npy")[2, 3] == pytest.approx(182)

@@ -8,8 +8,9 @@ from click.testing import CliRunner
 
 import robustpca as rp
 from benchmarks.cases import error, scattered, unusual
+from robustpca.api import destinations
 from robustpca.base import blocks
-from robustpca.cli import streaming
+from robustpca.cli import bad_cells
 from robustpca.cli.main import main
 from robustpca.io.tables.on_disk import NpyRows
 
@@ -57,7 +58,8 @@ def test_the_files_hold_the_result_in_memory(run, tmp_path, X):
 
 
 def test_a_long_list_is_cut_to_its_worst_cells_and_memory_stays_small(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(streaming, "MOST_LISTED", 500)
+    for module in (destinations, bad_cells):
+        monkeypatch.setattr(module, "MOST_LISTED", 500)
     X, truth = scattered(0, 20000, 400)
     run(X[:300])  # loads everything
     (tmp_path / "out").rename(tmp_path / "first")

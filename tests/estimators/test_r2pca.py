@@ -84,3 +84,14 @@ def test_a_file_of_format_version_1_opens():
     parts = model.decompose([row + 900 * (np.arange(15) == 4)])
     assert (model.n_components_, model.noise_, parts.verdict) == (1, 0.1, "noisy")
     np.testing.assert_allclose(parts.low_rank, [row])
+
+
+def test_a_noisy_fit_of_format_version_1_scores_rows_as_it_did(tmp_path):
+    waves = np.sin(np.outer(np.arange(120) ** 2, np.arange(1, 31)))
+    X = waves[:, :2] @ np.cos(np.outer([1, 2], np.arange(30))) * 10 + 0.1 * waves
+    X[::7, ::5] += 20
+    rp.load(STORED / "r2pca_noisy_v1.rpca").save(tmp_path / "again")
+    for model in map(rp.load, (STORED / "r2pca_noisy_v1.rpca", tmp_path / "again")):
+        expected = [[-43.5807475, 4.2012984], [45.8781676, 1.1721452]]
+        np.testing.assert_allclose(model.transform(X)[[7, 8]], expected, atol=1e-6)
+        assert model.decompose(X).n_outliers == 111

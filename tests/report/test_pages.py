@@ -6,6 +6,7 @@ import tracemalloc
 from base64 import b64decode
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,7 +16,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from robustpca.cli.main import main
-from robustpca.report.matrix import Split, matrix_page
+from robustpca.report.matrix import matrix_page
 from robustpca.report.preview import Preview
 from robustpca.report.recording import recording_page
 from robustpca.video.passes import FrameLayers
@@ -147,8 +148,9 @@ def test_the_page_of_a_matrix_reads_only_a_little_of_it():
     summary |= {"verdict": "exact", "cause": None, "rank": 1, "outliers": 2}
     summary["listed_outliers"] = 2
     summary |= {"missing_cells": 0, "warnings": []}
-    split = Split(endless(2.0), endless(1.0), endless(1.0), worst, None, pd.DataFrame())
-    assert {"8", "100000000", "4001"} <= lettering(matrix_page(summary, split))
+    parts = SimpleNamespace(data=endless(2.0), low_rank=endless(1.0), sparse=endless(1.0), noise=0)
+    page = matrix_page(summary | {"noise": 0}, parts, worst, pd.DataFrame())
+    assert {"8", "100000000", "4001"} <= lettering(page)
 
 
 def test_a_recording_of_pure_noise_fits_the_page():

@@ -1,5 +1,6 @@
 """`decompose`: split a matrix into a low-rank part and sparse errors."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -7,23 +8,25 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.sources import labels_of, naming_cells, open_blocks, seed_from
-from robustpca.api.splitting import (
-    assemble,
-    check_request,
-    judged,
-    room_for_parts,
-    solve_and_judge,
-    warn_of,
+from robustpca.api.destinations import InMemory, check_stores, destination_for
+from robustpca.api.sources import (
+    as_columns,
+    is_dask,
+    labels_of,
+    naming_cells,
+    open_blocks,
+    seed_from,
 )
+from robustpca.api.splitting import assemble, check_request, empty_lines, namer_for, warn_of
+from robustpca.api.times import times_of
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
-from robustpca.cells.fit import Search
 from robustpca.cells.review import review, truncated
-from robustpca.cells.solve import estimate_rank_and_noise
-from robustpca.cells.verdict import Judgement
+from robustpca.cells.sample import Sample
+from robustpca.cells.solve import learn, solve
+from robustpca.cells.verdict import doubt
 
 METHODS = ("consensus", "exact", "blocks", "pcp")
 # The pursuit stops at a residual of 1e-7, which leaves single cells some times further off.
@@ -37,80 +40,144 @@ def decompose(
     method: str = "consensus",
     random_state: Any = 0,
     *,
+    times: Any = None,
+    period: Any = None,
     block_size: int | None = None,
+    out: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
 ) -> Decomposition:
     """Split X into a low-rank part, sparse gross errors and small noise.
 
     Parameters
     ----------
-    X : array, DataFrame or Dask array
-        Rows are samples. NaN is a missing cell.
+    X : array, DataFrame, Series, stored array or Dask array
+        Rows are samples, and NaN is a missing cell. Rows with dates as their index are a log, in
+        which a cell's neighbours in time count too. One column is a series.
     rank, noise
         The rank, and the noise's standard deviation. Each is found from the data unless given.
     method : str
         "consensus" is the one to use. "exact" and "blocks" are the R2PCA paper's two algorithms,
         and "pcp" is its baseline, principal component pursuit.
     random_state : int, generator or None
+    times : numbers, dates or None
+        When each row was taken, if that is not in X's index.
+    period : int, str or None
+        The length of a seasonal cycle, in rows or as a duration such as "7D". That of a single
+        series is found unless given.
     block_size : int or None
         The side k of the blocks that method "blocks" draws; by default rank + 2.
+    out : dict or None
+        Arrays of X's shape to write the parts into, strip by strip: for "low_rank" and "sparse",
+        and if wanted for "repaired" and "outliers". They may be on disk.
     n_jobs : int or None
         The most threads to use; None takes every core. It never changes the result.
 
-    Warns with `UnreliableWarning` if the verdict is "unreliable".
+    Returns
+    -------
+    Decomposition
+        With `low_rank`, `sparse`, `outliers`, `outlying_rows`, `repaired`, `rank`, `noise` and
+        `verdict`, and the lists `anomalies()` and `episodes()`.
+
+    Warns
+    -----
+    UnreliableWarning
+        If the verdict is "unreliable", or a row or a column has no values.
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.outer(np.arange(11, 31), np.arange(11, 26))
+    >>> X[2, 3] += 500
+    >>> rp.decompose(X)
+    <Decomposition: 20 × 15, rank 1, exact, 1 outlier (0.33%)>
     """
-    blocks = open_blocks(X)
-    check_request(blocks.shape, rank, noise)
-    _check_method(method, block_size)
-    labels, (parts, output) = labels_of(X), room_for_parts(X, blocks)
-    search = None
-    with limit_threads(n_jobs):
-        if method == "consensus":
-            solved = solve_and_judge(blocks, labels, rank, noise, random_state, output)
-        elif parts is None:
-            raise InputError(
-                f"method {method!r} needs all of X at once, but X is a Dask array; "
-                "use method 'consensus', or pass X.compute()"
+    blocks = open_blocks(as_columns(X))
+    height, width = blocks.shape
+    _check_method(method, block_size, period, width)
+    if width > 1:
+        check_request(blocks.shape, rank, noise)
+    elif rank is not None or noise:
+        raise InputError("a single series has no rank, and its noise is found; leave both out")
+    if out is not None:
+        check_stores(out, X, blocks.shape)
+    times = times_of(X, height, times, counted=period is not None or width == 1)
+    rng = np.random.default_rng(seed_from(random_state))
+    with limit_threads(n_jobs), naming_cells(labels_of(X)):
+        if method == "consensus" and times is None:
+            destination = destination_for(X, blocks, out)
+            solution = solve(blocks, rank, noise, rng, destination.output)
+            sentences, cause = (
+                empty_lines(solution, X),
+                doubt(*solution, namer_for(X), rank is not None),
             )
+            result = assemble(X, solution, cause, rank, destination.fields(solution.model))
         else:
-            with naming_cells(labels):
-                whole = np.concatenate(blocks.map_rows(lambda strip, _: strip))
-            rng = np.random.default_rng(seed_from(random_state))
-            search = _search(whole, blocks, method, rank, noise, block_size, rng)
-            precision = _PCP_PRECISION if method == "pcp" else 0.0
-            solved = judged(*review(whole, search, noise, parts, precision), labels)
-    if search and search.failure:
-        solved = solved._replace(judgement=Judgement("unreliable", search.failure))
-    warn_of(solved, labels)
-    result = assemble(X, blocks, parts, solved, rank)
-    return replace(result, noise=noise or result.noise, draws=search.draws) if search else result
+            values = _whole(X, blocks, method)
+            if method != "consensus" or times is None:
+                result, sentences = _by_a_paper(X, values, method, rank, noise, block_size, rng)
+                result = replace(result, _times=times)
+            else:
+                from robustpca.api.in_time import decompose_log, decompose_series
+
+                if width == 1:
+                    result, sentences = decompose_series(X, values, times, period), []
+                else:
+                    result, sentences = decompose_log(X, values, times, period, rank, noise, rng)
+            for name, store in (out or {}).items():
+                store[0:height] = np.ascontiguousarray(as_columns(getattr(result, name)))
+    warn_of(sentences, result.cause)
+    return result
 
 
-def _check_method(method: str, block_size: int | None) -> None:
+def _check_method(method: str, block_size: int | None, period: Any, width: int) -> None:
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     if block_size is not None and method != "blocks":
         raise InputError(f"block_size belongs to method 'blocks', not to {method!r}; leave it out")
+    if method != "consensus" and (period is not None or width == 1):
+        raise InputError(f"a period or a single series needs method 'consensus', not {method!r}")
 
 
-def _search(
-    X: Floats,
-    blocks: Blocks,
+def _whole(X: Any, blocks: Blocks, method: str) -> Floats:
+    if is_dask(X):
+        if method == "consensus":
+            raise InputError("rows in time need all of X at once; pass X.compute()")
+        raise InputError(
+            f"method {method!r} needs all of X at once, but X is a Dask array; "
+            "use method 'consensus', or pass X.compute()"
+        )
+    return np.concatenate(blocks.map_rows(lambda strip, _: strip))
+
+
+def _by_a_paper(
+    X: Any,
+    values: Floats,
     method: str,
     rank: int | None,
     noise: float | None,
     block_size: int | None,
     rng: Generator,
-) -> Search:
-    """Run one of the paper's methods. They must be told what the consensus solver finds out."""
+) -> tuple[Decomposition, list[str]]:
+    """Run one of the paper's methods. They must be told what the default finds out."""
     from robustpca.cells.paper.blocks import search_blocks
     from robustpca.cells.paper.exact import search_exact
     from robustpca.cells.pcp import pursue
 
+    blocks, told_rank, told_noise = open_blocks(values), rank or 0, noise or 0.0
+    if method != "pcp" and (rank is None or (noise is None and method == "blocks")):
+        model = learn(Sample(blocks, rng.spawn(1)[0]), rank, noise)
+        told_rank, told_noise = model.basis.shape[1] if rank is None else rank, model.noise
     if method == "pcp":
-        return truncated(pursue(X), rank)
-    if rank is None or (noise is None and method == "blocks"):
-        rank, noise = estimate_rank_and_noise(blocks, rank, noise, rng.spawn(1)[0])
-    if method == "exact":
-        return search_exact(X, rank, rng)
-    return search_blocks(X, rank, noise or 0.0, rng, block_size)
+        search = truncated(pursue(values), rank)
+    elif method == "exact":
+        search = search_exact(values, told_rank, rng)
+    else:
+        search = search_blocks(values, told_rank, told_noise, rng, block_size)
+    memory = InMemory(X, blocks)
+    solution = review(values, search, noise, memory.parts, _PCP_PRECISION * (method == "pcp"))
+    sentences, cause = (
+        empty_lines(solution, X),
+        search.failure or doubt(*solution, namer_for(X), True),
+    )
+    fields = memory.fields(None) | {"noise": noise or solution.model.noise, "draws": search.draws}
+    return assemble(X, solution, cause, rank, fields), sentences

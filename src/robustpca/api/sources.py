@@ -45,8 +45,31 @@ def is_stored(X: Any) -> bool:
 
 
 def labels_of(X: Any) -> Labels | None:
-    frame = "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
-    return Labels(X.index, X.columns) if frame else None
+    pd = sys.modules.get("pandas")
+    if pd and isinstance(X, pd.Series):
+        X = X.to_frame()
+    labelled = pd and isinstance(getattr(X, "columns", None), pd.Index)
+    return Labels(X.index, X.columns) if labelled else None
+
+
+def labelled_like(X: Any, values: Array) -> Any:
+    """A matrix, or a value for each row, in the form that X has."""
+    labels, single = labels_of(X), len(X.shape if hasattr(X, "shape") else np.shape(X)) == 1
+    values = values[:, 0] if single and values.ndim == 2 else values
+    if labels is None:
+        return values
+    pd = sys.modules["pandas"]
+    if values.ndim == 1:
+        return pd.Series(values, labels.rows, name=X.name if single else None, copy=False)
+    return pd.DataFrame(values, labels.rows, labels.columns, copy=False)
+
+
+def as_columns(X: Any) -> Any:
+    """X, or a part of it, as a matrix. One that is stored stays where it is."""
+    if is_stored(X):
+        return X[:][:, None] if len(X.shape) == 1 else X
+    values = _in_memory(X)
+    return values[:, None] if values.ndim == 1 else values
 
 
 def open_blocks(X: Any) -> Blocks:
@@ -99,7 +122,7 @@ def naming_cells(labels: Labels | None) -> Iterator[None]:
 
 def _in_memory(X: Any) -> Array:
     if labels_of(X):
-        return _frame_values(X)
+        return _frame_values(X.to_frame() if X.ndim == 1 else X)
     if isinstance(X, str | PathLike | Mapping):
         raise InputError(
             f"X must be the numbers themselves, not a {type(X).__name__}; "

@@ -2,18 +2,15 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.sources import Labels, is_dask, labels_of, naming_cells, seed_from
-from robustpca.base.blocks import Blocks
+from robustpca.api.sources import labels_of
 from robustpca.base.errors import InputError, UnreliableWarning
-from robustpca.cells.model import Model, Parts
-from robustpca.cells.passes import Output, Tally, into
-from robustpca.cells.solve import solve_blocks
-from robustpca.cells.verdict import Judgement, Namer, by_position, judge, name_lines
+from robustpca.cells.solve import Solution
+from robustpca.cells.verdict import Namer, by_position, name_lines, verdict_of
 
 
 def check_request(shape: tuple[int, int], rank: Any, noise: Any, rank_name: str = "rank") -> None:
@@ -35,88 +32,41 @@ def check_request(shape: tuple[int, int], rank: Any, noise: Any, rank_name: str 
         raise InputError(f"noise must be a standard deviation from 0, or None, not {noise!r}")
 
 
-class Solved(NamedTuple):
-    model: Model
-    tally: Tally
-    judgement: Judgement
-
-
-def solve_and_judge(
-    blocks: Blocks,
-    labels: Labels | None,
-    rank: int | None,
-    noise: float | None,
-    random_state: Any,
-    output: Output | None,
-) -> Solved:
-    """Run the consensus solver on a checked request, writing the parts to `output` if given."""
-    rng = np.random.default_rng(seed_from(random_state))
-    with naming_cells(labels):
-        model, tally = solve_blocks(blocks, rank, noise, rng, output)
-    return judged(model, tally, labels)
-
-
-def judged(model: Model, tally: Tally, labels: Labels | None) -> Solved:
-    if not model.seen.any():
-        raise InputError("X has no values: every cell is missing")
-    return Solved(model, tally, judge(model, tally, namer_for(labels)))
-
-
-def namer_for(labels: Labels | None) -> Namer:
+def namer_for(X: Any) -> Namer:
+    labels = labels_of(X)
     return labels.name if labels else by_position
 
 
-def warn_of(solved: Solved, labels: Labels | None) -> None:
-    model, tally, judgement = solved
-    unseen = np.flatnonzero(~model.seen)
+def empty_lines(solution: Solution, X: Any) -> list[str]:
+    """A sentence on the rows, and one on the columns, that have no values."""
+    model, tally = solution
+    if not model.seen.any():
+        raise InputError("X has no values: every cell is missing")
+    unseen, sentences = np.flatnonzero(~model.seen), []
     for axis, count, first in ((0, tally.empty, tally.first_empty), (1, len(unseen), unseen)):
         if count:
             fate = "has no values, and stays" if count == 1 else "have no values, and stay"
-            _warn(f"{name_lines(axis, count, first, namer_for(labels))} {fate} missing")
-    if judgement.cause:
-        _warn(f"the split is unreliable: {judgement.cause}")
+            sentences.append(f"{name_lines(axis, count, first, namer_for(X))} {fate} missing")
+    return sentences
 
 
-def room_for_parts(X: Any, blocks: Blocks) -> tuple[Parts, Output] | tuple[None, None]:
-    """Arrays for a pass to fill, and the way to them. A Dask array's parts stay lazy."""
-    if is_dask(X):
-        return None, None
-    parts = Parts.empty(blocks.shape, blocks.dtype)
-    return parts, into(parts)
+def warn_of(sentences: list[str], cause: str | None) -> None:
+    """Called by the public function itself, so that the warning names the user's line."""
+    for message in sentences + [f"the split is unreliable: {cause}"] * bool(cause):
+        warnings.warn(message, UnreliableWarning, stacklevel=3)
 
 
 def assemble(
-    X: Any, blocks: Any, parts: Parts | None, solved: Solved, rank: int | None
+    X: Any, solution: Solution, cause: str | None, rank: int | None, fields: dict[str, Any]
 ) -> Decomposition:
-    model, _, judgement = solved
-    if parts is None:
-        width = blocks.shape[1]
-        kinds = [(width, blocks.dtype), (width, blocks.dtype), (width, bool)]
-        low_rank, sparse, outliers = blocks.lazy_rows(model.parts_of, kinds)
-    else:
-        low_rank, sparse, outliers = (_labelled_like(X, part) for part in parts)
-    return Decomposition(
-        low_rank,
-        sparse,
-        outliers,
-        rank=model.rank if rank is None else int(rank),
-        noise=model.noise,
-        column_noise=model.column_noise,
-        verdict=judgement.verdict,
-        cause=judgement.cause,
-        data=X,
-    )
-
-
-def _labelled_like(X: Any, values: Any) -> Any:
-    labels = labels_of(X)
-    if labels is None:
-        return values
-    import pandas as pd
-
-    return pd.DataFrame(values, labels.rows, labels.columns, copy=False)
-
-
-def _warn(message: str) -> None:
-    # Both callers are two calls below the user's line.
-    warnings.warn(message, UnreliableWarning, stacklevel=4)
+    model, tally = solution
+    summary: dict[str, Any] = {
+        "rank": model.basis.shape[1] if rank is None else int(rank),
+        "noise": model.noise,
+        "column_noise": model.column_noise,
+        "verdict": verdict_of(model, cause),
+        "cause": cause,
+        "n_outliers": tally.outliers,
+        "n_missing": tally.missing,
+    }
+    return Decomposition(**(summary | fields), data=X, _model=model)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.cells.clipped import SHORT_LINE, line_weights
-from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import middle, quantile
-from robustpca.cells.regression import Design, Style
+from robustpca.cells.clipped import line_weights
+from robustpca.cells.factors import Factors
+from robustpca.cells.regression import Assumptions, Design
+from robustpca.cells.tuning import SHORT_LINE, TINY_CORE
+from robustpca.stats.robust import median, quantile
 
 # Residuals of a core, whose cells are about 1, that further sweeps would not shrink.
 _CONVERGED = 1e-13
@@ -29,7 +30,7 @@ class Alternated:
         longer = (
             self.column_noise if len(self.row_noise) >= len(self.column_noise) else self.row_noise
         )
-        return middle(longer)
+        return float(median(longer))
 
     @property
     def line_noise(self) -> Floats:
@@ -41,44 +42,44 @@ class Alternated:
             return True
         lagging = before.line_noise > max(5 * before.noise, _CONVERGED)
         falls = self.line_noise[lagging] / before.line_noise[lagging]
-        return len(falls) > 0 and middle(falls) < ratio**2
+        return len(falls) > 0 and bool(median(falls) < ratio**2)
 
-    def lines_worse_than(self, other: "Alternated", X: Floats, style: Style) -> int:
+    def lines_worse_than(self, other: "Alternated", X: Floats, assumed: Assumptions) -> int:
         """How many rows and columns fit clearly less well here, judged on all their cells."""
         fits = self.factors, other.factors
         sizes = [np.abs(X - fit.scores @ fit.basis.T) for fit in fits]
         worse = 0
         for axis, length in enumerate(X.shape):
-            share = min(style.clean_share + other.factors.rank / length / 2, 0.9)
+            share = min(assumed.clean_share + other.factors.rank / length / 2, 0.9)
             now, before = (quantile(size, share, axis) for size in sizes)
-            floor = max(style.rounding, other.noise if length < SHORT_LINE else 0.0)
+            floor = max(assumed.rounding, other.noise if length < SHORT_LINE else 0.0)
             worse += int(np.count_nonzero(now > _WORSE * np.maximum(before, floor)))
         return worse
 
 
 def alternate(
-    X: Floats, factors: Factors, noise: float, style: Style, sweeps: int = 30
+    X: Floats, factors: Factors, noise: float, assumed: Assumptions, sweeps: int = 30
 ) -> Alternated:
     """Refit from `factors`, whose residuals are about `noise`, until they stop shrinking."""
-    transposed, effort = np.ascontiguousarray(X.T), _EFFORT * style.patience
+    transposed, effort = np.ascontiguousarray(X.T), _EFFORT * assumed.patience
     fit, slow = Alternated(factors, np.full(len(X), noise), np.full(len(transposed), noise)), 0
     for _ in range(sweeps):
-        expected = max(0.7 * fit.noise, style.rounding / 4)
+        expected = max(0.7 * fit.noise, assumed.rounding / 4)
         scores, basis = fit.factors.scores, fit.factors.basis
         design = Design(basis, _weights(fit.column_noise, expected, factors.rank))
-        rows = design.fit(X, expected, style, effort, scores)
+        rows = design.fit(X, expected, assumed, effort, scores)
         design = Design(rows.coefficients, _weights(rows.noise, expected, factors.rank))
-        columns = design.fit(transposed, expected, style, effort, basis)
+        columns = design.fit(transposed, expected, assumed, effort, basis)
         before = fit
         fit = Alternated(
             Factors(rows.coefficients, columns.coefficients), rows.noise, columns.noise
         )
-        slow = 0 if fit.gains_on(before, 1 - style.clean_share / 4) else slow + 1
-        if slow == 2 or fit.line_noise.max() < _CONVERGED:
+        slow = 0 if fit.gains_on(before, 1 - assumed.clean_share / 4) else slow + 1
+        if slow > (assumed.patience > 1 or X.size < TINY_CORE) or fit.line_noise.max() < _CONVERGED:
             break
     return fit
 
 
 def _weights(noise: Floats, expected: float, rank: int) -> Floats:
     """Lines that fit badly count for less, so that they don't hold the others back."""
-    return line_weights(np.maximum(noise, max(middle(noise), expected) / 2), rank)[0]
+    return line_weights(np.maximum(noise, np.maximum(median(noise), expected) / 2), rank)[0]

@@ -40,9 +40,9 @@ def split_cells(
     column_cuts: Floats,
     sparse: Floats,
     outliers: Flags,
-) -> tuple[int, int]:
-    """Flag the cells beyond both rounding and their column's cut. Count the others, and those."""
-    count = present = 0
+) -> int:
+    """Flag the cells beyond both rounding and their column's cut. Count the missing ones."""
+    missing = 0
     for i in range(X.shape[0]):
         rounding = row_rounding[i]
         for j in range(X.shape[1]):
@@ -50,17 +50,34 @@ def split_cells(
             flagged = abs(residual) > max(rounding * column_sizes[j], column_cuts[j])
             sparse[i, j] = residual if flagged else 0.0
             outliers[i, j] = flagged
-            count += flagged
-            present += residual == residual
-    return present - count, count
+            missing += X[i, j] != X[i, j]
+    return missing
 
 
 @kernel
-def clean_residuals(X: Floats, fit: Floats, column_cuts: Floats, counts: Floats) -> None:
-    """Overwrite `fit` with X − fit, or 0 at outliers and gaps; count each column's clean cells."""
+def split_judged(X: Floats, fit: Floats, clean: Flags, sparse: Floats, outliers: Flags) -> int:
+    """Flag the cells that have a value and are not clean. Count the missing ones."""
+    missing = 0
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
+            flagged = ~clean[i, j] & (X[i, j] == X[i, j])
             residual = X[i, j] - fit[i, j]
-            clean = abs(residual) <= column_cuts[j]
-            fit[i, j] = residual if clean else 0.0
-            counts[j] += 1.0 if clean else 0.0
+            sparse[i, j] = residual if flagged else 0.0
+            outliers[i, j] = flagged
+            missing += X[i, j] != X[i, j]
+    return missing
+
+
+@kernel
+def sum_clean(
+    residuals: Floats, leverage: Floats, clean: Flags, weights: Floats, sums: Floats
+) -> None:
+    """Zero the other residuals. Add up each column's weights, squares and degrees of freedom."""
+    for i in range(len(clean)):
+        weight, used = weights[i], 1.0 * (weights[i] > 0.0)
+        for j in range(clean.shape[1]):
+            residual = residuals[i, j] if clean[i, j] else 0.0
+            residuals[i, j] = residual
+            sums[0, j] += weight * clean[i, j]
+            sums[1, j] += weight * residual * residual
+            sums[2, j] += used * clean[i, j] * max(1.0 - leverage[i, j], 0.0)

@@ -8,14 +8,11 @@ import numpy as np
 
 from robustpca.base.types import Floats
 from robustpca.cells.cell_kernels import clip_residuals
-from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import middle, quantile, singular_form
-from robustpca.cells.regression import Style
+from robustpca.cells.factors import Factors, singular_form
+from robustpca.cells.regression import Assumptions
+from robustpca.cells.tuning import SHORT_LINE, SURPLUS
+from robustpca.stats.robust import median, quantile
 
-# A line shorter than this cannot tell its own level from chance.
-SHORT_LINE = 40
-# A fit with noise is confirmed when this many cells agree for each of its parameters.
-SURPLUS = 1.3
 # The usual clean share needs some 30 steps; a smaller one gets more.
 _MOST_STEPS = 90
 # A level at which the fit of a core, whose cells are about 1, is far inside rounding.
@@ -31,25 +28,25 @@ _MOST_MOMENTUM = 0.15
 
 
 class ClippedFit:
-    def __init__(self, X: Floats, factors: Factors, style: Style) -> None:
-        self.X, self.style = X, style
+    def __init__(self, X: Floats, factors: Factors, assumed: Assumptions) -> None:
+        self.X, self.assumed = X, assumed
         self.scores, self.basis = factors.scores, factors.basis
         present = ~np.isnan(X)
         self.row_counts, self.column_counts = present.sum(1).clip(1), present.sum(0).clip(1)
         self.cells = int(self.row_counts.sum())
         sizes = self.distances() + 1e-15
-        self.column_levels = quantile(sizes, 1.25 * style.clean_share, 0)
+        self.column_levels = quantile(sizes, 1.25 * assumed.clean_share, 0)
         self.row_levels = self.reach * quantile(
-            sizes / self.column_levels, 1.25 * style.clean_share, 1
+            sizes / self.column_levels, 1.25 * assumed.clean_share, 1
         )
         self._bound_levels()
         for _ in range(2):
             self._clip()
 
     @classmethod
-    def empty(cls, X: Floats, style: Style) -> "ClippedFit":
+    def empty(cls, X: Floats, assumed: Assumptions) -> "ClippedFit":
         """The fit of rank 0, to add components to."""
-        return cls(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), style)
+        return cls(X, Factors(np.empty((len(X), 0)), np.empty((X.shape[1], 0))), assumed)
 
     @property
     def rank(self) -> int:
@@ -61,38 +58,46 @@ class ClippedFit:
 
     @property
     def level(self) -> float:
-        return middle(self.row_levels)
+        return float(median(self.row_levels))
 
     @property
-    def bent(self) -> float:
-        """The share of the cells that a fit of this rank can be bent through."""
+    def parameter_share(self) -> float:
+        """The share of the cells that a fit of this rank passes through at will."""
         return self.rank * (sum(self.X.shape) - self.rank) / self.cells
 
     @property
     def reach(self) -> float:
         """A level is this times its line's mean clipped size, so it falls if enough is clean.
 
-        The cells that a fit of high rank is bent through don't count as clean.
+        The cells that a fit of high rank passes through at will don't count as clean.
         """
-        return 1 / (1 - 1.25 * self.style.clean_share) / min(max(1.15 - self.bent, 0.1), 1.0)
+        return (
+            1
+            / (1 - 1.25 * self.assumed.clean_share)
+            / min(max(1.15 - self.parameter_share, 0.1), 1.0)
+        )
 
     @property
     def noise(self) -> float:
         """The deviation of normal noise that would hold the levels where they are."""
-        return self.level / (_LEVEL_OF_NOISE * self.style.clean_share)
+        return self.level / (_LEVEL_OF_NOISE * self.assumed.clean_share)
 
     @property
     def is_exact(self) -> bool:
-        return self.level < self.style.rounding / 10
+        return self.level < self.assumed.rounding / 10
 
     @property
     def is_swamped(self) -> bool:
         """Are the residuals about as large as the data, whose median size is 1?"""
         return self.noise > _SWAMPED
 
+    @property
+    def errors(self) -> int:
+        return int(np.count_nonzero(self.distances() > 10 * self.assumed.rounding))
+
     def lagging(self) -> float:
         """The larger share of rows or of columns that are not yet fitted to rounding."""
-        limit = self.style.rounding / 3
+        limit = self.assumed.rounding / 3
         rows, columns = self.row_levels > limit, self.level * self.column_levels > limit
         return float(max(rows.mean(), columns.mean()))
 
@@ -100,9 +105,9 @@ class ClippedFit:
         return np.abs(self.X - self.scores @ self.basis.T)
 
     def is_overdetermined(self) -> bool:
-        """A fit can be bent through as many cells as it has parameters; do clearly more agree?"""
-        agreeing = np.count_nonzero(self.distances() < max(2 * self.noise, self.style.rounding))
-        return bool(agreeing > SURPLUS * self.bent * self.cells)
+        """A fit can pass through as many cells as it has parameters; do clearly more agree?"""
+        agreeing = np.count_nonzero(self.distances() < max(2 * self.noise, self.assumed.rounding))
+        return bool(agreeing > SURPLUS * self.parameter_share * self.cells)
 
     def add(self, more: Factors) -> None:
         if self.is_exact:
@@ -117,7 +122,7 @@ class ClippedFit:
         """Step until the levels stop falling."""
         if not self.rank:
             return
-        for step in range(0, int(_MOST_STEPS * self.style.patience**0.5), 3):
+        for step in range(0, int(_MOST_STEPS * self.assumed.patience**0.5), 3):
             if step in (0, 6):
                 left, values, right = singular_form(self.factors)
                 roots = np.sqrt(np.maximum(values, 1e-30))
@@ -128,15 +133,15 @@ class ClippedFit:
                 self._step()
             falls = np.sort(self.level * self.column_levels / before)
             # Columns of pure noise never improve, so watch the few that improve most.
-            stalled = falls[min(self.rank + 1, len(falls) // 2)] > 1 - self.style.clean_share / 3
+            stalled = falls[min(self.rank + 1, len(falls) // 2)] > 1 - self.assumed.clean_share / 3
             if self.level < _CONVERGED or (stalled and step > 0):
                 return
 
     def standardised(self) -> tuple[Floats, Floats, Floats]:
         """The clipped residuals in units of their levels, and the row and column levels used."""
-        rows = np.maximum(self.row_levels, self.style.rounding)
-        columns = np.maximum(self.level * self.column_levels, self.style.rounding)
-        columns = columns / middle(columns)
+        rows = np.maximum(self.row_levels, self.assumed.rounding)
+        columns = np.maximum(self.level * self.column_levels, self.assumed.rounding)
+        columns = columns / median(columns)
         return self._clipped(rows, columns)[0] / rows[:, None] / columns, rows, columns
 
     def _step(self) -> None:
@@ -183,10 +188,10 @@ class ClippedFit:
     def _bound_levels(self) -> None:
         """Columns' levels are relative to the median one; no line may fall far below the rest."""
         height, width = self.X.shape
-        typical = middle(self.column_levels)
+        typical = median(self.column_levels)
         rows = self.row_levels * typical
         self.column_levels = np.maximum(self.column_levels / typical, _lowest(height))
-        self.row_levels = np.maximum(rows, max(middle(rows) * _lowest(width), 1e-15))
+        self.row_levels = np.maximum(rows, max(float(median(rows)) * _lowest(width), 1e-15))
 
 
 def _lowest(length: int) -> float:

@@ -3,19 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import bounded, quantile
-from robustpca.cells.regression import ROUNDING_32, ROUNDING_64
+from robustpca.cells.factors import Factors
+from robustpca.cells.tuning import ROUNDING_32, ROUNDING_64
+from robustpca.stats.linalg import standardized
+from robustpca.stats.robust import quantile
 
 # A lit patch in a field of zeros is background only if it spans this share of rows and columns.
 _SMALLEST_PATCH = 0.1
-# Four deviations of normal noise, in lower quartiles of its size.
-_DARK_QUARTILES = 12.5
-# Fewer varying columns than this for each constant one are likelier to be mostly errors.
-_LIVELY_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -32,43 +28,9 @@ class Core:
         )
 
 
-def choose(count: int, size: int, wanted: Indices, rng: Generator) -> Indices:
-    """`size` random lines of `count`, or all if that is hardly more, and the `wanted` ones."""
-    if count <= 1.25 * size:
-        return np.arange(count)
-    return np.union1d(rng.choice(count, size, replace=False), wanted)
-
-
 def make_core(cells: Floats) -> Core:
     """Drop the dark and empty lines, which say nothing of the rest, and rescale the others."""
-    return _rescaled(cells, *_lit_lines(cells, 0.0))
-
-
-def lit_core(cells: Floats) -> Core | None:
-    """The bright lines alone, if most cells may be nothing but noise around zero."""
-    sizes = np.abs(cells[~np.isnan(cells)])
-    rows, columns = _lit_lines(cells, _DARK_QUARTILES * float(np.quantile(sizes, 0.25)))
-    if min(rows.sum(), columns.sum()) < 3 or rows.mean() * columns.mean() > 0.6:
-        return None
-    return _rescaled(cells, rows, columns)
-
-
-def lively_core(cells: Floats) -> Core | None:
-    """The columns that vary and two constant ones, to show a mean, if more are constant."""
-    medians = quantile(cells, 0.5, 0)
-    steady = 2 * (cells == medians).sum(axis=0) > (~np.isnan(cells)).sum(axis=0)
-    spare = np.flatnonzero(steady & (medians != 0))[2:]
-    if not len(spare) or np.count_nonzero(~steady) < max(3, _LIVELY_SHARE * len(spare)):
-        return None
-    rows, columns = _lit_lines(cells, 0.0)
-    columns[spare] = False
-    return _rescaled(cells, rows, columns) if columns.sum() > 2 else None
-
-
-def divided(cells: Floats, units: Floats) -> Floats:
-    """Cells in these units, as a C-ordered float64 array."""
-    with np.errstate(over="ignore"):
-        return bounded(np.ascontiguousarray(cells / units.astype(np.float64)))
+    return _rescaled(cells, *_lit_lines(cells))
 
 
 def rounding_of(block: Floats) -> float:
@@ -93,14 +55,14 @@ def _rescaled(cells: Floats, rows: Flags, columns: Flags) -> Core:
     with np.errstate(over="ignore"):
         row_scales = quantile(sizes / quantile(sizes, 0.5, 0), 0.5, 1)
         column_scales = quantile(sizes / row_scales[:, None], 0.5, 0)
-    scaled = divided(values, column_scales * row_scales[:, None])
+    scaled = standardized(values, 0.0, column_scales * row_scales[:, None])
     return Core(scaled, np.flatnonzero(rows), np.flatnonzero(columns), row_scales, column_scales)
 
 
-def _lit_lines(values: Floats, dark: float) -> tuple[Flags, Flags]:
-    """The rows and columns that are mostly larger than `dark` where they cross."""
+def _lit_lines(values: Floats) -> tuple[Flags, Flags]:
+    """The rows and columns that are mostly not zero where they cross."""
     present = ~np.isnan(values)
-    lit = np.abs(values) > dark
+    lit = np.abs(values) > 0
 
     def mostly(axis: int, among: Flags) -> Flags:
         return 2 * lit.compress(among, axis).sum(axis) > present.compress(among, axis).sum(axis)

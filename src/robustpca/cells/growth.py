@@ -5,9 +5,9 @@ from numpy.random import Generator
 from robustpca.base.types import Floats
 from robustpca.cells.alternation import alternate
 from robustpca.cells.clipped import ClippedFit
-from robustpca.cells.fit import Factors
+from robustpca.cells.factors import Factors
 from robustpca.cells.rank import residual_structure, strongest, without_a_lone_component
-from robustpca.cells.regression import Style
+from robustpca.cells.regression import Assumptions
 from robustpca.cells.sparse_components import without_a_sparse_component
 
 # A consensus can uncover weaker components, whose consensus can uncover more.
@@ -19,10 +19,10 @@ _FEW_LINES = 8
 
 
 def grow(
-    X: Floats, style: Style, limit: int, at_least: int, rng: Generator, given_rank: int = 0
+    X: Floats, assumed: Assumptions, limit: int, at_least: int, rng: Generator, given_rank: int = 0
 ) -> ClippedFit:
     """A fit that starts with `at_least` components and has at most `limit`."""
-    fit = ClippedFit.empty(X, style)
+    fit = ClippedFit.empty(X, assumed)
     more = residual_structure(fit, limit, rng, at_least)
     for _ in range(_MOST_ROUNDS):
         before = fit.rank
@@ -44,7 +44,7 @@ def grow(
 def exact_at_a_higher_rank(fit: ClippedFit, limit: int, rng: Generator) -> ClippedFit | None:
     """Try each rank in turn, from a fresh start."""
     for rank in range(fit.rank + 1, min(limit, min(fit.X.shape) // 2, fit.rank + 6) + 1):
-        trial = ClippedFit.empty(fit.X, fit.style)
+        trial = ClippedFit.empty(fit.X, fit.assumed)
         trial.add(residual_structure(trial, rank, rng, rank))
         trial.run()
         trial = _converged(trial)
@@ -53,14 +53,9 @@ def exact_at_a_higher_rank(fit: ClippedFit, limit: int, rng: Generator) -> Clipp
     return None
 
 
-def with_rank(fit: ClippedFit, rank: int, rng: Generator) -> ClippedFit:
-    """The fit at a given rank, or at a lower one if that is exact."""
-    if fit.rank == rank or (fit.rank < rank and fit.is_exact):
-        return fit
-    if fit.rank > rank:
-        fit = ClippedFit(fit.X, strongest(fit, rank), fit.style)
-    else:
-        fit.add(residual_structure(fit, rank - fit.rank, rng, rank - fit.rank))
+def with_rank(fit: ClippedFit, rank: int) -> ClippedFit:
+    """The fit, cut down to a given rank."""
+    fit = ClippedFit(fit.X, strongest(fit, rank), fit.assumed)
     fit.run()
     return _converged(fit)
 
@@ -68,34 +63,34 @@ def with_rank(fit: ClippedFit, rank: int, rng: Generator) -> ClippedFit:
 def _converged(fit: ClippedFit) -> ClippedFit:
     if not fit.rank or not fit.lagging():
         return fit
-    agreed = alternate(fit.X, fit.factors, fit.noise, fit.style)
-    refitted = ClippedFit(fit.X, agreed.factors, fit.style)
+    agreed = alternate(fit.X, fit.factors, fit.noise, fit.assumed)
+    refitted = ClippedFit(fit.X, agreed.factors, fit.assumed)
     # With few clean cells, lines that lose their consensus can drag the rest along.
-    return fit if refitted.level > max(10 * fit.level, fit.style.rounding) else refitted
+    return fit if refitted.level > max(10 * fit.level, fit.assumed.rounding) else refitted
 
 
 def _pruned(fit: ClippedFit, given_rank: int = 0) -> ClippedFit:
     while fit.rank:
         strong = strongest(fit)
         smaller = strong if strong.rank < fit.rank else without_a_lone_component(fit)
-        if smaller is None:
+        if smaller is None and fit.is_exact:
             # Within a given rank, a component that many lines have is taken to be meant.
             widest = max(fit.X.shape) if fit.rank > given_rank else _FEW_LINES
             smaller = _without_errors(fit, widest)
         if smaller is None:
             break
-        fit = _converged(ClippedFit(fit.X, smaller, fit.style))
+        fit = _converged(ClippedFit(fit.X, smaller, fit.assumed))
     return fit
 
 
 def _without_errors(fit: ClippedFit, widest: int) -> Factors | None:
     """A fit of one rank less, if the lines that lose a component keep their consensus."""
     whole = None
-    for candidate, touched in without_a_sparse_component(fit.factors):
+    for candidate, touched in without_a_sparse_component(fit.factors, fit.assumed.rounding):
         if touched > widest:
             continue
-        whole = whole or alternate(fit.X, fit.factors, fit.noise, fit.style, _TRIAL_SWEEPS)
-        smaller = alternate(fit.X, candidate, whole.noise, fit.style, _TRIAL_SWEEPS)
-        if smaller.lines_worse_than(whole, fit.X, fit.style) <= max(touched // 4, 1):
+        whole = whole or alternate(fit.X, fit.factors, fit.noise, fit.assumed, _TRIAL_SWEEPS)
+        smaller = alternate(fit.X, candidate, whole.noise, fit.assumed, _TRIAL_SWEEPS)
+        if smaller.lines_worse_than(whole, fit.X, fit.assumed) <= max(touched // 4, 1):
             return smaller.factors
     return None

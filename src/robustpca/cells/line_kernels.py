@@ -82,7 +82,7 @@ def fit_lines(
     coefficients: Floats,
     noise: Floats,
     kept: Array,
-    pinned: Flags,
+    identified: Flags,
     s: Scratch,
 ) -> None:
     """Fit each row of `Y * weights`, whose noise should be `expected`; fill the four results."""
@@ -92,7 +92,7 @@ def fit_lines(
         for k in range(len(c)):
             c[k] = c[k] / unit if warm else 0.0
         sigma = expected[i] / unit
-        pinned[i] = _fit(design, leverage, sigma, rounding, clean_share, draws, warm, c, s)
+        identified[i] = _fit(design, leverage, sigma, rounding, clean_share, draws, warm, c, s)
         deviation, kept[i] = _deviation(len(c), s)
         noise[i] = deviation * unit
         for k in range(len(c)):

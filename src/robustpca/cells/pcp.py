@@ -10,7 +10,7 @@ from scipy.linalg import eigh
 
 from robustpca.base.compiled import kernel
 from robustpca.base.types import Flags, Floats
-from robustpca.cells.fit import Factors, Search
+from robustpca.cells.factors import Factors, Search
 
 # The customary schedule, as in pyrpca: the singular values' threshold starts at the largest over
 # FIRST_PENALTY and falls by GROWTH a step, in all by at most PENALTY_RANGE.

@@ -5,28 +5,14 @@ from numpy.random import Generator
 
 from robustpca.base.types import Floats
 from robustpca.cells.clipped import ClippedFit
-from robustpca.cells.fit import Factors
-from robustpca.cells.linalg import singular_form, top_singular
+from robustpca.cells.factors import Factors, singular_form
+from robustpca.cells.tuning import MARGIN
+from robustpca.stats.linalg import top_singular
 
-# A component must beat the largest singular value that noise would give by this factor.
-MARGIN = 1.15
 # Clipping adds faint echoes of strong components, so weaker ones wait for the next round.
 _ECHO = 0.5
-# No search for the rank goes further.
-MAX_FOUND_RANK = 160
-# The most that the smallest core has room for.
-_MODEST_RANK = 20
-# Where a spectrum fades into the noise, its last component is within this factor of the noise's.
-_GAP = 4.0
 # Only so many of the lines with most leverage are suspected of carrying a component alone.
 _HEAVY_LINES = 6
-
-
-def identifiable_rank(shape: tuple[int, ...]) -> int:
-    """Ledermann's bound: past it, factors could not be told from each line's own noise."""
-    short = min(shape)
-    bound = int((2 * short + 1 - np.sqrt(8 * short + 1)) / 2)
-    return min(max(bound, min(short - 1, 1)), MAX_FOUND_RANK)
 
 
 def residual_structure(fit: ClippedFit, most: int, rng: Generator, at_least: int = 0) -> Factors:
@@ -53,7 +39,7 @@ def residual_structure(fit: ClippedFit, most: int, rng: Generator, at_least: int
 
 
 def strongest(fit: ClippedFit, most: int | None = None, margin: float = MARGIN) -> Factors:
-    """The fit's `most` strongest components; by default, those `margin` times above its noise."""
+    """The fit's `most` strongest components; by default, those above its noise."""
     scaled, rows, columns, edge = _in_noise_units(fit)
     left, values, right = singular_form(scaled)
     if most is None:
@@ -92,20 +78,9 @@ def _in_noise_units(fit: ClippedFit) -> tuple[Factors, Floats, Floats, float]:
     """The factors over their lines' levels, those levels, and noise's largest singular value."""
     residuals, rows, columns = fit.standardised()
     # Clipping takes a sixth off the size of normal noise, and the fit takes its own share.
-    noise = 1.2 * float(np.sqrt(np.mean(residuals**2) / max(1 - fit.bent, 0.1)))
+    noise = 1.2 * float(np.sqrt(np.mean(residuals**2) / max(1 - fit.parameter_share, 0.1)))
     edge = max(noise, 0.1) * float(np.sqrt(residuals.shape).sum())
     return Factors(fit.scores / rows[:, None], fit.basis / columns[:, None]), rows, columns, edge
-
-
-def modest_rank(shape: tuple[int, ...]) -> int:
-    """Where to stop in a spectrum that fades without a gap: more components absorb the errors."""
-    return max(min(min(shape) // 3, _MODEST_RANK), 1)
-
-
-def ends_in_a_gap(fit: ClippedFit, rng: Generator) -> bool:
-    """Is every component well above the noise, with nothing but noise left?"""
-    clear = strongest(fit, margin=_GAP).rank == fit.rank
-    return clear and not residual_structure(fit, 1, rng).rank
 
 
 def is_peaked(fit: ClippedFit) -> bool:

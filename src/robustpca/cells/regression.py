@@ -6,57 +6,55 @@ import numpy as np
 
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats, Indices
-from robustpca.cells.linalg import reciprocal, row_norms
 from robustpca.cells.line_kernels import aligned, fit_lines, scratch
+from robustpca.cells.tuning import (
+    ENTRIES_A_COEFFICIENT,
+    QUICK_EFFORT,
+    ROUNDING_64,
+    THOROUGH_EFFORT,
+    USUAL_CLEAN_SHARE,
+)
+from robustpca.stats.linalg import reciprocal, row_norms
 
-# Agreement "to rounding", relative to a line's size: well above the error of a fit in each type.
-ROUNDING_64, ROUNDING_32 = 1e-9, 3e-6
-# A descent assumes that this share of a line is clean; a search finds smaller consensuses.
-USUAL_CLEAN_SHARE = 0.4
-# Multiplications that one line's search may spend: about 2 ms where the data is exact, so that
-# success is certain to show, and 50 µs where there is noise.
-_EXACT_EFFORT, _NOISY_EFFORT = 4e6, 1e5
 # At a rank that leaves room for fewer draws, a search is not worth starting.
 _FEWEST_DRAWS = 16
-# With 30% errors a fit of rank 50 still succeeds on this many; more only cost time.
-_ENTRIES_A_COEFFICIENT = 7
 # An entry whose signal is under this many deviations of its noise says little about the fit.
 _INFORMATIVE = 2.0
 
 
 def sample_size(rank: int) -> int:
     """Entries that fix `rank` coefficients among many errors; whole vector registers of them."""
-    return max(128, -(-rank * _ENTRIES_A_COEFFICIENT // 32) * 32)
+    return max(128, -(-rank * ENTRIES_A_COEFFICIENT // 32) * 32)
 
 
 @dataclass
-class Lines:
+class LineFits:
     coefficients: Floats  # (lines, rank)
     noise: Floats  # the deviation of each line's clean entries, in the units of the fit
     kept: Array  # how many entries the fit rests on
-    pinned: Flags  # whether their agreement is beyond chance, and fixes the coefficients
+    identified: Flags  # whether their agreement is beyond chance, and fixes the coefficients
 
-    def replace(self, which: Indices, better: "Lines") -> None:
+    def replace(self, which: Indices, better: "LineFits") -> None:
         for field in fields(self):
             getattr(self, field.name)[which] = getattr(better, field.name)
 
+    def at(self, which: Flags) -> "LineFits":
+        return LineFits(*(getattr(self, field.name)[which] for field in fields(self)))
+
     @staticmethod
-    def join(parts: list["Lines"]) -> "Lines":
-        names = (field.name for field in fields(Lines))
-        return Lines(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+    def join(parts: list["LineFits"]) -> "LineFits":
+        names = (field.name for field in fields(LineFits))
+        return LineFits(
+            *(np.concatenate([getattr(part, name) for part in parts]) for name in names)
+        )
 
 
 @dataclass(frozen=True)
-class Style:
+class Assumptions:
     """What is known of the errors and the arithmetic."""
 
     rounding: float = ROUNDING_64
     clean_share: float = USUAL_CLEAN_SHARE
-
-    @property
-    def least_noise(self) -> float:
-        """Relative noise that is no more than the rounding of a stored number and of its fit."""
-        return self.rounding / 32
 
     @property
     def patience(self) -> float:
@@ -64,8 +62,8 @@ class Style:
         return (USUAL_CLEAN_SHARE / self.clean_share) ** 2
 
     @property
-    def noisy_effort(self) -> float:
-        return self.patience * _NOISY_EFFORT
+    def quick_effort(self) -> float:
+        return self.patience * QUICK_EFFORT
 
 
 class Design:
@@ -91,10 +89,10 @@ class Design:
         self,
         Y: Floats,
         expected: Floats | float,
-        style: Style,
+        assumed: Assumptions,
         effort: float = 0.0,
         start: Floats | None = None,
-    ) -> Lines:
+    ) -> LineFits:
         """Fit the rows of Y, whose weighted entries should have noise `expected`."""
         rank, entries = self.matrix.shape
         Y = Y if self.entries is None else Y.take(self.entries, axis=1)
@@ -104,7 +102,7 @@ class Design:
         count = len(Y)
         noise = np.full(count, expected, np.float64)
         coefficients = np.empty((count, rank)) if start is None else start @ self.inward
-        lines = Lines(
+        lines = LineFits(
             coefficients, np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
         )
         draws = int(effort / (rank**3 + rank * entries + 200))
@@ -113,14 +111,14 @@ class Design:
         def run(part: slice) -> None:
             fit_lines(
                 *(Y[part], weights, matrix, leverage, noise[part]),
-                *(style.rounding, style.clean_share, draws, start is not None),
-                *(coefficients[part], lines.noise[part], lines.kept[part], lines.pinned[part]),
+                *(assumed.rounding, assumed.clean_share, draws, start is not None),
+                *(coefficients[part], lines.noise[part], lines.kept[part], lines.identified[part]),
                 scratch(rank, entries),
             )
 
         parallel_map(run, spans(count, 2**20 // (entries * (rank + 4) + 1)))
         lines.coefficients = coefficients @ self.outward
-        lines.pinned &= self.complete
+        lines.identified &= self.complete
         return lines
 
 
@@ -128,13 +126,17 @@ class Regression:
     """Fits lines on `factor`: on a sample of its entries first, and on more only where that fails.
 
     The length of a row of `factor` must be the typical size of that entry, as `sized_basis` makes
-    it. `noise` is each entry's, up to a factor for each line; None means that the data is exact.
+    it. `noise` is each entry's; None means that the data is exact.
     """
 
     def __init__(
-        self, factor: Floats, noise: Floats | None, style: Style, usable: Flags | None = None
+        self,
+        factor: Floats,
+        noise: Floats | None,
+        assumed: Assumptions,
+        usable: Flags | None = None,
     ) -> None:
-        self.factor, self.style = factor, style
+        self.factor, self.assumed = factor, assumed
         rank = factor.shape[1]
         sizes = row_norms(factor)
         usable = np.ones(len(factor), bool) if usable is None else usable
@@ -155,27 +157,20 @@ class Regression:
         if noise is not None and len(order):
             self.spread = float(np.quantile((noise * self.weights)[self.samples[0]], 0.75))
 
-    def fit(self, Y: Floats, expected: Floats | float = 1.0, thorough: bool = True) -> Lines:
-        """Fit the rows of Y. With noise, line i is expected to have `expected[i] * noise`."""
-        quick, long = self.style.noisy_effort, self.style.patience * _EXACT_EFFORT
+    def fit(self, Y: Floats, thorough: bool = True) -> LineFits:
+        """Fit the rows of Y."""
+        quick, long = self.assumed.quick_effort, self.assumed.patience * THOROUGH_EFFORT
         if self.polish is not None:
-            effort = quick if np.any(expected) else 0.0
-            rough = self.designs[0].fit(Y, self.spread * expected, self.style, effort)
-            return self.polish.fit(Y, expected, self.style, effort, rough.coefficients)
+            rough = self.designs[0].fit(Y, self.spread, self.assumed, quick)
+            return self.polish.fit(Y, 1.0, self.assumed, quick, rough.coefficients)
         if not thorough:
-            return self.designs[0].fit(Y, 0.0, self.style, quick)
-        lines = self.designs[0].fit(Y, 0.0, self.style, quick if self.samples[1:] else long)
+            return self.designs[0].fit(Y, 0.0, self.assumed, quick)
+        lines = self.designs[0].fit(Y, 0.0, self.assumed, quick if self.samples[1:] else long)
         for stage in range(1, len(self.samples)):
-            failed = np.flatnonzero(~lines.pinned)
+            failed = np.flatnonzero(~lines.identified)
             if len(failed):
-                lines.replace(failed, self._design(stage).fit(Y[failed], 0.0, self.style, long))
+                lines.replace(failed, self._design(stage).fit(Y[failed], 0.0, self.assumed, long))
         return lines
-
-    @property
-    def leverage(self) -> Floats:
-        """Each entry's weight in its own fitted value, for data with noise."""
-        assert self.polish is not None
-        return self.polish.leverage
 
     def _design(self, stage: int) -> Design:
         if stage not in self.designs:
@@ -183,9 +178,9 @@ class Regression:
         return self.designs[stage]
 
 
-def regress(Y: Floats, basis: Floats) -> Lines:
+def regress(Y: Floats, basis: Floats) -> LineFits:
     """Fit every row of Y on `basis` (entries × rank), at whatever noise the row has."""
-    return Design(basis, np.ones(len(basis))).fit(Y, 0.0, Style())
+    return Design(basis, np.ones(len(basis))).fit(Y, 0.0, Assumptions())
 
 
 def _by_leverage(factor: Floats, weights: Floats) -> Indices:

@@ -1,33 +1,20 @@
 """Say how far a split can be trusted, and why not if it cannot."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from robustpca.base.types import Indices
-from robustpca.cells.clipped import SURPLUS
-from robustpca.cells.fit import Verdict
-from robustpca.cells.linalg import reciprocal
-from robustpca.cells.model import Model
+from robustpca.cells import tuning
+from robustpca.cells.models import ConsensusModel, Model
 from robustpca.cells.passes import Tally
-from robustpca.cells.rank import MARGIN, strength_without_one_line
+from robustpca.cells.rank import strength_without_one_line
+from robustpca.stats.linalg import reciprocal
 
+Verdict = Literal["exact", "noisy", "unreliable"]
 # Given an axis and a position on it, the line's name for a message.
 Namer = Callable[[int, int], str]
-
-# With noise, a few rows that fit nowhere are findings; more than this share is a failure.
-_LOOSE_SHARE = 0.1
-# Agreement to rounding is so telling that few cells beyond the fit's parameters confirm it.
-_EXACT_SURPLUS = 1.1
-# Half the margin by which a component was chosen, so that a second look doesn't disown it.
-_CLEAR = MARGIN**0.5
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    cause: str | None = None
 
 
 def by_position(axis: int, position: int) -> str:
@@ -42,56 +29,69 @@ def name_lines(axis: int, count: int, first: Indices, namer: Namer) -> str:
     return f"{count} {noun}s ({', '.join(names)}{', ...' if count > 3 else ''})"
 
 
-def judge(model: Model, tally: Tally, namer: Namer = by_position) -> Judgement:
-    height, width = tally.rows - tally.empty, int(model.seen.sum())
-    parameters = model.rank * (height + width - model.rank)
+def verdict_of(model: Model, cause: str | None) -> Verdict:
+    return "unreliable" if cause else "exact" if model.exact else "noisy"
+
+
+def doubt(model: Model, tally: Tally, namer: Namer, imposed: bool) -> str | None:
+    """Why the fit to these rows is unreliable, if it is. Its rank may have been `imposed`."""
+    height, width, rank = tally.rows - tally.empty, int(model.seen.sum()), model.basis.shape[1]
+    agreeing = tally.rows * len(model.seen) - tally.missing - tally.outliers
+    # The factor model's scores have a prior, so only its loadings need cells to fix them.
+    parameters = rank * (height + width - rank if isinstance(model, ConsensusModel) else width)
     if (
-        model.rank
-        and tally.agreeing < (_EXACT_SURPLUS if model.exact else SURPLUS) * parameters + 1
+        rank
+        and agreeing < (tuning.EXACT_SURPLUS if model.exact else tuning.SURPLUS) * parameters + 1
     ):
-        cause: str | None = f"too few cells agree with the fit to pin down rank {model.rank}"
-    else:
-        cause = _not_pinned(model, tally, namer) if model.exact else _not_clear(model, tally, namer)
+        return f"too few cells agree with the fit to pin down rank {rank}"
+    if model.exact:
+        return _unidentified(model, tally, namer)
+    if not rank:
+        return "no low-rank part stands clear of the noise"
     return (
-        Judgement("unreliable", cause) if cause else Judgement("exact" if model.exact else "noisy")
+        disagreement(model, tally, namer)
+        or _rejected_columns(model, tally, namer)
+        or (_faint(model, tally) if imposed else None)
     )
 
 
-def judge_new(fitted: Judgement, model: Model, tally: Tally, namer: Namer) -> Judgement:
-    """New rows are as sound as the fit that they are split with, if they agree with it."""
-    cause = fitted.cause or _loose_rows(model, tally, namer)
-    return Judgement("unreliable", cause) if cause else fitted
-
-
-def _loose_rows(model: Model, tally: Tally, namer: Namer) -> str | None:
-    if tally.loose <= (0 if model.exact else _LOOSE_SHARE * (tally.rows - tally.empty)):
-        return None
-    rows = name_lines(0, tally.loose, tally.first_loose, namer)
+def disagreement(model: Model, tally: Tally, namer: Namer) -> str | None:
+    """Why these rows, which may be new, don't bear the model out."""
+    rows = tally.rows - tally.empty
     within = "to rounding" if model.exact else f"within the noise of {model.noise:.3g}"
-    return f"too few cells of {rows} agree with the fit {within}"
+    if tally.outlying > (0 if model.exact else tuning.MOST_REJECTED * rows):
+        named = name_lines(0, tally.outlying, tally.first_outlying, namer)
+        return f"too few cells of {named} agree with the fit {within}"
+    cells = (tally.rows * len(model.seen) - tally.missing) * (1 - tally.outlying / max(rows, 1))
+    if tally.rejected.sum() > tuning.MOST_REJECTED * cells:
+        return f"too few cells agree with the fit {within}: {1 - tally.rejected.sum() / cells:.0%}"
+    return None
 
 
-def _not_pinned(model: Model, tally: Tally, namer: Namer) -> str | None:
-    columns = np.flatnonzero(model.seen & ~model.pinned)
-    loose = [name_lines(0, tally.loose, tally.first_loose, namer)] if tally.loose else []
+def _unidentified(model: Model, tally: Tally, namer: Namer) -> str | None:
+    columns = np.flatnonzero(model.seen & ~model.identified)
+    loose = [name_lines(0, tally.outlying, tally.first_outlying, namer)] if tally.outlying else []
     loose += [name_lines(1, len(columns), columns, namer)] if len(columns) else []
     if not loose:
         return None
     return f"too few cells agree with the fit to pin down {' and '.join(loose)}; the rest is exact"
 
 
-def _not_clear(model: Model, tally: Tally, namer: Namer) -> str | None:
-    if not model.rank:
-        return "no low-rank part stands clear of the noise"
-    height, width = tally.rows - tally.empty, int(model.seen.sum())
-    if cause := _loose_rows(model, tally, namer):
-        return cause
+def _rejected_columns(model: Model, tally: Tally, namer: Namer) -> str | None:
+    rows = tally.rows - tally.empty - tally.outlying
+    columns = np.flatnonzero(tally.rejected > rows / 2 + 2 * np.sqrt(rows))
+    if not len(columns):
+        return None
+    return f"most cells of {name_lines(1, len(columns), columns, namer)} disagree with the fit"
+
+
+def _faint(model: Model, tally: Tally) -> str | None:
+    """Are some components no stronger than noise could make them?"""
     squares, turn = np.linalg.eigh(tally.score_gram)
-    loadings = (
-        model.basis * reciprocal(model.column_noise)[:, None] @ turn * np.sqrt(squares.clip(0))
-    )
-    edge = np.sqrt(height) + np.sqrt(width)
-    clear = np.count_nonzero(strength_without_one_line(loadings)[0] > _CLEAR * edge)
-    if clear < model.rank:
-        return f"only {clear} of the {model.rank} components stand clear of the noise"
+    weighted = model.basis * reciprocal(model.column_noise)[:, None]
+    strengths = strength_without_one_line(weighted @ turn * np.sqrt(squares.clip(0)))[0]
+    edge = np.sqrt(tally.rows - tally.empty) + np.sqrt(model.seen.sum())
+    clear = np.count_nonzero(strengths > tuning.MARGIN**0.5 * edge)
+    if clear < len(strengths):
+        return f"only {clear} of the {len(strengths)} components stand clear of the noise"
     return None

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustpca.base.blocks import STRIP_CELLS
+from robustpca.base.blocks import STRIP_CELLS, Blocks
 from robustpca.base.threads import spans
 from robustpca.base.types import Array, Floats
-from robustpca.cells.linalg import reciprocal
+from robustpca.stats.linalg import reciprocal
 
 
 class WorstCells(NamedTuple):
@@ -34,6 +34,14 @@ class WorstCells(NamedTuple):
         return WorstCells(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def score_weights(units: Floats | None) -> Floats | float:
+    """What turns errors into scores. A column with no noise counts as the quietest one."""
+    if units is None:
+        return 1.0
+    weights = reciprocal(units)
+    return np.where(weights > 0, weights, weights.max())
+
+
 class WorstSoFar:
     """Keeps the `top` largest errors of the strips that any threads add, in any order.
 
@@ -41,21 +49,20 @@ class WorstSoFar:
     """
 
     def __init__(self, units: Floats | None, top: int | None) -> None:
-        self.weights = None if units is None else reciprocal(units)
-        if self.weights is not None:
-            # A change in a column with no noise is as bad as the same change in the quietest one.
-            self.weights[self.weights == 0] = self.weights.max()
+        self.weights = score_weights(units)
         self.top, self.least = top, 0.0
         self.held: list[WorstCells] = []
         self.count, self.lock = 0, threading.Lock()
 
-    def add(self, low_rank: Floats, sparse: Floats, first_row: int) -> None:
+    def add(
+        self, low_rank: Floats, sparse: Floats, first_row: int, X: Floats | None = None
+    ) -> None:
         with np.errstate(over="ignore"):
-            scores = np.abs(sparse) if self.weights is None else np.abs(sparse) * self.weights
+            scores = np.abs(sparse) * self.weights
         places = np.flatnonzero(scores >= self.least if self.least else scores)
         rows, columns = np.divmod(places, sparse.shape[1])
         expected = low_rank[rows, columns]
-        values = expected + sparse[rows, columns]
+        values = expected + sparse[rows, columns] if X is None else X[rows, columns]
         found = WorstCells(rows + first_row, columns, values, expected, scores[rows, columns])
         with self.lock:
             self.held.append(found)
@@ -88,6 +95,21 @@ def worst_cells(
     low_rank: Floats, sparse: Floats, units: Floats | None, top: int | None, first_row: int = 0
 ) -> WorstCells:
     worst = WorstSoFar(units, top)
-    for strip in spans(len(sparse), STRIP_CELLS // sparse.shape[1]):
-        worst.add(low_rank[strip], sparse[strip], first_row + strip.start)
+    for strip in spans(sparse.shape[0], STRIP_CELLS // sparse.shape[1]):
+        worst.add(low_rank[strip, :], sparse[strip, :], first_row + strip.start)
     return worst.cells()
+
+
+def with_input_values(found: WorstCells, blocks: Blocks) -> WorstCells:
+    """Put X's own numbers in place of low rank + sparse, whose last digits are rounded."""
+    order = np.argsort(found.rows)
+    rows, starts = np.unique(found.rows[order], return_index=True)
+    starts, values = np.append(starts, len(order)), found.values.copy()
+    for span in spans(len(rows), 4 * STRIP_CELLS // blocks.shape[1]):
+        cells = order[starts[span.start] : starts[span.stop]]
+        inside = np.searchsorted(rows[span], found.rows[cells])
+        values[cells] = blocks.take(rows[span])[inside, found.columns[cells]]
+    # X is not a copy, and its owner may have mended it since.
+    rounding = 4 * np.spacing(np.maximum(abs(found.values), abs(found.expected)))
+    unchanged = abs(values - found.values) <= rounding
+    return found._replace(values=np.where(unchanged, values, found.values))

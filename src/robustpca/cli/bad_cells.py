@@ -1,6 +1,5 @@
 """The steps of `robustpca matrix`: solve, write, describe."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,95 +8,115 @@ import numpy as np
 import pandas as pd
 
 import robustpca as rp
-from robustpca.base.types import Floats
-from robustpca.cli.tabular import counted, input_lines, missing_cells, numbered_frame, with_labels
+from robustpca.api.decomposition import Decomposition
+from robustpca.api.destinations import MOST_LISTED
+from robustpca.base.blocks import working_dtype
+from robustpca.base.types import Array, Progress
+from robustpca.cli.tabular import counted, input_lines, numbered_frame, with_labels
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
+from robustpca.io.tables.on_disk import NpyRows
 
-# As many lines as a spreadsheet opens. The sparse part holds every outlier.
-MOST_LISTED = 1_000_000
+PARTS = ("low_rank", "sparse", "repaired")
 
 
-@dataclass(frozen=True)
-class Findings:
-    """A split. The three matrices may be on disk."""
+class _StoredRows(NpyRows):
+    chunks = None  # With this, `decompose` takes it for a store and never reads it whole.
 
-    data: Any
-    low_rank: Any
-    sparse: Any
-    rank: int
-    noise: float
-    column_noise: Floats
-    verdict: str
-    cause: str | None
-    outliers: int
-    missing: int
-    anomalies: pd.DataFrame  # the worst first; `row` and `column` are positions from 0
+
+class _NumberedRows(_StoredRows):
+    """The input, labelled so that the library's messages count rows as the results do."""
+
+    def __init__(self, mapped: np.memmap, progress: Progress, variables: list[str]) -> None:
+        super().__init__(mapped, progress)
+        self.mapped = mapped
+        self.index, self.columns = pd.RangeIndex(1, len(mapped) + 1), pd.Index(variables)
+
+    def __getitem__(self, key: tuple[Any, slice]) -> Array:
+        return super().__getitem__(key) if self.mapped.flags.c_contiguous else self.mapped[key]
 
 
 def file_names(source: Path) -> list[str]:
-    suffix = output_suffix(source)
-    return [f"low_rank{suffix}", f"sparse{suffix}", "anomalies.csv"]
+    return [*(part + output_suffix(source) for part in PARTS), "anomalies.csv", "episodes.csv"]
 
 
-def solve_into(
-    data: Table, settings: dict[str, Any], n_jobs: int | None, paths: list[Path]
-) -> Findings:
-    """Split in memory, and write the low-rank and the sparse part to the two `paths`."""
-    parts = rp.decompose(numbered_frame(data), **settings, n_jobs=n_jobs)
-    low_rank, sparse = parts.low_rank.to_numpy(), parts.sparse.to_numpy()
-    write_like(data, low_rank, paths[0])
-    write_like(data, sparse, paths[1])
-    return Findings(
-        data.values,
-        low_rank,
-        sparse,
-        rank=parts.rank,
-        noise=parts.noise,
-        column_noise=parts.column_noise,
-        verdict=parts.verdict,
-        cause=parts.cause,
-        outliers=int(np.count_nonzero(parts.outliers)),
-        missing=missing_cells(data),
-        anomalies=replace(parts, sparse=sparse).anomalies(MOST_LISTED),
-    )
+def split_into(
+    data: Table,
+    settings: dict[str, Any],
+    n_jobs: int | None,
+    folder: Path,
+    files: list[str],
+    progress: Progress,
+) -> Decomposition:
+    """Write the parts. Those of a plain .npy file go to disk strip by strip, as they are made."""
+    paths, mapped = dict(zip(PARTS, (folder / name for name in files), strict=False)), data.values
+    if isinstance(mapped, np.memmap) and mapped.filename and mapped.shape[1] > 1:
+        source = _NumberedRows(mapped, progress, data.variables)
+        shape, dtype = mapped.shape, working_dtype(mapped.dtype)
+        out = {
+            part: _StoredRows.create(path, shape, dtype, data.transposed)
+            for part, path in paths.items()
+        }
+        return rp.decompose(source, **settings, out=out, n_jobs=n_jobs)
+    parts = rp.decompose(numbered_frame(data), **settings, times=data.time_index(), n_jobs=n_jobs)
+    for part, path in paths.items():
+        write_like(data, getattr(parts, part).to_numpy(), path)
+    return parts
 
 
-def write_anomalies(data: Table, found: Findings, path: Path) -> None:
-    cells = found.anomalies
-    names = pd.Categorical.from_codes(cells["column"], data.variables)
-    findings = cells.drop(columns="row").assign(column=names)
-    write_csv(with_labels(data, cells["row"].to_numpy(np.intp), findings), path)
+def write_lists(data: Table, parts: Decomposition, folder: Path) -> pd.DataFrame:
+    """Write the anomalies and the episodes. Return the first, with positions from 0."""
+    found = pd.DataFrame(parts.worst_cells(MOST_LISTED)._asdict(), copy=False)
+    found.columns = ["row", "column", "value", "expected", "score"]
+    names = pd.Categorical.from_codes(found["column"], data.variables)
+    findings = found.drop(columns="row").assign(column=names)
+    write_csv(with_labels(data, found["row"].to_numpy(np.intp), findings), folder / "anomalies.csv")
+    if parts.in_time:
+        write_csv(episodes_of(data, parts), folder / "episodes.csv")
+    return found
 
 
-def describe(data: Table, found: Findings) -> dict[str, Any]:
+def episodes_of(data: Table, parts: Decomposition) -> pd.DataFrame:
+    """The episodes, from time to time if the file has a time axis, and from row to row."""
+    episodes, times = parts.episodes(), data.time_index()
+    rows = {"first_row": episodes["start"], "last_row": episodes["end"]}
+    if times is not None:
+        episodes = episodes.assign(
+            start=times[rows["first_row"] - 1], end=times[rows["last_row"] - 1]
+        )
+    return episodes.assign(**rows)
+
+
+def describe(data: Table, parts: Decomposition, found: pd.DataFrame) -> dict[str, Any]:
     """The findings, for summary.json."""
     worst = None
-    for row, column, value, expected, _ in found.anomalies.head(1).itertuples(index=False):
+    for row, column, value, expected, _ in found.head(1).itertuples(index=False):
         name = data.variables[column]
         worst = {"row": row + 1, "column": name, "value": value, "expected": expected}
     return {
-        "finding": _finding(found, data.values.size),
-        "verdict": found.verdict,
-        "cause": found.cause,
-        "rank": found.rank,
-        "noise": found.noise,
-        "outliers": found.outliers,
-        "listed_outliers": len(found.anomalies),
+        "finding": _finding(parts, data.values.size),
+        "verdict": parts.verdict,
+        "cause": parts.cause,
+        "rank": parts.rank,
+        "noise": parts.noise,
+        "period": parts.period,
+        "outliers": parts.n_outliers,
+        "listed_outliers": len(found),
+        "outlying_rows": (np.flatnonzero(parts.outlying_rows)[:MOST_LISTED] + 1).tolist(),
         "worst": worst,
     }
 
 
-def report_page(data: Table, found: Findings, summary: dict[str, Any]) -> str:
+def report_page(
+    data: Table, parts: Decomposition, found: pd.DataFrame, summary: dict[str, Any]
+) -> str:
     # Imported late: a refusal need not wait for matplotlib.
-    from robustpca.report.matrix import Split, matrix_page
+    from robustpca.report.matrix import matrix_page
 
-    noise = found.column_noise if found.noise else None
-    split = Split(found.data, found.low_rank, found.sparse, found.anomalies, noise, data.labels)
-    return matrix_page(summary, split)
+    return matrix_page(summary, parts, found, data.labels)
 
 
-def _finding(found: Findings, size: int) -> str:
-    count, cells = found.outliers, counted(size, "cell")
+def _finding(found: Decomposition, size: int) -> str:
+    count, cells = found.n_outliers, counted(size, "cell")
     bad = f"{count:,} of {cells} {'is an outlier' if count == 1 else 'are outliers'}"
     bad = bad if count else f"No outliers among {cells}"
     if found.cause:

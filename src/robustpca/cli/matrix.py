@@ -10,7 +10,7 @@ from robustpca.cli import options
 from robustpca.cli.reading import read_options
 
 METHODS = ("consensus", "exact", "blocks", "pcp")
-_OF_THE_SOLVER = ("rank", "noise", "method", "block_size", "random_state")
+_OF_THE_SOLVER = ("rank", "noise", "method", "period", "block_size", "random_state")
 
 
 @click.command()
@@ -31,6 +31,13 @@ _OF_THE_SOLVER = ("rank", "noise", "method", "block_size", "random_state")
     help="The solver.",
 )
 @click.option(
+    "--period",
+    metavar="N|SPAN",
+    type=lambda text: int(text) if str(text).isdecimal() else text,
+    help="The length of a seasonal cycle, in rows or as a span such as 7D.  "
+    "[default: found for a single series]",
+)
+@click.option(
     "--block-size",
     metavar="K",
     type=int,
@@ -44,9 +51,10 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
     """Split a matrix into a low-rank part and its bad cells.
 
     IN is a CSV, TSV, xlsx, Parquet or .npy file. Text and dates are carried through as labels, and
-    missing cells are filled in.
+    missing cells are filled in. Rows with dates or a time axis are a log, whose faults are also
+    listed as episodes.
     """
-    from robustpca.cli import bad_cells, streaming
+    from robustpca.cli import bad_cells
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
     from robustpca.cli.tabular import describe_input
@@ -60,20 +68,18 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
             report("reading", 0, None)
             data = read_table(source, reading)
             report("analysing", 0, None)
-            *parts, anomalies = (scratch / name for name in files)
-            if streaming.can_stream(data, settings):
-                found = streaming.solve_into(data, settings, n_jobs, parts, report)
-            else:
-                found = bad_cells.solve_into(data, settings, n_jobs, parts)
+            parts = bad_cells.split_into(data, settings, n_jobs, scratch, files, report)
             report("writing", 0, None)
-            bad_cells.write_anomalies(data, found, anomalies)
+            found = bad_cells.write_lists(data, parts, scratch)
         summary = {
             "command": "matrix",
-            **describe_input(source, data, found.missing),
-            **bad_cells.describe(data, found),
+            **describe_input(source, data, parts.n_missing),
+            **bad_cells.describe(data, parts, found),
             "settings": settings | asdict(reading),
             "warnings": warnings,
         }
-        (scratch / REPORT).write_text(bad_cells.report_page(data, found, summary), encoding="utf-8")
+        (scratch / REPORT).write_text(
+            bad_cells.report_page(data, parts, found, summary), encoding="utf-8"
+        )
         write_summary(scratch, summary)
-    click.echo("\n".join(bad_cells.summary_lines(summary, files, output)))
+    click.echo("\n".join(bad_cells.summary_lines(summary, files[: 4 + parts.in_time], output)))

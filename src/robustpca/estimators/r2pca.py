@@ -8,23 +8,19 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks
-from robustpca.api.splitting import (
-    Solved,
-    assemble,
-    check_request,
-    namer_for,
-    room_for_parts,
-    solve_and_judge,
-    warn_of,
-)
+from robustpca.api.destinations import destination_for
+from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks, seed_from
+from robustpca.api.splitting import assemble, check_request, empty_lines, namer_for, warn_of
+from robustpca.api.times import times_of
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
-from robustpca.cells.linalg import principal_axes
-from robustpca.cells.model import Model
-from robustpca.cells.passes import check
-from robustpca.cells.regression import ROUNDING_32, Style
-from robustpca.cells.verdict import Judgement, judge_new
+from robustpca.cells import stored
+from robustpca.cells.factors import principal_axes
+from robustpca.cells.models import ConsensusModel, Model, Parts
+from robustpca.cells.passes import split_rows
+from robustpca.cells.solve import Solution, solve
+from robustpca.cells.tuning import ROUNDING_32
+from robustpca.cells.verdict import disagreement, doubt, verdict_of
 from robustpca.estimators.checking import as_matrix, match_columns, match_components
 from robustpca.estimators.saving import Saveable
 
@@ -74,17 +70,21 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         blocks, labels = open_blocks(matrix), labels_of(X)
         rank, noise = self.n_components, self.noise
         check_request(blocks.shape, rank, noise, "n_components")
-        with limit_threads(self.n_jobs):
-            solved = solve_and_judge(blocks, labels, rank, noise, self.random_state, None)
-            model, tally, judgement = solved
+        rng = np.random.default_rng(seed_from(self.random_state))
+        with limit_threads(self.n_jobs), naming_cells(labels):
+            model, tally = solution = solve(blocks, rank, noise, rng)
+            sentences, cause = (
+                empty_lines(solution, X),
+                doubt(model, tally, namer_for(X), rank is not None),
+            )
             axes, values = principal_axes(model.basis, tally.score_gram, rank or 0)
         match_columns(self, X, matrix, reset=True)
         self._model = model
         self.components_, self.singular_values_ = axes.astype(blocks.dtype), values
         self.n_components_ = len(axes)
         self.noise_, self.column_noise_ = model.noise, model.column_noise
-        self.verdict_, self.cause_ = judgement.verdict, judgement.cause
-        warn_of(solved, labels)
+        self.verdict_, self.cause_ = verdict_of(model, cause), cause
+        warn_of(sentences, cause)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -93,8 +93,9 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         dtype = blocks.dtype
 
         def scores_of(strip: Floats) -> Floats:
-            lines, empty = model.fit_rows(strip)
-            return np.where(empty[:, None], np.nan, lines.coefficients @ turn).astype(dtype)
+            scores = model.split(strip, Parts.empty(strip.shape, strip.dtype)).scores @ turn
+            scores[np.isnan(strip).all(axis=1)] = np.nan
+            return scores.astype(dtype)
 
         with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
             turn = (self.components_ @ model.basis).T
@@ -115,13 +116,13 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     def decompose(self, X: Any) -> Decomposition:
         """Split rows, new or not, with the fitted components and noise."""
         blocks, model = self._open(X)
-        labels, (parts, output) = labels_of(X), room_for_parts(X, blocks)
-        with limit_threads(self.n_jobs), naming_cells(labels):
-            tally = check(blocks, model, output)
-        fitted = Judgement(self.verdict_, self.cause_)
-        solved = Solved(model, tally, judge_new(fitted, model, tally, namer_for(labels)))
-        warn_of(solved, labels)
-        return assemble(X, blocks, parts, solved, self.n_components_)
+        destination = destination_for(X, blocks)
+        with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
+            solution = Solution(model, split_rows(blocks, model, destination.output))
+        cause = self.cause_ or disagreement(*solution, namer_for(X))
+        warn_of(empty_lines(solution, X), cause)
+        fields = destination.fields(model) | {"_times": times_of(X, blocks.shape[0])}
+        return assemble(X, solution, cause, self.n_components_, fields)
 
     @property
     def _n_features_out(self) -> int:
@@ -146,29 +147,13 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         matrix = as_matrix(X)
         blocks, model = open_blocks(matrix), self._model
         match_columns(self, X, matrix, reset=False)
-        if blocks.dtype == np.float32 and model.style.rounding < ROUNDING_32:
-            model = replace(model, style=replace(model.style, rounding=ROUNDING_32))
+        if blocks.dtype == np.float32 and isinstance(model, ConsensusModel):
+            model = replace(model, assumed=replace(model.assumed, rounding=ROUNDING_32))
         return blocks, model
 
     def _state(self) -> dict[str, Any]:
-        model = self._model
-        return {
-            **super()._state(),
-            "basis": model.basis,
-            "columns_pinned": model.pinned,
-            "columns_seen": model.seen,
-            "exact": model.exact,
-            "rounding": model.style.rounding,
-            "clean_share": model.style.clean_share,
-        }
+        return super()._state() | stored.fields_of(self._model)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        # The kernels don't check bounds, so the shapes are held to here.
-        by_column = [state[name] for name in ("column_noise_", "columns_pinned", "columns_seen")]
-        noise, pinned, seen = (np.reshape(field, self.n_features_in_) for field in by_column)
-        basis = np.asarray(state["basis"], np.float64)
-        if basis.ndim != 2 or len(basis) != self.n_features_in_:
-            raise ValueError("the basis has the wrong shape")
-        style = Style(float(state["rounding"]), float(state["clean_share"]))
-        self._model = Model(basis, noise, pinned, seen, bool(state["exact"]), style)
+        self._model = stored.model_from(state, self.n_features_in_)

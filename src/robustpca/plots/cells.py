@@ -157,12 +157,8 @@ def _named(sizes: Floats) -> Indices:
 
 
 def _worst_cells(parts: Decomposition) -> tuple[Indices, Indices]:
-    """As positions: labels may repeat."""
-    if isinstance(parts.sparse, pd.DataFrame):
-        bare = {name: getattr(parts, name).to_numpy() for name in ("low_rank", "sparse")}
-        parts = Decomposition(**vars(parts) | bare)
-    worst = parts.anomalies(WORST_CELLS)
-    return worst["row"].to_numpy(np.intp), worst["column"].to_numpy(np.intp)
+    worst = parts.worst_cells(WORST_CELLS)
+    return worst.rows, worst.columns
 
 
 def _lines(

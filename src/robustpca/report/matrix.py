@@ -1,13 +1,13 @@
 """The report of `robustpca matrix`. It reads a few thousand cells, however large the matrix."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from robustpca.base.types import Floats, Indices
+from robustpca.api.decomposition import Decomposition
+from robustpca.base.types import Indices
 from robustpca.plots.cells import WORST_CELLS, around, draw_cells, draw_trace
 from robustpca.plots.excerpt import Excerpt, cell_errors, worst_lines
 from robustpca.plots.judged import read_cells
@@ -24,24 +24,15 @@ _LEADS = {
 }
 
 
-@dataclass(frozen=True)
-class Split:
-    """The three matrices may be memory maps: they are only indexed, a few lines at a time."""
-
-    data: Any
-    low_rank: Any
-    sparse: Any
-    worst: pd.DataFrame  # the worst cells first; `row` and `column` are positions from 0
-    column_noise: Floats | None  # None for an exact fit
-    labels: pd.DataFrame  # the label columns; it may have no columns and no rows
-
-
-def matrix_page(summary: dict[str, Any], split: Split) -> str:
-    worst, names = split.worst.head(WORST_CELLS), pd.Index(summary["columns"])
+def matrix_page(
+    summary: dict[str, Any], parts: Decomposition, found: pd.DataFrame, labels: pd.DataFrame
+) -> str:
+    """`found` has the worst cells first, by position from 0. The parts may be on disk."""
+    worst, names = found.head(WORST_CELLS), pd.Index(summary["columns"])
     rows, columns = worst["row"].to_numpy(np.intp), worst["column"].to_numpy(np.intp)
     firsts = np.sort(np.unique(columns, return_index=True)[1])[:_TRACES]
     centres = list(zip(rows[firsts], columns[firsts], strict=True)) or [(0, 0)]
-    height, width = split.data.shape
+    height, width = parts.data.shape
     return render(
         "tabular.html",
         summary,
@@ -57,21 +48,23 @@ def matrix_page(summary: dict[str, Any], split: Split) -> str:
         advice=[],
         remark=SQUEEZED,
         charts=[
-            _cell_map(split, names, rows, columns),
-            *(_trace(split, names, *centre) for centre in centres),
+            _cell_map(parts, labels, names, rows, columns),
+            *(_trace(parts, labels, names, *centre) for centre in centres),
         ],
-        ranking=_ranking(summary, split, names),
+        ranking=_ranking(summary, found, labels, names),
     )
 
 
-def _cell_map(split: Split, names: pd.Index, rows: Indices, columns: Indices) -> Chart:
-    rows, columns = worst_lines(split.data, rows, columns)
+def _cell_map(
+    parts: Decomposition, labels: pd.DataFrame, names: pd.Index, rows: Indices, columns: Indices
+) -> Chart:
+    rows, columns = worst_lines(parts.data, rows, columns)
     excerpt = Excerpt(
-        cell_errors(split.sparse, rows, columns, split.column_noise),
-        np.isnan(read_cells(split.data, rows, columns)),
-        row_names(split.labels, rows),
+        cell_errors(parts.sparse, rows, columns, parts.column_noise if parts.noise else None),
+        np.isnan(read_cells(parts.data, rows, columns)),
+        row_names(labels, rows),
         names[columns],
-        split.data.shape,
+        parts.data.shape,
     )
     whole = excerpt.errors.shape == excerpt.whole
     reading = "Orange cells are higher than expected and blue ones lower; deeper is further."
@@ -79,18 +72,19 @@ def _cell_map(split: Split, names: pd.Index, rows: Indices, columns: Indices) ->
     return chart(title, reading, partial(draw_cells, excerpt))
 
 
-def _trace(split: Split, names: pd.Index, row: int, column: int) -> Chart:
-    rows, at = around(row, len(split.data)), np.array([column])
+def _trace(
+    parts: Decomposition, labels: pd.DataFrame, names: pd.Index, row: int, column: int
+) -> Chart:
+    rows, at = around(row, len(parts.data)), np.array([column])
     values, expected, errors = (
-        read_cells(part, rows, at)[:, 0] for part in (split.data, split.low_rank, split.sparse)
+        read_cells(part, rows, at)[:, 0] for part in (parts.data, parts.low_rank, parts.sparse)
     )
     flagged = np.abs(errors) > 0
-    labels = row_names(split.labels, rows)
-    near = ", near its worst cell" if len(rows) < len(split.data) and flagged.any() else ""
+    near = ", near its worst cell" if len(rows) < len(parts.data) and flagged.any() else ""
     return chart(
         f"{'Column ' * names[column].isdigit()}{names[column][:60]}{near}",
         "The line is the low-rank part; an outlier's stem leads back to the value expected.",
-        partial(draw_trace, values, expected, flagged, labels, names[at], None),
+        partial(draw_trace, values, expected, flagged, row_names(labels, rows), names[at], None),
     )
 
 
@@ -100,9 +94,11 @@ def _beside(value: float, other: float) -> str:
     return number(value, int(min(4 + shared, 15)))
 
 
-def _ranking(summary: dict[str, Any], split: Split, names: pd.Index) -> Ranking:
-    worst, count = split.worst.head(LISTED), summary["outliers"]
-    opening = label_columns(split.labels, worst["row"].to_numpy(np.intp))
+def _ranking(
+    summary: dict[str, Any], found: pd.DataFrame, labels: pd.DataFrame, names: pd.Index
+) -> Ranking:
+    worst, count = found.head(LISTED), summary["outliers"]
+    opening = label_columns(labels, worst["row"].to_numpy(np.intp))
     columns = [
         *opening,
         ("Column", list(names[worst["column"].to_numpy(np.intp)])),
@@ -112,7 +108,7 @@ def _ranking(summary: dict[str, Any], split: Split, names: pd.Index) -> Ranking:
     ]
     header, cells = zip(*columns, strict=True)
     listed = f"The worst {len(worst)} of {count:,}" if len(worst) < count else "Worst first"
-    unit = "the data's units" if split.column_noise is None else "deviations of its column's noise"
+    unit = "the data's units" if not summary["noise"] else "deviations of its column's noise"
     filed = summary["listed_outliers"]
     in_file = "every outlier" if filed == count else f"the worst {filed:,}"
     return Ranking(

@@ -3,6 +3,8 @@
 They sort, which NumPy does with vector instructions: several times quicker than `np.nanmedian`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from robustpca.base.compiled import inner, kernel
@@ -18,19 +20,23 @@ _TRIED_GAPS = (0.8, 0.5, 0.2, 0.05, 0.0)
 _SAME = 1e-13
 
 
-def quantile(values: Array, share: float, axis: int | None = None) -> Floats:
+def quantile(values: Array, share: float, axis: int | None = None) -> Any:
     """The value nearest to this place in each sorted line; NaN for a line with no values."""
     ordered, counts, axis = _ordered(values, axis)
     return _at(ordered, (share * (counts - 1) + 0.5).astype(np.intp), axis)
 
 
-def median(values: Array, axis: int | None = None) -> Floats:
+def median(values: Array, axis: int | None = None) -> Any:
     """Each line's median; NaN for a line with no values."""
+    if axis is None and values.size and values.dtype.kind == "f":
+        ordered = np.sort(values, None)
+        if ordered[-1] == ordered[-1]:  # The solvers' inner loops ask this often, of few values.
+            return ordered[(values.size - 1) // 2] / 2 + ordered[values.size // 2] / 2
     ordered, counts, axis = _ordered(values, axis)
     return _at(ordered, (counts - 1) // 2, axis) / 2 + _at(ordered, counts // 2, axis) / 2
 
 
-def spread(values: Array, axis: int | None = None) -> Floats:
+def spread(values: Array, axis: int | None = None) -> Any:
     """Each line's median absolute deviation, scaled to be a normal variable's deviation."""
     center = median(values, axis)
     deviations = np.abs(values - (center if axis is None else np.expand_dims(center, axis)))
@@ -94,7 +100,8 @@ def _is_grid(values: Floats, anchor: int, step: float) -> bool:
         while 0 <= place < len(values) and off <= (1 - _ON_GRID) * len(values):
             distance = abs(values[place] - last) / step
             whole = np.rint(distance)
-            if abs(distance - whole) < (_OFF_STEP if whole else 1e-6) and distance < 1e6:
+            moved = whole > 0 or distance < 1e-6 or values[place] == values[place - way]
+            if abs(distance - whole) < _OFF_STEP and moved and distance < 1e6:
                 on, last = on + (values[place] != values[anchor]), values[place]
             else:
                 off += 1

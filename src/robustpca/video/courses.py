@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from robustpca.base.blocks import ArrayBlocks
 from robustpca.base.types import Floats
 from robustpca.cells.clipped import ClippedFit
-from robustpca.cells.rank import ends_in_a_gap, residual_structure, strongest
-from robustpca.cells.regression import Style
+from robustpca.cells.exact import exact_factors
+from robustpca.cells.models import Parts
+from robustpca.cells.rank import residual_structure, strongest
+from robustpca.cells.regression import Assumptions as Style
 from robustpca.cells.solve import solve
 from robustpca.video.order import middle
 
@@ -73,10 +76,10 @@ def find_courses(
     limit = rank or max(min(HIGHEST_RANK, most, min(X.shape) // FRAMES_A_RANK), 1)
     fit = _clipped_fit(np.ascontiguousarray(dithered / sizes), rank or 1, limit, rng)
     if not step and (fit.level > SWAMPED or (fit.level < NEARLY_EXACT and fit.rank < limit)):
-        split = solve(np.ascontiguousarray(X), rank, seed=int(rng.integers(2**31)))
-        if split.verdict == "exact" and 0 < split.factors.rank <= limit:
-            return Courses(_orthogonal(split.factors.scores), True)
-    if rank is None and fit.rank >= min(limit, LONG_SPECTRUM) and not ends_in_a_gap(fit, rng):
+        exact = exact_factors(np.ascontiguousarray(X), rank, int(rng.integers(2**31)))
+        if exact and 0 < exact.rank <= limit:
+            return Courses(_orthogonal(exact.scores), True)
+    if rank is None and fit.rank >= min(limit, LONG_SPECTRUM) and not _ends_in_a_gap(fit, rng):
         clear = max(strongest(fit, margin=CLEAR_MARGIN).rank, ENDLESS_RANK)
         rank = max(min(clear, min(X.shape) // FRAMES_AN_ENDLESS_RANK), 1)
     factors = strongest(fit, rank)
@@ -87,9 +90,16 @@ def without_objects(X: Floats, courses: Courses, rng: Generator) -> Courses:
     """Drop the courses that only fit a block of errors, as of someone who stands still."""
     if courses.exact:
         return courses
-    factors = solve(np.ascontiguousarray(X), seed=int(rng.integers(2**31))).factors
-    fewer = 0 < factors.rank <= courses.scores.shape[1]
-    return Courses(_orthogonal(factors.scores) if fewer else courses.scores, False, unaided=True)
+    X = np.ascontiguousarray(X)
+    model = solve(ArrayBlocks(X), None, None, rng).model
+    scores = model.split(X, Parts.empty(X.shape, X.dtype)).scores
+    fewer = 0 < scores.shape[1] <= courses.scores.shape[1]
+    return Courses(_orthogonal(scores) if fewer else courses.scores, False, unaided=True)
+
+
+def _ends_in_a_gap(fit: ClippedFit, rng: Generator) -> bool:
+    clear = strongest(fit, margin=CLEAR_MARGIN).rank == fit.rank
+    return clear and not residual_structure(fit, 1, rng).rank
 
 
 def _clipped_fit(X: Floats, at_least: int, limit: int, rng: Generator) -> ClippedFit:

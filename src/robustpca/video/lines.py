@@ -3,7 +3,9 @@
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.cells.regression import ROUNDING_32, ROUNDING_64, Design, Regression, Style
+from robustpca.cells.regression import Assumptions as Style
+from robustpca.cells.regression import Design, Regression
+from robustpca.cells.tuning import ROUNDING_32, ROUNDING_64
 
 # Residuals within this many deviations are noise, even the skewed noise of photon counts.
 NOISE_REACH = 5.0
@@ -36,7 +38,7 @@ def fit_columns(columns: Floats, factor: Floats, step: float, search: bool) -> F
     if suspect.any():
         lines = np.ascontiguousarray(columns[:, suspect].T, float)
         # A descent stalls where errors of one sign fill 40% of a line; a search does not.
-        fit = design.fit(lines, usual * search, Style(), Style().noisy_effort * search)
+        fit = design.fit(lines, usual * search, Style(), Style().quick_effort * search)
         noise = np.maximum(fit.noise, step)[:, None]
         coefficients[:, suspect] = recentre(lines, factor, fit.coefficients, noise).T
     return coefficients

@@ -1,0 +1,120 @@
+"""Rows in time: judge and repair each cell by its neighbours in time too.
+
+Here the rows are in order, and `times` are in units of the usual step between them.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from robustpca.base.types import Flags, Floats
+from robustpca.cells.models import NoisyModel, Parts
+from robustpca.cells.solve import Solution
+from robustpca.cells.stretches import shifts, stuck_cells
+from robustpca.stats.factor_model import surprises
+from robustpca.stats.neighbours import interpolate
+from robustpca.stats.robust import median, quantile, rounding_step
+from robustpca.stats.tuning import MOST_CUT, NORMAL_CUT
+
+# Each round uncovers the shifts that a stronger one hid.
+_ROUNDS = 3
+
+
+class Estimates(NamedTuple):
+    flagged: Flags
+    best: Floats  # each cell's, from all that is known of it but itself
+    deviation: Floats  # the usual error of that, in each column
+
+
+class Prediction(NamedTuple):
+    """Each cell's value as all but its neighbours in time foretell it."""
+
+    expected: Floats
+    deviations: Floats  # signed
+    flagged: Flags
+
+
+def split_log(
+    X: Floats, times: Floats, solve: Callable[[Floats], tuple[Solution, Parts]], bounded: bool
+) -> tuple[Solution, Parts, Estimates]:
+    """The split of several columns, and each cell's best estimate; if `bounded`, of X's sign."""
+    solution, parts = solve(X)
+    faulty = np.column_stack([stuck_cells(column) for column in X.T])
+    if isinstance(solution.model, NoisyModel):
+        for turn in range(_ROUNDS + 1):
+            if faulty.any():
+                solution, parts = solve(np.where(faulty, np.nan, X))
+            if not isinstance(solution.model, NoisyModel):
+                break
+            prediction = _predict(solution.model, np.where(faulty, np.nan, X), parts)
+            if turn == _ROUNDS or not (shifted := shifted_cells(prediction, times)).any():
+                break
+            faulty |= shifted
+    else:
+        faulty[:] = False
+    known = ~np.isnan(parts.low_rank).all(axis=1)
+    for column in parts.low_rank.T:
+        column[~known] = np.interp(times[~known], times[known], column[known])
+    found = Estimates(parts.outliers | faulty, parts.low_rank, np.zeros(X.shape[1]))
+    if isinstance(solution.model, NoisyModel):
+        # Such a row's other cells say little of a cell, and only its neighbours can.
+        prediction.expected[~known | parts.outlying_rows] = np.nan
+        found = with_neighbours(X, times, prediction.expected, found.flagged)
+        np.maximum(found.best, solution.model.lowest if bounded else -np.inf, out=found.best)
+    parts.outliers[:] = found.flagged
+    parts.sparse[:] = np.where(found.flagged, X - parts.low_rank, 0)
+    return solution, parts, found
+
+
+def _predict(model: NoisyModel, X: Floats, parts: Parts) -> Prediction:
+    rows = model.factor_model.fit_rows(X)
+    missed = rows.residuals / np.maximum(1 - rows.leverage, 1e-12) * model.column_noise
+    expected = np.where(rows.clean, X - missed, parts.low_rank)
+    deviations = np.sign(rows.residuals) * np.sqrt(surprises(rows))
+    return Prediction(expected, deviations, parts.outliers)
+
+
+def shifted_cells(prediction: Prediction, times: Floats) -> Flags:
+    """The shifts. Of those at one time only the strongest counts: the others may be its echoes."""
+    found = []
+    for column, deviations in enumerate(prediction.deviations.T):
+        usual = np.where(np.abs(deviations) < 2.5, deviations, np.nan)
+        memory = interpolate(usual, times).memory
+        found += [(size, column, span) for size, span in shifts(deviations, memory)]
+    shifted, taken = np.zeros_like(prediction.flagged), np.zeros(len(times), bool)
+    for _, column, span in sorted(found, key=lambda shift: -shift[0]):
+        if taken[span].mean() < 0.5 or prediction.flagged[span, column].mean() > 0.5:
+            shifted[span, column] = taken[span] = True
+    return shifted & ~np.isnan(prediction.deviations)
+
+
+def with_neighbours(X: Floats, times: Floats, expected: Floats, flagged: Flags) -> Estimates:
+    """Add the spikes that only time shows, and estimate every cell.
+
+    A cell has two estimates: its column's own neighbours, and `expected` plus the neighbours'
+    departures from it. They are weighted by their precision.
+    """
+    flagged, best, steps = flagged.copy(), np.empty(X.shape), rounding_step(X)
+    deviation = np.empty(X.shape[1])
+    for column, (values, guess) in enumerate(zip(X.T, expected.T, strict=True)):
+        for turn in range(_ROUNDS):
+            clean = np.where(flagged[:, column], np.nan, values)
+            alone, aided = interpolate(clean, times), interpolate(clean - guess, times)
+            precision = np.where(np.isnan(guess), 0, (alone.variance / aided.variance) ** 2)
+            share = precision / (1 + precision)
+            aided_best = np.nan_to_num(guess) + aided.expected
+            best[:, column] = share * aided_best + (1 - share) * alone.expected
+            deviation[column] = median(np.minimum(alone.variance, aided.variance)) ** 0.5
+            if turn == _ROUNDS - 1 or not (alone.memory or aided.memory):
+                break
+            sizes = np.where(share > 0.5, aided.spike, alone.spike)
+            # Real changes come in bursts, so the cut follows the tails of the column's own.
+            cut = np.clip(2 * quantile(sizes, 0.97), NORMAL_CUT**0.5 + 0.5, MOST_CUT**0.5)
+            spikes = (sizes > cut) & (np.abs(clean - best[:, column]) > 1.5 * steps[column])
+            spikes &= (sizes >= np.roll(sizes, 1)) & (sizes >= np.roll(sizes, -1))
+            if not spikes.any():
+                break
+            flagged[spikes, column] = True
+    best[:, np.isnan(X).all(axis=0)] = np.nan
+    return Estimates(flagged, best, deviation)

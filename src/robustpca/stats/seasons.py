@@ -1,0 +1,108 @@
+"""The period, the trend and the seasonal pattern of an evenly spaced series with gaps."""
+
+import numpy as np
+from scipy import ndimage
+
+from robustpca.base.types import Floats
+from robustpca.stats import tuning
+from robustpca.stats.robust import median, quantile, spread
+
+
+def find_period(series: Floats) -> int | None:
+    """The lag whose other cycles best predict each cycle, among the autocorrelation's peaks."""
+    count = len(series)
+    detrended = np.nan_to_num(series - trend(series, count // tuning.FEWEST_CYCLES))
+    reach = 1.5 * quantile(np.abs(detrended), 0.95)
+    if not reach > 0:
+        return None
+    y = detrended.clip(-reach, reach) / reach
+    power = np.abs(np.fft.rfft(y, 2 * count)) ** 2
+    correlation = np.fft.irfft(power)[: count // tuning.FEWEST_CYCLES + 2]
+    inner = correlation[1:-1]
+    peaks = np.flatnonzero((inner > correlation[:-2]) & (inner >= correlation[2:])) + 1
+    # Height over the deepest trough before it: slow change lifts every short lag.
+    heights = (correlation - np.minimum.accumulate(correlation))[peaks]
+    best = peaks[np.argsort(-heights)[:8]]
+    lags = {lag + off for lag in best.tolist() for off in (-1, 0, 1)} - {0, 1}
+    y[np.isnan(series)] = np.nan
+    errors = {lag: _seasonal_error(y, lag) for lag in sorted(lags)}
+    good = [
+        lag for lag, (_, share) in errors.items() if share < tuning.SEASONAL_ERROR - lag / count / 2
+    ]
+    least = min((errors[lag][0] for lag in good), default=0.0)
+    return next((lag for lag in good if errors[lag][0] <= 1.1 * least + 0.003), None)
+
+
+def _seasonal_error(y: Floats, period: int) -> tuple[float, float]:
+    """The mean square error of the other cycles' mean, and its share of the error without it."""
+    cycles = folded(y - trend(y, tuning.TREND_CYCLES * period), period)
+    others = np.count_nonzero(cycles == cycles, axis=0) - 1
+    missed = cycles - (np.nansum(cycles, axis=0) - cycles) / np.where(others > 0, others, np.nan)
+    if np.isnan(missed).all():
+        return np.inf, 1.0
+    error = float(np.nanmean(missed**2))
+    return error, error / max(float(np.nanmean(cycles**2)), 1e-300)
+
+
+def seasonal_fit(series: Floats, period: int | None) -> Floats:
+    """A slow trend plus, with a period, a pattern that may itself change slowly."""
+    if period is None:
+        return trend(series, len(series) // 4)
+    fit = _additive(series, period)
+    if (series[series == series] > 0).all():  # Then the pattern may grow with the trend.
+        other = np.exp(_additive(np.log(series), period))
+        misses = [
+            np.nanmean(np.abs(series - each).clip(0, spread(series))) for each in (fit, other)
+        ]
+        return other if misses[1] < misses[0] else fit
+    return fit
+
+
+def trend_and_pattern(series: Floats, period: int) -> tuple[Floats, Floats]:
+    """A slow trend, and the median about it at each phase."""
+    pattern = np.zeros_like(series)
+    for _ in range(3):
+        slow = trend(series - pattern, tuning.TREND_CYCLES * period)
+        pattern = np.resize(_bridged(median(folded(series - slow, period), 0)), len(series))
+    return slow, pattern
+
+
+def _additive(series: Floats, period: int) -> Floats:
+    slow, steady = trend_and_pattern(series, period)
+    cycles = folded(series - slow, period)
+    # Each cycle gets the median of those around it, without itself.
+    reach = min(tuning.PATTERN_CYCLES, len(cycles) - 1)
+    local = np.empty_like(cycles)
+    for start in range(0, len(cycles), block := max(2**20 // (reach * period), 1)):
+        own = np.arange(start, min(start + block, len(cycles)))[:, None]
+        around = (own - reach // 2).clip(0, len(cycles) - 1 - reach) + np.arange(reach)
+        local[own[:, 0]] = median(cycles[around + (around >= own)], 1)
+    near = local.ravel()[: len(series)]
+    near = np.where(np.isnan(near), steady, near)
+    # The steady pattern has seen the value that it is compared with, which flatters it.
+    misses = [spread(series - slow - each) for each in (steady, near)]
+    return slow + (steady if misses[0] * (1 + 3 / len(cycles)) < misses[1] else near)
+
+
+def folded(series: Floats, period: int) -> Floats:
+    """One cycle to a row."""
+    return np.pad(series, (0, -len(series) % period), constant_values=np.nan).reshape(-1, period)
+
+
+def trend(series: Floats, window: int) -> Floats:
+    """A running median about a straight line, which carries a steady slope to the ends."""
+    half = len(series) // 2
+    slope = np.nan_to_num(median(series[half : 2 * half] - series[:half])) / max(half, 1)
+    line = slope * np.arange(len(series))
+    present = np.flatnonzero(series == series)
+    running = np.full(len(series), np.nan)
+    size = min(window, len(present)) | 1
+    running[present] = ndimage.median_filter((series - line)[present], size, mode="reflect")
+    return line + ndimage.uniform_filter1d(_bridged(running), max(window // 4, 1) | 1)
+
+
+def _bridged(values: Floats) -> Floats:
+    present = np.flatnonzero(values == values)
+    if not len(present):
+        return np.zeros(len(values))
+    return np.interp(np.arange(len(values)), present, values[present])
