@@ -94,6 +94,7 @@ def test_the_summary_opens_with_the_finding_and_passes_on_advice(run):
     lines = run(PEOPLE.assign(who="x")[:50].to_csv()).splitlines()
     assert lines[0] == f"{rows()['outlier'].sum()} of 50 rows are outliers; height is to blame."
     assert "11-16" in lines[1]
+    assert lines.pop(2) == "6 rows form a second group, which may be another mode of operation."
     assert lines[2] == "Analysed 3 columns: height, weight, shoe."
     assert lines[3] == "Labels: index (index), who (text or dates)."
     assert "50 rows are few" in lines[5] and "--scale" in lines[6]

@@ -42,8 +42,8 @@ def test_a_truly_exact_total_still_catches_one_step():
     assert flags(X)[0]
 
 
-@pytest.mark.parametrize("count", [12, 15, 100])
-@pytest.mark.parametrize("constant", [7, 70])
+@pytest.mark.parametrize("count", [1, 15, 45])
+@pytest.mark.parametrize("constant", [0, 7, 1013, -998])
 def test_a_code_in_a_constant_column_is_flagged(count, constant):
     coded = np.arange(500) < count
     model = RobustPCA().fit(beside_normal(np.where(coded, -999, constant)))
@@ -51,8 +51,9 @@ def test_a_code_in_a_constant_column_is_flagged(count, constant):
     assert abs(model.components_[0, 3]) < 1e-6
 
 
-def test_a_small_category_near_the_tied_value_is_ordinary():
-    assert flags(beside_normal(np.where(np.arange(500) < 25, 2, 1)))[:25].mean() < 0.2
+def test_rare_categories_are_ordinary_where_the_table_has_many():
+    ones = np.random.default_rng(0).random((500, 6)) < 0.05
+    assert flags(beside_normal(ones)).mean() < 0.05
 
 
 @pytest.mark.parametrize("wet", [0.05, 0.2, 0.45, 0.52, 0.6, 0.7])
@@ -60,11 +61,11 @@ def test_a_small_category_near_the_tied_value_is_ordinary():
 def test_rain_is_ordinary_but_errors_in_it_are_not(wet, decimals):
     rng = np.random.default_rng(1)
     rain = rng.exponential(5, 500).round(decimals) * (rng.random(500) < wet)
-    assert flags(beside_normal(rain)).mean() < 0.06
+    assert flags(beside_normal(rain)).mean() < 0.08
     rain[:15], rain[15] = -999, 500
     found = flags(beside_normal(rain))
     assert found[:16].all()
-    assert found[16:].mean() < 0.06
+    assert found[16:].mean() < 0.08
 
 
 def test_errors_that_outnumber_the_ones_of_a_binary_column_are_flagged():

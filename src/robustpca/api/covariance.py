@@ -11,10 +11,10 @@ from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks,
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
-from robustpca.rows.cutoffs import USUAL_LEVEL
 from robustpca.rows.fit import IN_BLOCKS, METHODS, find_scatter
 from robustpca.rows.scatter import MOST_COLUMNS, ColumnError
 from robustpca.rows.sketch import Sketch
+from robustpca.rows.tuning import USUAL_LEVEL
 
 
 @dataclass(frozen=True, eq=False, repr=False)

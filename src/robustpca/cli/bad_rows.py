@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 ROWS, LOADINGS, MODEL = FILES = "rows.csv", "loadings.csv", "model.npz"
 _DISTANCES = ["robust_distance", "classical_distance", "score_distance", "orthogonal_distance"]
+_ORDINALS = "second", "third", "fourth", "fifth", "sixth"
 # What fits on a line of the printed summary.
 _MOST_BLAMED, _MOST_SHARES = 4, 5
 # The number that chance flags is close to Poisson, and stays within this many of its deviations.
@@ -77,6 +78,7 @@ def write(data: Table, found: Findings, folder: Path) -> None:
     components = [f"PC{number}" for number in range(1, found.model.n_components_ + 1)]
     rows = found.diagnosis[["outlier", *_DISTANCES]].reset_index(drop=True)
     rows["blame"] = [", ".join(names) for names in found.diagnosis["blame"]]
+    rows[["p_value", "group"]] = found.diagnosis[["p_value", "group"]].reset_index(drop=True)
     rows = pd.concat([rows, pd.DataFrame(found.scores, columns=components)], axis=1)
     write_csv(with_labels(data, np.arange(len(rows)), rows), folder / ROWS)
     loadings = pd.DataFrame(found.model.components_.T, data.variables, components)
@@ -94,6 +96,7 @@ def describe(data: Table, found: Findings) -> dict[str, Any]:
         "level": model.level,
         "outliers": int(flags.sum()),
         "outlier_rows": (np.flatnonzero(flags) + 1).tolist(),
+        "groups": np.bincount(found.diagnosis["group"])[1:].tolist(),
         "blame": dict(_tally(found.diagnosis["blame"]).most_common()),
         "n_components": model.n_components_,
         "explained_variance": _finite(model.explained_variance_),
@@ -168,6 +171,11 @@ def summary_lines(summary: dict[str, Any], folder: Path) -> list[str]:
             f"Outlying rows: {some(_runs(summary['outlier_rows']))}. At the level of "
             f"{summary['level'] * 100:g}%, chance alone flags "
             + (f"about {chance:,.0f}." if chance > 0.5 else "less than one.")
+        )
+    for ordinal, size in zip(_ORDINALS, filter(None, summary["groups"]), strict=False):
+        mode = ", which may be another mode of operation" * (ordinal == "second")
+        lines.append(
+            f"{counted(size, 'row')} {'forms' if size == 1 else 'form'} a {ordinal} group{mode}."
         )
     shares = [f"{share or 0:.1%}" for share in summary["explained_variance_ratio"]]
     matrix = "correlation" if summary["scale"] else "covariance"

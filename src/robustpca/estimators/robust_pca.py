@@ -148,14 +148,15 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         check_is_fitted(self)
         robust, classical, components = self._robust, self._classical, self._components
 
-        def judge(rows: Floats) -> tuple[list[Floats], list[tuple[int, ...]]]:
+        def judge(rows: Floats) -> tuple[list[Floats], list[tuple[int, ...]], list[Array]]:
             distances = robust.distances(rows)
             along, away = components.distances(robust.fill(rows))
             found = np.column_stack([classical.distances(rows), distances, along, away])
-            return [found], robust.blame(rows[distances > robust.cutoff])
+            outlying = rows[distances > robust.cutoff]
+            return [found], robust.blame(outlying), [robust.group(outlying)]
 
         with limit_threads(self.n_jobs), naming_columns(X):
-            distances, blamed = totals(self._new_table(X), self._guarded(judge))
+            distances, blamed, groups = totals(self._new_table(X), self._guarded(judge))
         labelled = isinstance(X, pd.DataFrame)
         report = pd.DataFrame(
             np.concatenate(distances),
@@ -168,6 +169,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         reasons = (tuple(labels[at] for at in columns) for columns in blamed)
         blame = (next(reasons) if flag else () for flag in flagged)
         report["blame"] = np.fromiter(blame, object, len(flagged))
+        report["p_value"] = robust.tail.p_values(report["robust_distance"].to_numpy() ** 2)
+        report["group"] = 0
+        report.loc[flagged, "group"] = np.concatenate(groups)
         return report
 
     @property
@@ -223,7 +227,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._robust = stored.detector_from(state, "robust", self.n_features_in_)
-        self._classical = stored.detector_from(state, "classical", self.n_features_in_)
+        self._robust = stored.detector_from(state, "robust", self.n_features_in_, self.level)
+        self._classical = stored.detector_from(state, "classical", self.n_features_in_, self.level)
         spreads = state["score_spreads"]
         self._components = Components(self.mean_, self.scale_, self.components_, spreads)

@@ -9,7 +9,9 @@ import numpy as np
 from scipy import special
 
 from robustpca.base.types import Flags, Floats
-from robustpca.rows.ellipsoid import Ellipsoid, row_squares
+from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.stats.linalg import row_squares
+from robustpca.stats.robust import median
 
 # The directions of this many rows are tried: one in a cluster of 10% is then all but certain.
 STARTS = 24
@@ -19,6 +21,8 @@ LEADING = 3
 PURSUIT_STEPS, SPLIT_STEPS = 12, 3
 # The chance that clean normal rows show a split, at most.
 FALSE_SPLIT = 0.01
+# More rows than this show a cluster no better.
+ENOUGH_ROWS = 1000
 
 
 def larger_side(Z: Floats, rows: Flags, shape: Ellipsoid, allowed: Flags) -> Flags | None:
@@ -27,11 +31,22 @@ def larger_side(Z: Floats, rows: Flags, shape: Ellipsoid, allowed: Flags) -> Fla
     # Where a cluster is plain to see, it lies along a column or a leading component.
     loadings = np.linalg.inv(shape.whitener)
     plain = np.vstack([loadings.T, np.linalg.svd(loadings)[0].T[:LEADING]])
-    split = _find_split(white[rows], _normalized(plain), shape.dimensions)
-    if split is None:
+    some = white[rows][:: np.count_nonzero(rows) // max(ENOUGH_ROWS, 12 * len(plain)) + 1]
+    split = _find_split(some, _normalized(plain), shape.dimensions)
+    if split is None or _is_bridged(white[rows] @ split[0] - split[1]):
         return None
     side = white @ split[0] > split[1]
     return allowed & (side if 2 * (side & allowed).sum() >= allowed.sum() else ~side)
+
+
+def _is_bridged(scores: Floats) -> bool:
+    """Do the scores run on across 0, as a skewed cloud's do, with no valley between the sides?"""
+    if not 0 < np.count_nonzero(scores > 0) < len(scores):
+        return True
+    low, high = median(scores[scores <= 0]), median(scores[scores > 0])
+    places, reach = np.linspace(low, high, 9), (high - low) / 8
+    counts = np.count_nonzero(np.abs(scores - places[:, None]) <= reach, axis=1)
+    return bool(2 * counts.min() > min(counts[0], counts[-1]))
 
 
 def _find_split(white: Floats, plain: Floats, dimensions: float) -> tuple[Floats, float] | None:
@@ -77,7 +92,10 @@ def _cut(scores: Floats, choices: Floats, dimensions: float) -> tuple[Floats, Fl
     count = scores.shape[1]
     ordered = np.sort(scores, axis=1)
     sizes = np.arange(1, count)
-    between = np.cumsum(ordered[:, :-1], axis=1) ** 2 * (count / (count - 1))
+    # The rows may be a part of those that were whitened.
+    centred = ordered - ordered.mean(axis=1, keepdims=True)
+    totals = np.maximum(row_squares(centred), count - 1)[:, None]
+    between = np.cumsum(centred[:, :-1], axis=1) ** 2 * (count / totals)
     within = np.clip(1 - between / (sizes * (count - sizes)), 1e-16, 1)
     a, b = (count - dimensions - 1) / 2, dimensions / 2
     at = np.argmin(a * np.log(within) + choices, axis=1)

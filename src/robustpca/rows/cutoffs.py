@@ -3,15 +3,55 @@
 `level` is the share of clean normal rows beyond a cut-off, and `dimensions` need not be whole.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import special
 
 from robustpca.base.types import Floats
+from robustpca.rows.tuning import USUAL_LEVEL
+from robustpca.stats.robust import median, spread
 
-# The share of clean rows that the paper's reweighting steps leave out.
-USUAL_LEVEL = 0.025
-# The standard deviation of a normal variable, in median absolute deviations.
-MAD_TO_SD = 1.482602218505602
+# With so many degrees of freedom, an F distribution is a χ² one to 7 digits.
+_NORMAL = 1e9
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Clean rows' squared distances are `scale` × `dimensions` × F(`dimensions`, `freedom`)."""
+
+    dimensions: float
+    freedom: float = _NORMAL
+    scale: float = 1.0
+
+    @classmethod
+    def of_new_rows(cls, count: float, dimensions: float) -> "Tail":
+        """For a normal row outside the `count` rows that gave the moments (Hotelling's T²)."""
+        spare = max(count - dimensions, 1.0)
+        return cls(dimensions, spare, (count * count - 1) / count / spare)
+
+    @classmethod
+    def through(cls, middle: float, far: float, dimensions: float) -> "Tail":
+        """The one with the cut-off `far` at the usual level, and about the median `middle`."""
+        freedoms = np.append(_NORMAL, np.geomspace(3000, 0.5, 60))
+        ratios = [
+            cls(dimensions, f).cutoff(USUAL_LEVEL) / cls(dimensions, f).cutoff(0.5)
+            for f in freedoms
+        ]
+        freedom = freedoms[min(int(np.searchsorted(ratios, far / middle)), len(freedoms) - 1)]
+        return cls(dimensions, float(freedom)).with_cutoff(far, USUAL_LEVEL)
+
+    def cutoff(self, level: float) -> float:
+        if self.freedom == _NORMAL:
+            return self.scale * chi2_cutoff(self.dimensions, level)
+        share = special.betaincinv(self.freedom / 2, self.dimensions / 2, level)
+        return float(self.scale * self.freedom * (1 - share) / share)
+
+    def p_values(self, squared: Floats) -> Floats:
+        return special.fdtrc(self.dimensions, self.freedom, squared / self.scale / self.dimensions)
+
+    def with_cutoff(self, squared: float, level: float) -> "Tail":
+        return replace(self, scale=self.scale * squared / self.cutoff(level))
 
 
 def chi2_cutoff(dimensions: float, level: float) -> float:
@@ -21,9 +61,7 @@ def chi2_cutoff(dimensions: float, level: float) -> float:
 
 def new_row_cutoff(count: float, dimensions: float, level: float) -> float:
     """The cut-off for a row outside the `count` rows that gave the moments (Hotelling's T²)."""
-    spare = max(count - dimensions, 1.0)
-    tail = special.betaincinv(spare / 2, dimensions / 2, level)
-    return float((count * count - 1) / count * (1 - tail) / tail)
+    return Tail.of_new_rows(count, dimensions).cutoff(level)
 
 
 def member_cutoff(count: int, outside: float) -> float:
@@ -51,9 +89,8 @@ def empirical_cutoff(squared: Floats, level: float, trimmed: bool = False) -> fl
     roots, count = np.cbrt(squared), len(squared)
     if trimmed and count > 1:
         middle = roots.mean()
-        spread = roots.std(ddof=1) * trimming_factor(1, level) ** 0.5
+        width = roots.std(ddof=1) * trimming_factor(1, level) ** 0.5
     else:
-        middle = np.median(roots)
-        spread = MAD_TO_SD * np.median(np.abs(roots - middle))
+        middle, width = median(roots), spread(roots)
     reach = -special.stdtrit(max(count - 1, 1), level) * np.sqrt(1 + 1 / count)
-    return float(middle + spread * reach) ** 3
+    return float(middle + width * reach) ** 3

@@ -11,136 +11,139 @@ import numpy as np
 
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Flags, Floats
-from robustpca.rows import cutoffs
-from robustpca.rows.columns import Columns, measure_columns
+from robustpca.rows import tuning
+from robustpca.rows.bad_cells import WithoutBadCells, cell_limits
+from robustpca.rows.columns import Columns, measure_columns, rounding_variance
+from robustpca.rows.cutoffs import Tail, trimming_factor
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.moments import Moments
 from robustpca.rows.named import by_own_rows
 from robustpca.rows.passes import has_cells, totals
-from robustpca.rows.rounding import is_misled, rounding_variance
-from robustpca.rows.sample import Sample, draw_sample
-from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
-from robustpca.rows.search import Subset, search_skewed
+from robustpca.rows.scatter import MOST_COLUMNS, ColumnError, Scatter, Spread
+from robustpca.rows.search import Subset, search
 from robustpca.rows.sketch import Sketch, wide_spread
+from robustpca.rows.tails import with_tails
 from robustpca.rows.wide import fit_subspace, is_wide, search_wide
 
-# Each pass removes about nine tenths of what the sample's chance did to the fit.
-REFITS = 2
-# A column with less slack than this has it from floating point, not from ties.
-CONTINUOUS = 1e-6
+
+def by_default(table: Blocks, level: float, sketch: Sketch) -> Scatter:
+    wide = is_wide(*table.shape)
+    X = draw_sample(table, wide, sketch.seed)
+    # The wide sample would take a rare category for a constant.
+    more = wide and len(X) < table.shape[0]
+    columns = measure_columns(draw_sample(table, False, sketch.seed) if more else X)
+    limits = cell_limits(X, columns)
+    if limits is None:
+        return (_wide if wide else _tall)(table, X, columns, level, sketch)
+    cleaned = WithoutBadCells(table, columns.center, limits)
+    rows = draw_sample(cleaned, wide, sketch.seed)
+    found = (_wide if wide else _tall)(cleaned, rows, columns, level, sketch)
+    plain = classically(table, level, sketch)
+    return replace(found, classical=plain.robust, classical_spread=plain.spread, sample=X)
 
 
-def by_default(table: Blocks, robust: bool, level: float, sketch: Sketch) -> Scatter:
+def classically(table: Blocks, level: float, sketch: Sketch) -> Scatter:
     count, width = table.shape
-    wide = is_wide(count, width) if robust else count <= width + 1 or width > MOST_COLUMNS
-    sample = draw_sample(table, wide, robust, sketch.seed)
-    columns = measure_columns(sample.rows)
+    wide = count <= width + 1 or width > MOST_COLUMNS or (sketch.robust and is_wide(count, width))
+    X = draw_sample(table, wide, sketch.seed)
+    columns = measure_columns(X)
+    Z = np.nan_to_num(columns.standardize(X))
     if wide:
-        return _wide(table, sample, columns, robust, level, sketch)
-    return (_tall if robust else _classical)(table, sample, columns, level)
-
-
-def _tall(table: Blocks, sample: Sample, plain: Columns, level: float) -> Scatter:
-    trimmed = max(level, cutoffs.USUAL_LEVEL)
-    found, columns = _search(sample.rows, plain, trimmed)
-    moments = found.moments
-    factor = cutoffs.trimming_factor(found.shape.dimensions, trimmed)
-    # A covariance is only as well known as the rows that have both of its columns.
-    paired = (1 - np.isnan(sample.rows).mean()) ** 2
-
-    def detector(level: float) -> Detector:
-        shape = Ellipsoid.around(moments, columns.slack, factor)
-        cutoff = cutoffs.new_row_cutoff(max(paired * moments.count, 2), shape.dimensions, level)
-        return Detector(columns, shape, cutoff**0.5)
-
-    if sample.places is not None:
-        support = _placed(found.rows, sample.places)
-        Z = columns.standardize(sample.rows)
-        _, inside, outside = _moments(columns, found.shape, Z, found.rows)
+        detector = by_own_rows(columns, fit_subspace(Z), Z, level)
+        spread = wide_spread(table, replace(detector, cutoff=np.inf), sketch)[1]
     else:
-        for _ in range(1 if sample.thinned else REFITS):
-            flags, refitted, inside, outside = totals(table, partial(_sort, detector(trimmed)))
-            moments = moments if sample.thinned else refitted
-        support = np.concatenate(flags)
-    everything = inside + outside
-    return Scatter(
-        detector(level),
-        _classical_detector(plain, everything, level),
-        support,
-        Spread.of_moments(inside, factor),
-        Spread.of_moments(everything),
-        sample.rows,
-    )
+        (moments,) = totals(table, lambda X: (Moments.of(np.nan_to_num(columns.standardize(X))),))
+        detector, spread = _classical_detector(columns, moments, level), Spread.of_moments(moments)
+    return Scatter(detector, detector, np.ones(count, bool), spread, spread, X)
 
 
-def _search(X: Floats, plain: Columns, level: float) -> tuple[Subset, Columns]:
-    """The clean rows, and the columns with the bend and the slack that they were found with."""
-    Z, slack, continuous = plain.standardize(X), plain.slack, plain.slack < CONTINUOUS
-    found, bend = search_skewed(Z, slack, continuous, level)
-    rounding = rounding_variance(Z, plain.unit, continuous)
-    # Only where it is needed, as it blunts a relation that is truly exact.
-    if is_misled(found, bend.apply(Z) if bend else Z, slack, rounding):
-        slack = slack + rounding
-        found, bend = search_skewed(Z, slack, continuous, level)
-    return found, replace(plain, slack=slack, bend=bend)
+def draw_sample(table: Blocks, wide: bool, seed: int) -> Floats:
+    """Some rows that stand for all. None is empty."""
+    count, width = table.shape
+    most = max(tuning.MOST_CELLS // width, tuning.FEWEST_ROWS)
+    size = min(tuning.WIDE_ROWS if wide else max(tuning.ROWS, tuning.ROWS_PER_COLUMN * width), most)
+    picks = np.arange(count)
+    if count > size:
+        picks = np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
+    X = table.take(picks).astype(float, copy=False)
+    empty = np.isnan(X).all(axis=0)
+    if empty.any():
+        raise ColumnError(int(np.argmax(empty)), "is empty, or nearly so; leave it out")
+    return X[has_cells(X)]
 
 
-def _placed(flags: Flags, places: Flags) -> Flags:
-    placed = places.copy()
-    placed[places] = flags
-    return placed
+def _tall(table: Blocks, X: Floats, columns: Columns, level: float, _: Sketch) -> Scatter:
+    trimmed, Z = max(level, tuning.USUAL_LEVEL), columns.standardize(X)
+    rounding = rounding_variance(Z)
+    found, slack = _search(Z, columns.slack, rounding)
+    columns, dimensions = replace(columns, slack=slack), found.shape.dimensions
+    # A covariance is only as well known as the rows that have both of its columns.
+    paired = (1 - np.isnan(X).mean()) ** 2
 
+    def normal(moments: Moments, cut_at: float, level: float) -> Detector:
+        """From the moments of the rows that were left by the cut-off at the level `cut_at`."""
+        tail = Tail.of_new_rows(max(paired * moments.count, 2), dimensions)
+        shape = Ellipsoid.around(moments, slack, trimming_factor(dimensions, cut_at))
+        return Detector.at(level, columns, shape, tail)
 
-def _sort(detector: Detector, X: Floats) -> tuple[list[Flags], Moments, Moments, Moments]:
-    """Which rows of a block fit, and their `_moments`."""
+    detector = normal(found.moments, tuning.USUAL_LEVEL, tuning.USUAL_LEVEL)
+    wider = np.maximum(slack, rounding)
     assert isinstance(detector.shape, Ellipsoid)
-    Z = detector.columns.standardize(X)
-    kept = (detector.shape.squared(Z) <= detector.cutoff**2) & has_cells(Z)
-    return [kept], *_moments(detector.columns, detector.shape, Z, kept)
+    if long := with_tails(Z, detector.shape, detector.cutoff**2, wider):
+        shape, tail, far = long
+        flags, inside, outside = totals(
+            table, partial(_sort, Detector(columns, shape, tail, far**0.5))
+        )
+        detector, factor = Detector.at(level, columns, shape, tail), 1.0
+    else:
+        detector = normal(found.moments, tuning.USUAL_LEVEL, trimmed)
+        for _turn in range(tuning.REFITS if table.shape[0] > len(X) else 1):
+            flags, inside, outside = totals(table, partial(_sort, detector))
+            detector = normal(inside, trimmed, trimmed)
+        detector, factor = normal(inside, trimmed, level), trimming_factor(dimensions, trimmed)
+    everything = inside + outside
+    classical = _classical_detector(columns, everything, level)
+    spreads = Spread.of_moments(inside, factor), Spread.of_moments(everything)
+    return Scatter(detector, classical, np.concatenate(flags), *spreads, X)
 
 
-def _moments(
-    columns: Columns, shape: Ellipsoid, Z: Floats, kept: Flags
-) -> tuple[Moments, Moments, Moments]:
-    """Of the kept rows as the detector sees them; then, unbent, of those and of the others."""
-    rows, others = Z.compress(kept, axis=0), Z[~kept]
-    others = others[has_cells(others)]
-    moments = shape.moments(rows, columns.slack)
-    unbent = shape.moments(rows, columns.slack, columns.bend) if columns.bend else moments
-    return moments, unbent, shape.moments(others, columns.slack, columns.bend)
+def _search(Z: Floats, slack: Floats, rounding: Floats) -> tuple[Subset, Floats]:
+    """The rows that fit a normal cloud, and the slack that it needs."""
+    level = tuning.USUAL_LEVEL
+    found = search(Z, slack, level)
+    # Rows that miss a rounded total by its rounding are clean. An exact total stays exact.
+    blurred = Ellipsoid.around(found.moments, slack + rounding).squared(Z[~found.rows])
+    pardoned = (blurred < 2 * Z.shape[1] + 4) & (found.shape.squared(Z[~found.rows]) > 2 * blurred)
+    if pardoned.sum() < max(2, level * len(Z)):
+        return found, slack
+    return search(Z, slack + rounding, level), slack + rounding
 
 
-def _classical(table: Blocks, sample: Sample, columns: Columns, level: float) -> Scatter:
-    (moments,) = totals(table, lambda X: (Moments.of(columns.standardize(X)),))
-    detector, spread = _classical_detector(columns, moments, level), Spread.of_moments(moments)
-    return Scatter(detector, detector, np.ones(table.shape[0], bool), spread, spread, sample.rows)
+def _sort(detector: Detector, X: Floats) -> tuple[list[Flags], Moments, Moments]:
+    """Which rows of a block fit; their moments, and those of the others."""
+    assert isinstance(detector.shape, Ellipsoid)
+    Z, slack = detector.columns.standardize(X), detector.columns.slack
+    filled = has_cells(Z)
+    kept = (detector.shape.squared(Z) <= detector.cutoff**2) & filled
+    inside, outside = Z.compress(kept, axis=0), Z[filled & ~kept]
+    return [kept], detector.shape.moments(inside, slack), detector.shape.moments(outside, slack)
 
 
 def _classical_detector(columns: Columns, moments: Moments, level: float) -> Detector:
     columns = replace(columns, slack=np.zeros_like(columns.slack))
     shape = Ellipsoid.around(moments, columns.slack)
-    return Detector(columns, shape, cutoffs.chi2_cutoff(shape.dimensions, level) ** 0.5)
+    return Detector.at(level, columns, shape, Tail(shape.dimensions))
 
 
-def _wide(
-    table: Blocks, sample: Sample, columns: Columns, robust: bool, level: float, sketch: Sketch
-) -> Scatter:
-    Z = columns.standardize(sample.rows)
-    support = everything = np.ones(len(Z), bool)
-    if robust:
-        support, shape, cutoff = search_wide(Z, level)
-        detector, Z = Detector(columns, shape, cutoff**0.5), shape.fill(Z)
-        classical = by_own_rows(columns, fit_subspace(Z, len(shape.axes)), Z, level)
-    else:
-        detector = classical = by_own_rows(columns, fit_subspace(Z), Z, level)
-    if sample.places is not None:
-        spread = Spread.of_rows(Z, support)
-        classical_spread = Spread.of_rows(Z, everything) if robust else spread
-        support = _placed(support, sample.places)
-    else:
-        support, classical_spread = wide_spread(table, replace(detector, cutoff=np.inf), sketch)
-        spread = classical_spread
-        if robust:
-            support, spread = wide_spread(table, detector, sketch)
-    return Scatter(detector, classical, support, spread, classical_spread, sample.rows)
+def _wide(table: Blocks, X: Floats, columns: Columns, level: float, sketch: Sketch) -> Scatter:
+    Z = columns.standardize(X)
+    rows, shape, tail, far = search_wide(Z, level)
+    detector, Z = Detector.at(level, columns, shape, tail), shape.fill(Z)
+    classical = by_own_rows(columns, fit_subspace(Z, len(shape.axes)), Z, level)
+    if len(X) == table.shape[0]:
+        spreads = Spread.of_rows(Z, rows), Spread.of_rows(Z, np.ones(len(Z), bool))
+        return Scatter(detector, classical, rows, *spreads, X)
+    rows, spread = wide_spread(table, replace(detector, cutoff=far**0.5), sketch)
+    everything = wide_spread(table, replace(detector, cutoff=np.inf), sketch)[1]
+    return Scatter(detector, classical, rows, spread, everything, X)

@@ -1,12 +1,14 @@
 """Judge rows against a stored fit: how far out they are, and which cells put them there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robustpca.base.types import Floats
+from robustpca.base.types import Floats, Indices
 from robustpca.rows.columns import Columns
+from robustpca.rows.cutoffs import Tail
 from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.rows.groups import Groups, find_groups
 from robustpca.rows.subspace import Subspace
 
 Shape = Ellipsoid | Subspace
@@ -23,7 +25,24 @@ CLEAR_GAIN = 10.83
 class Detector:
     columns: Columns
     shape: Shape  # Of standardized rows.
+    tail: Tail
     cutoff: float  # A row is an outlier if its distance is greater.
+    groups: Groups | None = None
+
+    @classmethod
+    def at(cls, level: float, columns: Columns, shape: Shape, tail: Tail) -> "Detector":
+        return cls(columns, shape, tail, tail.cutoff(level) ** 0.5)
+
+    def with_groups(self, X: Floats) -> "Detector":
+        """The detector that knows the clusters among these rows."""
+        return replace(self, groups=find_groups(self._whiten(X), self.distances(X) > self.cutoff))
+
+    def group(self, X: Floats) -> Indices:
+        """For outlying rows, the number of their group, or 0."""
+        return self.groups.of(self._whiten(X)) if self.groups else np.zeros(len(X), np.intp)
+
+    def _whiten(self, X: Floats) -> Floats:
+        return self.shape.whiten(self.shape.fill(self.columns.standardize(X)))
 
     def distances(self, X: Floats) -> Floats:
         return np.sqrt(self.shape.squared(self.columns.standardize(X)))

@@ -11,7 +11,7 @@ from robustpca.base.threads import spans
 from robustpca.base.types import Floats, Indices
 from robustpca.rows.cutoffs import as_if_complete
 from robustpca.rows.moments import Moments, SingularError
-from robustpca.rows.skew import Bend
+from robustpca.stats.linalg import row_squares
 
 # No direction is thinner than this share of a column's variance, so an exact fit has distances
 # too. It stays well above the rounding of a covariance matrix.
@@ -57,17 +57,14 @@ class Ellipsoid:
         """Z with each missing cell's expected value, given the rest of its row."""
         return self._complete(Z, None)
 
-    def moments(self, Z: Floats, slack: Floats, undo: Bend | None = None) -> Moments:
-        """The moments that Z is expected to have: one step of the EM algorithm.
-
-        With `undo` they are those of the columns before that bend.
-        """
+    def moments(self, Z: Floats, slack: Floats, weights: Floats | None = None) -> Moments:
+        """The moments that Z is expected to have: one step of the EM algorithm."""
         unseen: Floats | float = 0.0
         if np.isnan(Z).any():
             # The slack is in this ellipsoid, but it is no variance of the data.
             unseen = np.diag(-slack * np.isnan(Z).sum(axis=0))
             Z = self._complete(Z, unseen)
-        return Moments.of(undo.undo(Z) if undo else Z, unseen)
+        return Moments.of(Z, unseen, weights)
 
     def gains(self, Z: Floats) -> Floats:
         """How far each row's squared distance falls without each of its cells."""
@@ -106,10 +103,6 @@ def invert_root(covariance: Floats) -> tuple[Floats, float]:
     if failed or not (pivots**2 > THINNEST / 10 * covariance.diagonal()).all():
         raise SingularError
     return lapack.dtrtri(root, lower=True)[0], float(np.log(pivots).sum())
-
-
-def row_squares(Z: Floats) -> Floats:
-    return np.einsum("ij,ij->i", Z, Z)
 
 
 def _gaps(missing: Floats) -> Iterator[tuple[Indices, Indices]]:

@@ -1,6 +1,6 @@
 """Robust PCA of a table: find its clean rows, take their components, and set the cut-offs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -11,7 +11,7 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs
 from robustpca.rows.advice import advise
 from robustpca.rows.components import Components, principal, variance_shares
-from robustpca.rows.default import by_default
+from robustpca.rows.default import by_default, classically
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import THINNEST
 from robustpca.rows.named import ESTIMATORS, by_sphere, by_subset
@@ -48,7 +48,7 @@ def fit_rows(
     counted = isinstance(n_components, Integral)
     sketch = Sketch(int(wanted) if counted else USUAL_COMPONENTS, scale, seed)
     scatter = find_scatter(table, method, level, sketch)
-    robust = scatter.robust
+    robust = scatter.robust.with_groups(scatter.sample[:: len(scatter.sample) // 8000 + 1])
     components, sizes, shares = principal(scatter.spread, robust.columns, scale, wanted)
     with np.errstate(over="ignore"):  # Past 1e308 a variance is inf; nothing else depends on it.
         variances = sizes**2
@@ -79,8 +79,9 @@ def find_scatter(table: Blocks, method: str, level: float, sketch: Sketch) -> Sc
         raise InputError(f"PCA needs at least 2 rows, but X has {table.shape[0]} sample(s)")
     if method == "classical":
         totals(table, lambda X: (len(complete(X, method)),))
-    if method in IN_BLOCKS:
-        return by_default(table, method == "auto", level, sketch)
+        return classically(table, level, sketch)
+    if method == "auto":
+        return by_default(table, level, replace(sketch, robust=True))
     X = by_row(table, lambda X: complete(X, method)).astype(float, copy=False)
     if method == "spherical":
         return by_sphere(X, sketch.scale, level)

@@ -7,9 +7,11 @@ import numpy as np
 
 from robustpca.base.threads import spans
 from robustpca.base.types import Flags, Floats
-from robustpca.rows.columns import FARTHEST, Columns
+from robustpca.rows.columns import Columns
 from robustpca.rows.ellipsoid import invert_root
 from robustpca.rows.moments import Moments
+from robustpca.stats.linalg import FARTHEST
+from robustpca.stats.robust import median
 
 # Work is done in blocks of this many cells, which stay in the processor's cache.
 BLOCK_CELLS = 100_000
@@ -87,10 +89,3 @@ class Lines:
     def _products(self, rows: Flags) -> Floats:
         chosen = self.lines.compress(rows, axis=1)
         return chosen @ chosen.T
-
-
-def median(values: Floats) -> float:
-    """As np.median, in a fraction of its time."""
-    half, parted = len(values) // 2, values.copy()
-    parted.partition(half)
-    return float(parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2)

@@ -14,10 +14,15 @@ class Moments:
     scatter: Floats  # The sum of the centred rows' outer products.
 
     @classmethod
-    def of(cls, Z: Floats, unseen: Floats | float = 0.0) -> "Moments":
+    def of(
+        cls, Z: Floats, unseen: Floats | float = 0.0, weights: Floats | None = None
+    ) -> "Moments":
         """`unseen` is the scatter that filled-in cells lack."""
-        mean = np.ones(len(Z)) @ Z / max(len(Z), 1)
+        shares = np.ones(len(Z)) if weights is None else weights / weights.mean()
+        mean = shares @ Z / max(len(Z), 1)
         centred = Z - mean
+        if weights is not None:
+            centred *= np.sqrt(shares)[:, None]
         return cls(len(Z), mean, centred.T @ centred + unseen)
 
     def __add__(self, other: "Moments") -> "Moments":

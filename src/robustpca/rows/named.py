@@ -8,10 +8,10 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.rows import olive
 from robustpca.rows.columns import Columns, measure_columns
-from robustpca.rows.cutoffs import chi2_cutoff
+from robustpca.rows.cutoffs import Tail, chi2_cutoff
 from robustpca.rows.detector import Detector
-from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, invert_root, row_squares
-from robustpca.rows.lines import Lines, median
+from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, invert_root
+from robustpca.rows.lines import Lines
 from robustpca.rows.mcd import mcd
 from robustpca.rows.moments import Estimate, Moments, SingularError
 from robustpca.rows.ogk import ogk
@@ -19,6 +19,8 @@ from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
 from robustpca.rows.spherical import spherical
 from robustpca.rows.subspace import Subspace
 from robustpca.rows.wide import calibrate, count_axes, fit_subspace, is_wide
+from robustpca.stats.linalg import row_squares
+from robustpca.stats.robust import median
 
 # Each takes the table and a seed.
 ESTIMATORS: dict[str, Callable[[Lines, int], Estimate]] = {
@@ -93,12 +95,12 @@ def by_sphere(X: Floats, scale: bool, level: float) -> Scatter:
 
 def by_own_rows(columns: Columns, shape: Subspace, Z: Floats, level: float) -> Detector:
     """A detector whose cut-off comes from the rows that the subspace was fitted to."""
-    cutoff, shape = calibrate(shape, shape.parts(Z)[1], level)
-    return Detector(columns, shape, cutoff**0.5)
+    tail, shape = calibrate(shape, shape.parts(Z)[1], level)
+    return Detector.at(level, columns, shape, tail)
 
 
 def _by_chi2(columns: Columns, shape: Ellipsoid, level: float) -> Detector:
-    return Detector(columns, shape, chi2_cutoff(shape.dimensions, level) ** 0.5)
+    return Detector.at(level, columns, shape, Tail(shape.dimensions))
 
 
 def _check_size(count: int, width: int, method: str) -> None:

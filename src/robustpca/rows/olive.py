@@ -4,10 +4,12 @@ import numpy as np
 
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
-from robustpca.rows.cutoffs import USUAL_LEVEL, chi2_cutoff
+from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.ellipsoid import invert_root
-from robustpca.rows.lines import Lines, Sums, median
+from robustpca.rows.lines import Lines, Sums
 from robustpca.rows.moments import Estimate, SingularError
+from robustpca.rows.tuning import USUAL_LEVEL
+from robustpca.stats.robust import median
 
 # The numbers of steps and the quantiles are the authors'.
 CONCENTRATION_STEPS = 5

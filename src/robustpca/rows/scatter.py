@@ -7,8 +7,9 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.detector import Detector
-from robustpca.rows.ellipsoid import THINNEST, row_squares
+from robustpca.rows.ellipsoid import THINNEST
 from robustpca.rows.moments import Moments
+from robustpca.stats.linalg import row_squares
 
 # The most columns for a p×p matrix: factoring one takes a second, and a fit factors dozens.
 MOST_COLUMNS = 1000

@@ -9,22 +9,17 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs
 from robustpca.rows.clusters import larger_side
 from robustpca.rows.ellipsoid import Ellipsoid
-from robustpca.rows.lines import median
 from robustpca.rows.moments import Moments
 from robustpca.rows.olive import CONCENTRATION_STEPS
-from robustpca.rows.skew import Bend, find_bend
-
-# Readmission usually settles within ten steps.
-MOST_STEPS = 30
-MOST_CLUSTERS = 5
-# Each bend lets in more of a long tail, from which the next is fitted.
-BENDS = 3
-# A fit that leaves out this share of the rows may be a cluster's. Among those rows, one with this
-# many times their median squared distance is an outlier whichever group is the clean one.
-CROWDED_OUT, WILD = 0.2, 10
-# Under this many rows a column, concentration finds thin subsets of clean rows by chance, and
-# the rows that it left out get a second hearing at this level, shared among them.
-FEW_ROWS, SECOND_HEARING = 12, 0.01
+from robustpca.rows.tuning import (
+    CROWDED_OUT,
+    FEW_ROWS,
+    MOST_CLUSTERS,
+    MOST_STEPS,
+    SECOND_HEARING,
+    WILD,
+)
+from robustpca.stats.robust import median
 
 
 @dataclass(frozen=True)
@@ -34,29 +29,9 @@ class Subset:
     shape: Ellipsoid  # Of these rows' own covariance.
 
 
-def search_skewed(
-    Z: Floats, slack: Floats, continuous: Flags, level: float
-) -> tuple[Subset, Bend | None]:
-    """`search`, repeated on straightened columns where that describes the clean rows better."""
-    found, bend = search(Z, slack, level), None
-    for _ in range(BENDS):
-        better = find_bend(Z[found.rows], continuous)
-        if better is None:
-            break
-        bent = better.apply(Z)
-        # A bend would blur a tight linear relation between columns.
-        if bend is None:
-            shape = _Table(bent, slack, level).refit(found).shape
-            gain = np.log(shape.whitener.diagonal() / found.shape.whitener.diagonal()).sum()
-            if gain + better.log_slope(Z[found.rows]) < 0:
-                break
-        found, bend = search(bent, slack, level), better
-    return found, bend
-
-
 def search(Z: Floats, slack: Floats, level: float) -> Subset:
     """Concentrate on half the rows, readmit those that fit, and remove any cluster among them."""
-    table = _Table(Z, slack, level)
+    table = _Search(Z, slack, level)
     allowed = np.ones(len(Z), bool)
     found = table.grow(allowed)
     for _ in range(MOST_CLUSTERS):
@@ -67,7 +42,7 @@ def search(Z: Floats, slack: Floats, level: float) -> Subset:
     return found
 
 
-class _Table:
+class _Search:
     def __init__(self, Z: Floats, slack: Floats, level: float) -> None:
         self.Z, self.slack, self.level = Z, slack, level
         self.majority = len(Z) // 2 + 1
@@ -89,7 +64,7 @@ class _Table:
         size = min((allowed.sum() + len(self.slack) + 1) // 2, allowed.sum())
         center = np.zeros(len(self.slack))
         if not allowed.all():
-            center = np.ma.median(np.ma.masked_invalid(self.Z[allowed]), axis=0).filled(0)
+            center = np.nan_to_num(median(self.Z[allowed], 0))
         shape = Ellipsoid(center, np.diag((1 + self.slack) ** -0.5), len(center))
         for _ in range(CONCENTRATION_STEPS + 1):
             found = self.subset(_nearest(shape.squared(self.Z), allowed, size), shape)
@@ -108,7 +83,8 @@ class _Table:
             if rows.sum() < self.majority:
                 rows = _nearest(excess, allowed, self.majority)
             previous, found = found, self.subset(rows, found.shape)
-            if np.array_equal(rows, previous.rows) and _alike(previous.shape, found.shape):
+            moved = np.count_nonzero(rows != previous.rows)
+            if moved <= len(rows) // 400 and (moved or _alike(previous.shape, found.shape)):
                 break
         return found
 
@@ -134,12 +110,6 @@ class _Table:
             tame = squared <= WILD * median(squared[left_out])
             yield self.subset(allowed & tame, found.shape)
         yield found
-
-    def refit(self, found: Subset) -> Subset:
-        """The same rows' fit to this table, with steps enough for missing cells to settle."""
-        for _ in range(CONCENTRATION_STEPS):
-            found = self.subset(found.rows, found.shape)
-        return found
 
     def subset(self, rows: Flags, guess: Ellipsoid) -> Subset:
         moments = guess.moments(self.Z.compress(rows, axis=0), self.slack)

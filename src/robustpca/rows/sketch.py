@@ -8,10 +8,11 @@ import numpy as np
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.detector import Detector
-from robustpca.rows.ellipsoid import THINNEST, row_squares
+from robustpca.rows.ellipsoid import THINNEST
 from robustpca.rows.moments import Moments
 from robustpca.rows.passes import has_cells, totals
 from robustpca.rows.scatter import MOST_COLUMNS, Spread
+from robustpca.stats.linalg import row_squares
 
 # Spare directions and passes of the subspace iteration (Halko, Martinsson and Tropp, 2011).
 SPARE, PASSES = 20, 4
@@ -26,6 +27,7 @@ class Sketch:
     count: int
     scale: bool
     seed: int
+    robust: bool = False
 
 
 def wide_spread(table: Blocks, detector: Detector, sketch: Sketch) -> tuple[Flags, Spread]:
@@ -56,10 +58,12 @@ def wide_spread(table: Blocks, detector: Detector, sketch: Sketch) -> tuple[Flag
 
 def _kept(detector: Detector, X: Floats) -> tuple[Flags, Floats]:
     Z = detector.columns.standardize(X)
-    kept = has_cells(Z)
+    complete = not np.isnan(Z.sum())
+    kept = np.ones(len(Z), bool) if complete else has_cells(Z)
     if np.isfinite(detector.cutoff):
         kept &= detector.shape.squared(Z) <= detector.cutoff**2
-    return kept, detector.shape.fill(Z[kept])
+    Z = Z if kept.all() else Z[kept]
+    return kept, Z if complete else detector.shape.fill(Z)
 
 
 def _moments(detector: Detector, X: Floats) -> tuple[list[Flags], Moments]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.rows.cutoffs import MAD_TO_SD
-from robustpca.rows.ellipsoid import row_squares
+from robustpca.stats.linalg import row_squares
+from robustpca.stats.robust import median, spread
 
 # The spatial median has settled once a step is this share of the typical distance to it.
 SETTLED = 1e-10
@@ -15,8 +15,7 @@ def spherical(Z: Floats) -> tuple[Floats, Floats, Floats]:
     """The centre, the axes as rows, and the scaled MAD along each, largest first."""
     center, axes, _ = sphere_axes(Z, SETTLED)
     scores = axes @ (Z - center).T
-    deviations = np.abs(scores - np.median(scores, axis=1, keepdims=True))
-    spreads = MAD_TO_SD * np.median(deviations, axis=1)
+    spreads = spread(scores, 1)
     order = np.argsort(-spreads, kind="stable")
     return center, axes[order], spreads[order]
 
@@ -33,7 +32,7 @@ def sphere_axes(Z: Floats, settled: float) -> tuple[Floats, Floats, Floats]:
 
 def spatial_median(Z: Floats, settled: float) -> Floats:
     """The point with the least total distance to the rows, by Weiszfeld's iteration."""
-    center = np.median(Z, axis=0)
+    center = median(Z, 0)
     for _ in range(MOST_STEPS):
         centred = Z - center
         lengths = np.sqrt(row_squares(centred))
@@ -45,6 +44,6 @@ def spatial_median(Z: Floats, settled: float) -> Floats:
             break
         step = (1 - held / strength) * pull / weights.sum()
         center = center + step
-        if np.linalg.norm(step) <= settled * np.median(lengths):
+        if np.linalg.norm(step) <= settled * median(lengths):
             break
     return center

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.rows.ellipsoid import row_squares
+from robustpca.stats.linalg import row_squares
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,13 @@ class Subspace:
     def parts(self, Z: Floats) -> tuple[Floats, Floats]:
         """Squared score and orthogonal distances. Missing cells count as the row's average."""
         scores, residuals = self._project(Z)
-        seen = np.maximum(Z.shape[1] - np.isnan(Z).sum(axis=1), 1)
+        seen = np.maximum(np.count_nonzero(Z == Z, axis=1), 1)
         return row_squares(scores / self.spreads), row_squares(residuals) * Z.shape[1] / seen
+
+    def whiten(self, Z: Floats) -> Floats:
+        """Complete rows, in deviations along the axes and of a cell about them."""
+        scores, residuals = self._project(Z)
+        return (scores / self.spreads) @ self.axes + residuals / self.noise
 
     def fill(self, Z: Floats) -> Floats:
         """Z with each missing cell's expected value, given the rest of its row."""
@@ -44,12 +49,15 @@ class Subspace:
 
     def _project(self, Z: Floats) -> tuple[Floats, Floats]:
         missing = np.isnan(Z)
-        centred = np.where(missing, 0, Z - self.center)
+        centred = Z - self.center
+        centred[missing] = 0
         scores = centred @ self.axes.T
-        prior = np.diag((self.noise / self.spreads) ** 2)
+        prior = np.diag((self.noise / self.spreads) ** 2 + 1e-14)
         for row in np.flatnonzero(missing.any(axis=1)):
-            seen = self.axes[:, ~missing[row]]
-            scores[row] = np.linalg.lstsq(seen @ seen.T + prior, scores[row])[0]
+            unseen = self.axes[:, missing[row]]
+            scores[row] = np.linalg.solve(
+                np.eye(len(prior)) - unseen @ unseen.T + prior, scores[row]
+            )
         centred -= scores @ self.axes
         centred[missing] = 0
         return scores, centred

@@ -5,12 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from robustpca.base.types import Flags, Floats
-from robustpca.rows import cutoffs
+from robustpca.rows import cutoffs, tuning
 from robustpca.rows.columns import measure_columns
-from robustpca.rows.ellipsoid import THINNEST, row_squares
+from robustpca.rows.cutoffs import Tail
+from robustpca.rows.ellipsoid import THINNEST
 from robustpca.rows.search import search
 from robustpca.rows.spherical import sphere_axes
 from robustpca.rows.subspace import Subspace
+from robustpca.rows.tails import has_long_tails, rows_apart, support_cutoff, tail_of, with_tails
+from robustpca.stats.linalg import row_squares
+from robustpca.stats.robust import median
 
 # Few axes, so that each is well known; the leading ones are searched as a table of their own.
 MOST_AXES, ROWS_PER_AXIS, ROWS_PER_SEARCHED_AXIS = 20, 3, 10
@@ -22,32 +26,34 @@ ABOVE_NOISE = 2.858
 # Rows are held out in this many folds; with many rows, fewer folds lose little and save time.
 FOLDS, FEWER_FOLDS, MANY_ROWS = 10, 4, 150
 MOST_STEPS = 8
-# Beyond this many columns, searching with full covariance matrices takes more than seconds.
-MOST_SEARCHED_COLUMNS = 300
-# With fewer rows for each column, half the rows say too little about a covariance matrix.
-FEWEST_ROWS_PER_COLUMN = 3
 
 
 def is_wide(count: int, width: int) -> bool:
-    return count < FEWEST_ROWS_PER_COLUMN * width or width > MOST_SEARCHED_COLUMNS
+    return count < tuning.FEWEST_ROWS_PER_COLUMN * width or width > tuning.MOST_SEARCHED_COLUMNS
 
 
-def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, float]:
-    """The clean rows, their subspace, and the cut-off for its squared distances."""
+def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, Tail, float]:
+    """The support, the subspace, the tail of its squared distances, and the support's largest."""
     filled = np.nan_to_num(Z)
-    rows = _start(filled)
+    rows, cluster = _start(filled)
     for _ in range(MOST_STEPS):
         shape = fit_subspace(filled[rows])
         along, away = shape.parts(Z)
         away[rows] = _held_out(filled[rows], np.isnan(Z[rows]), len(shape.axes))
-        cutoff, shape = calibrate(shape, away[rows], level, trimmed=True)
+        tail, shape = calibrate(shape, away[rows], level, trimmed=True)
         excess = np.maximum(along, shape.away_weight * away)
-        kept = excess <= max(cutoff, np.median(excess))
+        usual, far = tail.cutoff(tuning.USUAL_LEVEL), 0.0
+        apart = cluster | rows_apart(Z, excess, usual)
+        if has_long_tails(excess[~apart] > usual):
+            tail = tail_of(excess, apart, tail.dimensions)
+            far = support_cutoff(tail, excess[apart])
+        far = max(far, tail.cutoff(level), median(excess))
+        kept = excess <= far
         refilled = shape.fill(Z)
-        if np.array_equal(kept, rows) and refilled is Z:
+        if np.count_nonzero(kept != rows) <= len(Z) // 100 and refilled is Z:
             break
         rows, filled = kept, refilled
-    return rows, shape, cutoff
+    return kept, shape, tail, far
 
 
 def fit_subspace(Z: Floats, rank: int | None = None) -> Subspace:
@@ -64,16 +70,17 @@ def fit_subspace(Z: Floats, rank: int | None = None) -> Subspace:
 
 def calibrate(
     shape: Subspace, away: Floats, level: float, trimmed: bool = False
-) -> tuple[float, Subspace]:
+) -> tuple[Tail, Subspace]:
     """Share `level` between the two distances, given clean rows' squared orthogonal ones."""
-    cutoff = cutoffs.new_row_cutoff(len(away), len(shape.axes), level / 2)
+    tail = Tail.of_new_rows(len(away), len(shape.axes))
+    cutoff = tail.cutoff(level / 2)
     cutoff *= cutoffs.trimming_factor(len(shape.axes), level / 2) if trimmed else 1
     reach = cutoffs.empirical_cutoff(away, level / 2, trimmed) + THINNEST * len(shape.center)
-    return cutoff, replace(shape, away_weight=cutoff / reach)
+    return tail.with_cutoff(cutoff, level), replace(shape, away_weight=cutoff / reach)
 
 
-def _start(Z: Floats) -> Flags:
-    """Rows that are ordinary both along and away from the spherical axes."""
+def _start(Z: Floats) -> tuple[Flags, Flags]:
+    """Rows that are ordinary both along and away from the spherical axes; and those apart."""
     inner = Z @ np.linalg.qr(Z.T)[0] if Z.shape[1] > len(Z) else Z
     center, axes, pulls = sphere_axes(inner, settled=1e-3)
     axes = axes[: count_axes(pulls, Z.shape[1])]
@@ -81,9 +88,17 @@ def _start(Z: Floats) -> Flags:
     away = row_squares(inner - center - scores @ axes)
     leading = scores[:, : max(len(Z) // ROWS_PER_SEARCHED_AXIS, 2)]
     columns = measure_columns(leading)
-    rows = search(columns.standardize(leading), columns.slack, cutoffs.USUAL_LEVEL).rows
-    reach = cutoffs.empirical_cutoff(away[rows], cutoffs.USUAL_LEVEL) + THINNEST * Z.shape[1]
-    return rows & (away <= reach)
+    leading, level = columns.standardize(leading), tuning.USUAL_LEVEL
+    found = search(leading, columns.slack, level)
+    rows, cutoff = (
+        found.rows,
+        cutoffs.new_row_cutoff(max(found.moments.count, 2), found.shape.dimensions, level),
+    )
+    # That search keeps one of two halves, such as cases and controls, and no long tail.
+    if long := with_tails(leading, found.shape, cutoff, columns.slack):
+        rows = long.shape.squared(leading) <= long.tail.cutoff(level)
+    reach = cutoffs.empirical_cutoff(away[rows], tuning.USUAL_LEVEL) + THINNEST * Z.shape[1]
+    return rows & (away <= reach), rows_apart(leading, found.shape.squared(leading), cutoff)
 
 
 def _held_out(Z: Floats, missing: Flags, rank: int) -> Floats:

@@ -1,0 +1,57 @@
+"""Gross cells scattered over so many rows that no clean subset of rows is left."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from robustpca.base.blocks import Blocks, Result, Work
+from robustpca.base.types import Floats, Indices
+from robustpca.rows.columns import Columns
+from robustpca.stats.robust import quantile
+from robustpca.stats.tuning import NORMAL_UNIT, UNIT_QUANTILE
+
+
+class WithoutBadCells(Blocks):
+    """A table in which the cells past a column's limit count as missing."""
+
+    def __init__(self, table: Blocks, center: Floats, limit: Floats) -> None:
+        self.table, self.center, self.limit = table, center, limit
+        self.shape, self.dtype = table.shape, table.dtype
+
+    def take(self, rows: Indices, columns: Indices | None = None) -> Floats:
+        return hidden(self.table.take(rows), self.center, self.limit)
+
+    def fold_rows(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
+        center, limit = self.center, self.limit  # Workers must not be sent the table.
+        return self.table.fold_rows(lambda X, rows: work(hidden(X, center, limit), rows), merge)
+
+    def sample(self, rows: Indices) -> Blocks:
+        return WithoutBadCells(self.table.sample(rows), self.center, self.limit)
+
+    def map_columns(self, work: Work[Result]) -> list[Result]:
+        raise NotImplementedError("tables are read by rows")
+
+
+def hidden(X: Floats, center: Floats, limit: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.where(np.abs(X - center) > limit, np.nan, X)
+
+
+def cell_limits(X: Floats, columns: Columns) -> Floats | None:
+    """How far from its centre a column's clean cells lie, if a third of the rows have others."""
+    sizes = np.abs(columns.standardize(X))
+    units = np.maximum(quantile(sizes, UNIT_QUANTILE, 0) / NORMAL_UNIT, 1)
+    sizes /= units
+
+    def between(low: float, high: float) -> int:
+        return int(np.count_nonzero((sizes > low) & (sizes <= high)))
+
+    # A long tail thins out, but may do so slowly. Errors outnumber the cells just short of them.
+    needed = 2 if between(3, 4.5) < 0.15 * between(1.5, 3) else 10
+    for limit in (4.5, 9, 18, 36):
+        beyond = np.count_nonzero(sizes > limit, axis=1)
+        apart = beyond.sum() > needed * between(2 / 3 * limit, limit)
+        scattered = beyond.sum() < 0.4 * X.shape[1] * np.count_nonzero(beyond)
+        if apart and scattered and 3 * np.count_nonzero(beyond) > len(X):
+            return limit * units * columns.unit
+    return None

@@ -1,0 +1,65 @@
+"""Clusters among the flagged rows: another mode of operation, or one fault that repeats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustpca.base.types import Flags, Floats, Indices
+from robustpca.rows import tuning
+from robustpca.stats.linalg import row_norms, unit_rows
+from robustpca.stats.robust import median, quantile
+
+# Rows are in one direction from the centre if the cosine between them is at least this.
+_ALIKE = 0.7
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Balls in whitened coordinates, the fullest first."""
+
+    centers: Floats
+    radii: Floats
+
+    def of(self, white: Floats) -> Indices:
+        """The number of each flagged row's group, from 1; or 0."""
+        numbers = np.zeros(len(white), np.intp)
+        for number in range(len(self.radii), 0, -1):
+            numbers[_inside(white, self.centers[number - 1], self.radii[number - 1])] = number
+        return numbers
+
+
+def find_groups(white: Floats, flagged: Flags) -> Groups:
+    """Gather the flagged rows that share a direction, if few rows lie on the way to them."""
+    least = max(tuning.SMALLEST_GROUP, tuning.SMALLEST_GROUP_SHARE * len(white))
+    rest, found = white[flagged], []
+    for _ in range(2 * tuning.MOST_CLUSTERS):
+        if len(rest) < least:
+            break
+        directions = unit_rows(rest)
+        crowds = directions[:: len(rest) // 64 + 1] @ directions.T > _ALIKE**2
+        members = crowds[crowds.sum(axis=1).argmax()]
+        if members.sum() < least:
+            break
+        center = median(rest[members], 0)
+        distances = row_norms(rest - center)
+        radius = 1.5 * quantile(distances[members], 0.5) + 0.25 * row_norms(center[None])[0]
+        inside = _inside(rest, center, radius)
+        along = _along(white, center)
+        on_the_way = np.histogram(along, np.linspace(0.3, 0.9, 7))[0]
+        valley = (on_the_way[1:] + on_the_way[:-1]).min() + 0.5
+        if inside.sum() >= least and np.sum(abs(along - 1) < 0.15) > tuning.VALLEY * valley:
+            found.append((inside.sum(), center, radius))
+            members = inside
+        rest = rest[~members]
+    found.sort(key=lambda group: -group[0])
+    centers = np.reshape([center for _, center, _ in found], (-1, white.shape[1]))
+    return Groups(centers, np.array([radius for *_, radius in found], float))
+
+
+def _along(white: Floats, center: Floats) -> Floats:
+    """How far each row is on the way to `center`, where it has 1."""
+    return white @ unit_rows(center[None])[0] / row_norms(center[None])[0]
+
+
+def _inside(white: Floats, center: Floats, radius: float) -> Flags:
+    return (row_norms(white - center) <= radius) & (_along(white, center) > 0.5)

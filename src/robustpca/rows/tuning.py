@@ -1,0 +1,51 @@
+"""The default method's tuned numbers. The figures are from `benchmarks.labelled`."""
+
+# The share of clean rows that the paper's reweighting steps leave out.
+USUAL_LEVEL = 0.025
+
+# --- Samples
+# A sample has this many rows, or this many for each column: a cluster of 1% is then well seen.
+ROWS, ROWS_PER_COLUMN = 2500, 20
+# The wide search is cubic in its rows; and its sample stays under 160 MB, unless that leaves too
+# few rows to search.
+WIDE_ROWS, MOST_CELLS, FEWEST_ROWS = 320, 20_000_000, 100
+# A table is wide with fewer rows for each column than this, or with more columns than this: half
+# the rows then say too little about a covariance matrix, or it takes more than seconds.
+FEWEST_ROWS_PER_COLUMN, MOST_SEARCHED_COLUMNS = 3, 300
+# Each pass over all rows removes about nine tenths of what the sample's chance did to the fit.
+REFITS = 2
+
+# --- Columns
+# A column is discrete once this share of its cells hold one value: a five-point scale's share.
+TIED_SHARE = 0.2
+# Departures from steady columns are errors if, all together, they touch under this share of rows.
+STRAYS = 0.1
+
+# --- The search
+# Readmission settles within ten steps on normal data. With long tails it goes on for good.
+MOST_STEPS, MOST_CLUSTERS = 15, 5
+# Under this many rows a column, concentration finds thin subsets of clean rows by chance, and the
+# rows that it left out get a second hearing at this level, shared among them.
+FEW_ROWS, SECOND_HEARING = 12, 0.01
+# A fit that leaves out this share of the rows may be a cluster's. Among those rows, one with this
+# many times their median squared distance is an outlier whichever group is the clean one.
+CROWDED_OUT, WILD = 0.2, 10
+
+# --- Gaps and tails
+# A gap is a stretch with this many times fewer rows than one as long beyond it.
+VALLEY = 5
+# More rows than this share are no outliers, but the other half of the data: a machine at rest.
+LARGEST_GROUP = 0.43
+# Tails are long if a normal fit leaves out more than this share, not counting rows across a gap.
+LONG_TAILS = 0.05
+# The fit to long tails is a Student-t with these degrees of freedom, to this share of the rows.
+TAIL_FREEDOM, TAIL_CORE = 3.0, 0.85
+# The cut-off at the usual level lies this many deviations out among the distances' logarithms.
+LOG_REACH = 1.96
+# In no direction may over a tenth of the rows lie further than this many deviations from the fit.
+WIDEST_DECILE = 3.0
+# The components rest on the rows that long tails make likelier than this. At the usual level, the
+# mean angle to the untouched components of real matrices is twice as large.
+BEYOND_TAILS = 5e-4
+# A group has at least this many rows, and this share of all.
+SMALLEST_GROUP, SMALLEST_GROUP_SHARE = 5, 0.01
