@@ -280,3 +280,33 @@ def test_the_alpha_of_a_gray_picture_is_dropped(tmp_path):
         tmp_path / "a.tif", samples, photometric="minisblack", extrasamples=["unassalpha"]
     )
     np.testing.assert_array_equal(read(tmp_path / "a.tif"), clip())
+
+
+@pytest.mark.parametrize("extensions", [False, True])
+@pytest.mark.parametrize(
+    ("card", "value", "cause"),
+    [
+        *((card, 99_999_999, "more than 999") for card in ("NAXIS", "ZNAXIS", "TFIELDS")),
+        ("ZNAXIS", 1, "fewer tiles"),
+        ("ZNAXIS2", 5, "fewer tiles"),
+    ],
+)
+def test_a_wrong_count_in_a_compressed_header_is_refused(tmp_path, extensions, card, value, cause):
+    path = save_extensions(tmp_path / "a.fz", clip() if extensions else [clip()], fits.CompImageHDU)
+    data = path.read_bytes()
+    at = data.index(f"{card:8}= ".encode(), 2880) + 10
+    path.write_bytes(data[:at] + f"{value:20}".encode() + data[at + 20 :])
+    with pytest.raises(InputError, match=cause):
+        open_recording(path)
+
+
+@pytest.mark.parametrize("tile", [None, (5, 7, 9), (12, 32, 48)])
+def test_tiles_may_have_any_shape(tmp_path, tile):
+    fits.CompImageHDU(clip(), tile_shape=tile).writeto(tmp_path / "a.fz")
+    np.testing.assert_array_equal(read(tmp_path / "a.fz"), clip())
+
+
+def test_an_axis_on_the_sky_is_not_silently_time(tmp_path):
+    fits.writeto(tmp_path / "a.fts.gz", clip(), fits.Header({"CTYPE3": "DEC--TAN"}))
+    with pytest.warns(UserWarning, match="12 planes"):
+        np.testing.assert_array_equal(read(tmp_path / "a.fts.gz"), clip())

@@ -110,7 +110,7 @@ def test_a_header_that_counts_too_many_frames_is_no_truncation(tmp_path):
     np.testing.assert_array_equal(read(path), clip())
 
 
-@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "mpeg4.avi", "pages.gif"])
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.flv", "mpeg4.avi", "pages.gif"])
 def test_data_after_the_end_is_ignored(tmp_path, name):
     path = saved(tmp_path, name, clip())
     expected = read(path)
@@ -253,3 +253,15 @@ def test_ycgco_is_read_as_rgb(tmp_path, full_range):
             frame = av.VideoFrame.from_ndarray(np.moveaxis(planes, -1, 0).copy(), format="yuv444p")
             container.mux(stream.encode(frame))
     assert np.abs(write_layers(tmp_path / "a.mkv", tmp_path / "out") - frames).max() <= 2
+
+
+@pytest.mark.parametrize("frame", [3, 7, 11])
+@pytest.mark.parametrize(("offset", "damage"), [(0, b"U"), (3, b"\1"), (0, bytes(20))])
+def test_a_broken_tag_inside_an_flv_is_refused(tmp_path, frame, offset, damage):
+    path = saved(tmp_path, "h264.flv", clip())
+    with av.open(path) as container:
+        at = [packet.pos for packet in container.demux()][frame] + offset
+    data = path.read_bytes()
+    path.write_bytes(data[:at] + damage + data[at + len(damage) :])
+    with pytest.raises(InputError, match=r"damaged|truncated"):
+        read(path)

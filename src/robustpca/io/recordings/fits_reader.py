@@ -18,7 +18,7 @@ from robustpca.base.types import Array
 from robustpca.io.failures import decoding
 from robustpca.io.recordings.axes import CHANNEL, COLOUR, PLANE, TIME, grid
 from robustpca.io.recordings.fits_format import BITPIX, BLOCK_BYTES, FitsFormat
-from robustpca.io.recordings.fits_units import find_frames
+from robustpca.io.recordings.fits_units import check_counts, find_frames
 from robustpca.io.recordings.raw import check_length, read_raw
 from robustpca.io.recordings.recording import (
     Recording,
@@ -33,7 +33,7 @@ from robustpca.io.recordings.recording import (
 _TYPES = {
     TIME: "TIME|UTC|TAI|TT|TDB|TCB|TCG|GPS|UT1|MJD|JD|FRAME",
     CHANNEL: "FREQ|ENER|WAV|AWAV|VRAD|VOPT|ZOPT|VELO|FELO|BETA|STOKES|LAMBDA|CHAN|RGB|COLO|BAND",
-    PLANE: "Z$|DEPTH|FOCUS",
+    PLANE: "[XYZ]$|DEPTH|FOCUS|RA--|DEC-|.LON-|.LAT-|HPL[NT]-",
 }
 
 
@@ -153,6 +153,7 @@ def _parts(path: Path) -> Iterator[Any]:
     """The file's header-and-data units. astropy warns of every departure from the standard."""
     with warnings.catch_warnings(action="ignore"), _bytes(path) as file:
         try:
+            check_counts(path, file)
             yield _read_headers(file)
         except EOFError:
             raise truncated(path) from None

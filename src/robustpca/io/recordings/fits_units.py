@@ -1,8 +1,10 @@
 """Find the header-and-data units of a FITS file that hold its frames."""
 
+import math
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from astropy.io import fits
 
@@ -15,7 +17,36 @@ _FEWEST_FRAMES = 4
 _DETECTOR_CARDS = ("DETSEC", "CCDCHIP", "CCDNAME", "CCDNUM", "CCDID", "AMPNAME", "ESO DET CHIP ID")
 _DETECTOR_NAME = re.compile(r"CCD|CHIP|AMP|DET")
 _KNOWN_UNITS = (fits.PrimaryHDU, fits.ImageHDU, fits.BinTableHDU, fits.TableHDU)
+_MOST_COUNT = 999  # The standard's limit on axes and on a table's columns.
 _WAY_OUT = "save the frames as one cube, or each as its own file in a folder"
+
+
+def check_counts(path: Path, file: IO[bytes]) -> None:
+    """astropy loops up to any count that a header claims, and reads only the tiles it claims."""
+    # A header that cannot be parsed matters only if the frames need it, and is refused then.
+    start, cause = 0, None
+    with suppress(OSError, ValueError, LookupError, TypeError, ArithmeticError, fits.VerifyError):
+        while not cause and file.read(8) in (b"SIMPLE  ", b"XTENSION"):
+            file.seek(start)
+            header = fits.Header.fromfile(file)
+            if any(header.get(key, 0) > _MOST_COUNT for key in ("NAXIS", "ZNAXIS", "TFIELDS")):
+                cause = f"a header claims more than {_MOST_COUNT} axes or columns"
+            elif header.get("ZIMAGE") and header["NAXIS2"] > _tiles(header):
+                cause = "a header counts fewer tiles than it holds"
+            else:
+                start = file.seek(max(header.data_size_padded, 0), 1)
+    if cause:
+        raise damaged(path, cause)
+    file.seek(0)
+
+
+def _tiles(header: fits.Header) -> int:
+    """Unless it is stated, a tile is one row."""
+    sizes = {axis: header[f"ZNAXIS{axis}"] for axis in range(1, header["ZNAXIS"] + 1)}
+    return math.prod(
+        math.ceil(size / header.get(f"ZTILE{axis}", size if axis == 1 else 1))
+        for axis, size in sizes.items()
+    )
 
 
 def find_frames(path: Path, parts: Any) -> tuple[list[int], str | None]:

@@ -7,7 +7,7 @@ from robustpca.io.failures import decoding
 from robustpca.io.recordings.recording import Recording
 
 TIFF = (".tif", ".tiff", ".btf", ".tf8")
-FITS = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fz")
+FITS = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz", ".fz")
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pnm", ".webp", ".jp2")
 # Of a folder's files. A single file of any other name is tried as video too.
 VIDEOS = (

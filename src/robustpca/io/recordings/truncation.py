@@ -8,6 +8,8 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
+from robustpca.io.recordings.recording import damaged
+
 # Some writers count a RIFF chunk's own 8-byte header in its length.
 _RIFF_SLACK = 8
 # Matroska's IDs of the Segment and of a Cluster, whose length a live recorder leaves open.
@@ -108,6 +110,12 @@ def _flv_end(file: BinaryIO) -> int:
     end = file.seek(13)
     while (header := file.read(4)) and header[0] in _FLV_TAGS:
         end = file.seek(end + 11 + int.from_bytes(header[1:], "big") + 4)
+    size = file.seek(-4, 2) + 4
+    file.seek(last := max(size - 4 - int.from_bytes(file.read(4), "big"), 0))
+    header = file.read(4)
+    if end <= last and header and last + 15 + int.from_bytes(header[1:], "big") == size:
+        # A whole tag ends the file, but the row of tags broke off: FFmpeg would skip frames.
+        raise damaged(Path(file.name), f"its frames break off at byte {end:,}")
     return end
 
 
