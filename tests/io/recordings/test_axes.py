@@ -1,5 +1,6 @@
 import json
 import re
+import warnings
 from itertools import product
 
 import numpy as np
@@ -107,7 +108,8 @@ def test_imagejs_plain_stacks_are_time_unless_a_plane_is_chosen(tmp_path):
     for time, pictures in enumerate(STACK[:, :, 0]):
         description = "ImageJ=1.54\nimages=5\nslices=5\nloop=false\n"
         tifffile.imwrite(tmp_path / f"{time}.tif", pictures, description=description, metadata=None)
-    np.testing.assert_array_equal(read(tmp_path / "0.tif"), STACK[0, :, 0])
+    with pytest.warns(UserWarning, match="took the slices"):
+        np.testing.assert_array_equal(read(tmp_path / "0.tif"), STACK[0, :, 0])
     np.testing.assert_array_equal(read(tmp_path, plane=2), STACK[:, 2, 0])
     with pytest.warns(UserWarning, match="--plane"):
         assert len(read(tmp_path)) == 30
@@ -117,6 +119,7 @@ def test_imagejs_plain_stacks_are_time_unless_a_plane_is_chosen(tmp_path):
     ("axes", "channels", "options"),
     [
         ("TCYX", 4, {"photometric": "rgb", "planarconfig": "separate"}),
+        ("TQYX", 4, {"photometric": "rgb", "planarconfig": "separate"}),
         ("TYXC", 4, {"photometric": "rgb"}),
         ("TYXS", 4, {"photometric": "rgb", "extrasamples": ["unspecified"]}),
         ("TYXS", 2, {"planarconfig": "contig"}),
@@ -322,3 +325,88 @@ def test_the_command_writes_the_chosen_pictures_as_times(tmp_path):
         assert np.median(np.abs(tiff.asarray() - clip().astype(int))) < 3
     settings = json.loads((tmp_path / "out/summary.json").read_text())["settings"]
     assert (settings["channel"], settings["plane"]) == ("0", 1)
+
+
+def test_the_summary_says_that_slices_were_taken_for_frames(tmp_path):
+    source = tmp_path / "a.tif"
+    tifffile.imwrite(source, clip(), description="ImageJ=1.54\nimages=6\nslices=6", metadata=None)
+    with pytest.warns(UserWarning):
+        np.testing.assert_array_equal(read(source), clip())
+    with warnings.catch_warnings(action="default"):
+        CliRunner().invoke(main, ["video", str(source), "-o", str(tmp_path / "out")])
+    assert (
+        "took the slices" in json.loads((tmp_path / "out/summary.json").read_text())["warnings"][0]
+    )
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_planes_and_times_that_are_stored_as_colours_are_none(tmp_path, count):
+    as_colours = {"photometric": "rgb", "planarconfig": "separate"}
+    stack = STACK[:, :count, :1]
+    assert_every_choice(save(tmp_path / "a.tif", stack[:, :, 0], "TZYX", **as_colours), stack)
+    stack = STACK[:count, :1]
+    stored = stack[:, 0].swapaxes(0, 1)
+    assert_every_choice(save(tmp_path / "a.tif", stored, "CTYX", **as_colours), stack)
+
+
+def test_a_fourth_plane_of_no_stated_kind_is_not_alpha(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", STACK[:, :4, 0], photometric="rgb", planarconfig="separate"
+    )
+    assert_every_choice(tmp_path / "a.tif", STACK[:, None, :4, 0])
+
+
+@pytest.mark.parametrize("axes", ["TYXC", "YXTC"])
+def test_pages_that_are_not_pictures_are_refused(tmp_path, axes):
+    stored = STACK[:, 0].transpose(*map("TCYX".index, axes))
+    tifffile.imwrite(tmp_path / "a.tif", stored, metadata={"axes": axes})
+    with pytest.raises(InputError, match="Y and X last"):
+        open_recording(tmp_path / "a.tif")
+
+
+def test_tifffiles_older_description_has_axes_too(tmp_path):
+    assert_every_choice(save_scan(tmp_path / "a.tif", STACK, description=f"shape={STACK.shape}"))
+
+
+def test_pages_that_were_copied_out_of_a_longer_stack_are_read(tmp_path):
+    path = save_scan(tmp_path / "a.tif", STACK[:, 0, 0], description='{"shape": [900, 8, 10]}')
+    np.testing.assert_array_equal(read(path), STACK[:, 0, 0])
+
+
+@pytest.mark.parametrize("ome", [False, True])
+def test_pages_past_the_description_are_not_dropped_silently(tmp_path, ome):
+    options = {"ome": True} if ome else {"imagej": True}
+    description = tifffile.tiffcomment(save(tmp_path / "a.tif", STACK[:4, 0], "TCYX", **options))
+    path = save_scan(tmp_path / "a.tif", STACK[:, 0], description=description)
+    with pytest.warns(UserWarning, match="left out 4 pages"):
+        np.testing.assert_array_equal(read(path, channel=1), STACK[:4, 0, 1])
+
+
+@pytest.mark.parametrize("options", FLAVOURS[1:])
+def test_stacks_that_tifffile_gave_its_default_axes_continue_one_another(tmp_path, options):
+    for part, frames in enumerate(np.split(clip(25), [10, 20])):
+        tifffile.imwrite(tmp_path / f"{part}.tif", frames, **options)
+    with pytest.warns(UserWarning, match="took the unnamed channels"):
+        np.testing.assert_array_equal(read(tmp_path), clip(25))
+    np.testing.assert_array_equal(read(tmp_path, channel=2), clip(25)[2::10])
+
+
+@pytest.mark.parametrize("name", ["{0}.ome.tif", "{0}.fits", "t{1}_c{2}.fits"])
+def test_files_that_name_different_channels_do_not_continue_one_another(tmp_path, name):
+    for number, (time, channel) in enumerate(np.ndindex(6, 2)):
+        path, picture = tmp_path / name.format(number, time, channel + 1), STACK[time, 0, channel]
+        if name.endswith(".fits"):
+            fits.writeto(path, picture, fits.Header({"FILTER": "VR"[channel]}))
+        else:
+            save(path, picture, "YX", ["VR"[channel]])
+    listed = r"1 \(V\) or 2 \(R\)" if "_c" in name else r"0 \(V\) or 1 \(R\)"
+    with pytest.raises(InputError, match=f"6 frames × 2 channels.* {listed}"):
+        open_recording(tmp_path)
+    np.testing.assert_array_equal(read(tmp_path, channel="r"), STACK[:, 0, 1])
+
+
+def test_a_channel_is_followed_by_its_name_from_file_to_file(tmp_path):
+    for time, pictures in enumerate(STACK[:, 0]):
+        order = slice(None, None, 1 if time < 3 else -1)
+        save(tmp_path / f"{time}.ome.tif", pictures[order], "CYX", ["DAPI", "GFP"][order])
+    assert_every_choice(tmp_path, STACK[:, :1])

@@ -117,3 +117,30 @@ def test_videos_of_unequal_rate_keep_their_whole_duration(tmp_path):
 def test_a_video_beside_many_pictures_is_their_preview(tmp_path):
     save_video(save_pictures(tmp_path, clip()) / "preview.mp4", clip(5))
     np.testing.assert_array_equal(read(tmp_path), clip())
+
+
+def test_the_first_part_of_a_video_needs_no_number(tmp_path):
+    for name, part in zip(["run", "run_1", "run_2"], np.split(clip(), 3), strict=True):
+        save_video(tmp_path / f"{name}.avi", part, "rawvideo", "bgr24")
+    np.testing.assert_array_equal(read(tmp_path), clip())
+
+
+def test_a_small_array_beside_videos_does_not_hide_them(tmp_path):
+    for number, part in enumerate(np.split(clip(), 2)):
+        save_video(tmp_path / f"{number}.avi", part, "rawvideo", "bgr24")
+    np.save(tmp_path / "times.npy", np.arange(12))
+    np.testing.assert_array_equal(read(tmp_path), clip())
+
+
+def test_files_that_no_number_orders_are_joined_with_a_warning(tmp_path):
+    for name, frame in zip(["dapi", "gfp", "rfp"], clip(3), strict=True):
+        save_pictures(tmp_path, [frame], f"{name}.png")
+    with pytest.warns(UserWarning, match="dapi.png, gfp.png, rfp.png"):
+        np.testing.assert_array_equal(read(tmp_path), clip(3))
+
+
+def test_three_last_frames_that_were_saved_as_rgb_do_not_colour_the_rest(tmp_path):
+    tifffile.imwrite(tmp_path / "1.tif", clip()[:9])
+    tifffile.imwrite(tmp_path / "2.tif", clip()[9:], photometric="rgb", planarconfig="separate")
+    with pytest.raises(InputError, match=r"2\.tif is 48×32 colour"):
+        open_recording(tmp_path)

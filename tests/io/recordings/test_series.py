@@ -49,6 +49,7 @@ def test_a_grid_of_numbers_is_refused(names):
         grid("img_channel{:03}_position000_time{:09}_z000", 2, 6),
         [*grid("t{}_c0", 6), "t0_c1"],
         grid("t{:03}z{}", 2, 10),
+        grid("img_t{:04}_z{:04}", 3, 2),
         grid("t{}_z{}_c{}", 2, 3, 2),
         grid("2024-01-01_12-00-{:02}_c{}", 6, 2),
         grid("t_{}.5s_ch{}", 6, 2),

@@ -16,11 +16,12 @@ from robustpca.base.types import Indices
 from robustpca.io.recordings.recording import Axes, Axis, Recording, as_frame
 
 TIME, CHANNEL, PLANE, POSITION = "time", "channel", "plane", "position"
-# Axes that a format leaves in doubt. ImageJ calls the pictures of any plain stack slices, and a
-# FITS cube of three is RGB unless it is the short end of a series of cubes.
-SLICE, COLOUR = "slice", "colour"
+# Axes that a format leaves in doubt. ImageJ calls the pictures of any plain stack slices, tifffile
+# calls them channels unless it is told the axes, and a FITS cube of three is RGB unless it is the
+# short end of a series of cubes.
+SLICE, DEFAULT, COLOUR = "slice", "unnamed channel", "colour"
 RGB = {0: "red", 1: "green", 2: "blue"}
-# tifffile declares channels when it is told no axes. Unnamed, fewer than these are true ones.
+# Fewer unnamed channels than these are true ones.
 _MOST_CHANNELS = 8
 
 
@@ -44,6 +45,10 @@ def grid(kinds: Sequence[str | None], sizes: Sequence[int], names: Sequence[str]
     return axes
 
 
+def lone_channel(count: int, name: str) -> Axis:
+    return Axis(np.zeros(count, int), {0: name})
+
+
 def joined(pieces: Sequence[Axes], counts: Sequence[int]) -> Axes:
     """The axes of pieces that follow one another."""
     axes = {}
@@ -53,9 +58,14 @@ def joined(pieces: Sequence[Axes], counts: Sequence[int]) -> Axes:
                 piece.get(kind) or Axis(np.zeros(count, int), {})
                 for piece, count in zip(pieces, counts, strict=True)
             ]
-            names = {number: name for part in parts for number, name in part.names.items()}
-            axes[kind] = Axis(np.concatenate([part.at for part in parts]), names)
+            axes[kind] = _concatenated(parts)
     return axes
+
+
+def stands_in_for_time(axes: Axes) -> bool:
+    """Whether a file has only channels, and so many unnamed ones that they are likelier frames."""
+    spread = [kind for kind, axis in axes.items() if len(axis.held) > 1]
+    return spread == [CHANNEL] and _may_be_time(axes[CHANNEL])
 
 
 def choose(whole: Recording, wanted: Mapping[str, str]) -> Recording:
@@ -85,16 +95,33 @@ def holds(whole: Recording, wanted: Mapping[str, str]) -> bool:
     return all(wanted[kind].casefold() in _numbers(axes[kind]) for kind in wanted.keys() & axes)
 
 
+def _concatenated(parts: list[Axis]) -> Axis:
+    """Where pieces give one number to channels of different names, the names tell them apart."""
+    numbers = np.concatenate([part.at for part in parts])
+    names = {at: name for part in parts for at, name in part.names.items()}
+    each = [part.names.get(at, "") for part in parts for at in part.at.tolist()]
+    if not all(each) or each == [names[at] for at in numbers.tolist()]:
+        return Axis(numbers, names)
+    known = {name: at for at, name in enumerate(dict.fromkeys(each))}
+    return Axis(np.array([known[name] for name in each]), dict(enumerate(known)))
+
+
 def _settled(whole: Recording, wanted: Mapping[str, str]) -> Axes:
     axes = dict(whole.axes)
     if colour := axes.pop(COLOUR, None):
         axes.setdefault(CHANNEL, colour._replace(names=RGB))
-    if (slices := axes.pop(SLICE, None)) and PLANE not in axes:
-        if PLANE in wanted:
-            axes[PLANE] = slices
-        elif not axes and len(slices.held) < whole.count:
-            _warn(whole.path, "stacks' slices", "if they are planes, choose one with --plane")
+    for doubtful, kind in (SLICE, PLANE), (DEFAULT, CHANNEL):
+        if axis := axes.pop(doubtful, None):
+            if kind in wanted and kind not in axes:
+                axes[kind] = axis
+            else:
+                _warn(whole.path, f"{doubtful}s", f"if they are {kind}s, choose one with --{kind}")
     return axes
+
+
+def _may_be_time(channels: Axis) -> bool:
+    named = len(set(channels.names.values())) > 1
+    return len(channels.held) == len(channels.at) >= _MOST_CHANNELS and not named
 
 
 def _number(path: Path, kind: str, axis: Axis, text: str) -> int:
@@ -114,10 +141,8 @@ def _check_one_left(path: Path, axes: Axes) -> None:
     if not axes:
         return None
     (kind, axis), *others = axes.items()
-    if not others and len(axis.held) == len(axis.at):
-        named = len(set(axis.names.values())) > 1
-        if kind != CHANNEL or (len(axis.held) >= _MOST_CHANNELS and not named):
-            return _warn(path, f"{len(axis.held)} {kind}s", "it declares no time axis")
+    if not others and (_may_be_time(axis) if kind == CHANNEL else len(axis.held) == len(axis.at)):
+        return _warn(path, f"{len(axis.held)} {kind}s", "it declares no time axis")
     frames = np.unique([axis.at for axis in axes.values()], axis=1, return_counts=True)[1].max()
     sizes = " × ".join(f"{len(axis.held)} {kind}s" for kind, axis in axes.items())
     options = " and ".join(f"--{kind} {_listed(axis)}" for kind, axis in axes.items())

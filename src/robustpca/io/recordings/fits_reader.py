@@ -16,7 +16,7 @@ from astropy.io import fits
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.io.failures import decoding
-from robustpca.io.recordings.axes import CHANNEL, COLOUR, PLANE, TIME, grid
+from robustpca.io.recordings.axes import CHANNEL, COLOUR, PLANE, TIME, grid, joined, lone_channel
 from robustpca.io.recordings.fits_format import BITPIX, BLOCK_BYTES, FitsFormat
 from robustpca.io.recordings.fits_units import check_counts, find_frames
 from robustpca.io.recordings.raw import check_length, read_raw
@@ -64,6 +64,10 @@ def open_fits(path: Path) -> Recording:
     # Where no axis is time, a lone one stands in for it.
     time_axis = len(whole) - (timed or long)[0] if long else 3
     axes = grid(kinds, leading) if len(long) > len(timed[:1]) else {}
+    if not axes:
+        filters = (str(unit.header.get("FILTER", primary.get("FILTER", ""))) for unit in units)
+        pieces = [{CHANNEL: lone_channel(each, name)} for name in filters]
+        axes = joined(pieces, [each] * len(units))
     depth = np.result_type(*{_physical(np.zeros(1, u.stored), u.header).dtype for u in units})
 
     def format_of(unit: _Unit, time_axis: int = time_axis) -> FitsFormat:

@@ -11,7 +11,14 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Indices, Progress
 from robustpca.io.failures import decoding
-from robustpca.io.recordings.axes import POSITION, TIME, joined
+from robustpca.io.recordings.axes import (
+    CHANNEL,
+    DEFAULT,
+    POSITION,
+    TIME,
+    joined,
+    stands_in_for_time,
+)
 from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, VIDEOS, open_file
 from robustpca.io.recordings.recording import Axis, Format, Recording, Selection, Shape, unequal
 from robustpca.io.recordings.series import named_axes, one_series
@@ -35,13 +42,12 @@ def join_files(
     shape, may_be_gray, tint = first.shape, True, 0
     for done, file in enumerate(files, 1):
         piece = open_file(file)
-        if piece.shape[:2] != first.shape[:2]:
+        # A gray stack's short end of three frames may have been saved as one RGB picture.
+        stacks = max(first.count, piece.count) > 1 and not (first.read_gray or piece.read_gray)
+        if piece.shape[:2] != first.shape[:2] or (stacks and piece.shape != first.shape):
             raise unequal(folder, file.name, piece.shape, files[0].name, first.shape)
         if piece.depth != first.depth:
-            raise InputError(
-                f"{folder} has frames of unequal depth: {file.name} is {piece.depth}, "
-                f"but {files[0].name} is {first.depth}"
-            )
+            raise unequal(folder, file.name, piece.depth, files[0].name, first.depth)
         if piece.shape[2:]:
             shape, may_be_gray = piece.shape, may_be_gray and piece.read_gray is not None
         counts.append(piece.count)
@@ -53,12 +59,17 @@ def join_files(
     axes, starts = joined(declared, counts), np.cumsum([0, *counts])
     if not one_set:
         axes.pop(TIME, None)
+        if files[0].name.lower().endswith(TIFF) and stands_in_for_time(first.axes):
+            axes[DEFAULT] = axes.pop(CHANNEL)
         for kind, numbers in named_axes(files).items():
             named = Axis(np.repeat(numbers, counts), {})
             if kind not in axes or len(axes[kind].held) < 2:
                 axes[kind] = named
-            elif len(set(zip(named.at, axes[kind].at, strict=True))) > len(named.held):
+            elif len(pairs := set(zip(named.at, axes[kind].at, strict=True))) > len(named.held):
                 axes[POSITION] = named  # The names count something else than the files do.
+            else:
+                names = {int(number): axes[kind].names.get(at, "") for number, at in pairs}
+                axes[kind] = named._replace(names=names)
     if first.rate and not np.isclose(seconds, starts[-1] / float(first.rate), rtol=1e-4):
         rate = Fraction(starts[-1] / seconds).limit_denominator(1001)
         first = replace(first, rate=rate, format=replace(first.format, rate=rate))  # type: ignore[type-var]
@@ -100,13 +111,19 @@ def _read(
 
 
 def _candidates(folder: Path) -> list[Path]:
-    """Beside stacks or many pictures a video is their preview; few pictures are the videos'."""
+    """Videos may be previews of stacks or pictures, or have thumbnails and small arrays by them."""
     shown = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir())
     stacks, pictures, videos = (
         [path for path in shown if path.name.lower().endswith(kind)]
         for kind in ((*TIFF, *FITS, ".npy"), PICTURES, VIDEOS)
     )
-    files = stacks + pictures if stacks or len(pictures) > len(videos) else videos
+    files = stacks + pictures
+    if len(pictures) <= len(videos) > len(stacks) and (not stacks or _size(videos) > _size(stacks)):
+        files = videos
     if not files:
         raise InputError(f"{folder} holds no picture: no PNG, JPEG, TIFF, FITS, video or the like")
     return files
+
+
+def _size(files: list[Path]) -> int:
+    return sum(file.stat().st_size for file in files)

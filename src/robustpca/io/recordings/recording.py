@@ -109,10 +109,13 @@ def truncated(path: Path) -> InputError:
     return InputError(f"{path} is truncated: it ends in the middle of its data; copy it again")
 
 
-def unequal(path: Path, odd: str, found: Shape, first: str, expected: Shape) -> InputError:
+def unequal(path: Path, odd: str, found: object, first: str, expected: object) -> InputError:
+    """Of two frames' shapes, or of their types."""
+    what = "depth"
+    if isinstance(found, tuple) and isinstance(expected, tuple):
+        what, found, expected = "size", describe(found), describe(expected)
     return InputError(
-        f"{path} has frames of unequal size: {odd} is {describe(found)}, "
-        f"but {first} is {describe(expected)}"
+        f"{path} has frames of unequal {what}: {odd} is {found}, but {first} is {expected}"
     )
 
 

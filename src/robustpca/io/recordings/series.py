@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from robustpca.base.errors import InputError
 from robustpca.io.recordings.axes import CHANNEL, PLANE
+from robustpca.io.recordings.kinds import VIDEOS
 
 _WHOLE = re.compile(r"([0-9]+)")
 # A chain such as 12.30.05 holds no decimal.
@@ -34,8 +35,10 @@ _OTHER_AXIS = re.compile(
     r"[-_ =]?$"
 )
 # Those of them that can be chosen from. A camera's clip C0001 has more digits than any.
-_NAMED = {CHANNEL: "c|ch|chan|channel|w", PLANE: "z|slice|plane"}
-_MOST_DIGITS = 3
+_NAMED = {
+    CHANNEL: re.compile(r"(?<![a-z])(c|ch|chan|channel|w)[-_ =]?\d{1,3}$"),
+    PLANE: re.compile(r"(?<![a-z])(z|slice|plane)([-_ =]\d{1,3}|\d{1,5})$"),
+}
 # The last values of counters that are full, besides 9, 99, …: a clock's, a byte's and a word's.
 _FULL = (59, 255, 65535)
 # A counter that starts again after fewer values more likely counts channels.
@@ -59,6 +62,9 @@ def one_series(folder: Path, files: list[Path]) -> list[Path]:
         by_words[name.words].append(name)
     series, *others = sorted(by_words.values(), key=len, reverse=True)
     if len(series) == 1:  # No names differ by their numbers alone: take them alphabetically.
+        if len({re.sub(r"[\W_]", "", "".join(name.words)) for name in names}) > 1:
+            listed = ", ".join(name.path.name for name in names[:3]) + ", …" * (len(names) > 3)
+            warnings.warn(f"joined files in the order of their names: {listed}", stacklevel=2)
         return [name.path for name in names]
     example = series[0].path.name
     if any(len(other) > 1 for other in others) or 2 * len(series) <= len(files):
@@ -75,9 +81,12 @@ def one_series(folder: Path, files: list[Path]) -> list[Path]:
     named = _named_places(series).values()
     first = series[0].numbers
     _check_one_axis(folder, [n for n in series if all(n.numbers[at] == first[at] for at in named)])
-    if strays := [other[0].path.name for other in others]:
+    # Recorders number the parts of a video from the second on: run.avi, run_1.avi.
+    videos = [lone.path for (lone,) in others if lone.path.suffix.lower() in VIDEOS]
+    opening = [path for path in videos if example.startswith(path.stem)]
+    if strays := [lone.path.name for (lone,) in others if lone.path not in opening]:
         warnings.warn(f"left out, as not named like {example}: {', '.join(strays)}", stacklevel=2)
-    return [name.path for name in _unwrapped(series)]
+    return opening + [name.path for name in _unwrapped(series)]
 
 
 def named_axes(files: list[Path]) -> dict[str, list[int]]:
@@ -93,11 +102,10 @@ def named_axes(files: list[Path]) -> dict[str, list[int]]:
 def _named_places(series: list[_Name]) -> dict[str, int]:
     return {
         kind: place
-        for kind, labels in _NAMED.items()
+        for kind, label in _NAMED.items()
         for place, word in enumerate(series[0].words[:-1])
-        if re.search(rf"(?<![a-z])({labels})[-_ =]?$", word)
-        and len({name.numbers[place] for name in series}) > 1
-        and all(re.fullmatch(rf"\d{{1,{_MOST_DIGITS}}}", name.digits[place]) for name in series)
+        if len({name.numbers[place] for name in series}) > 1
+        and all(label.search(word + name.digits[place]) for name in series)
     }
 
 

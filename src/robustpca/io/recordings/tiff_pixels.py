@@ -1,6 +1,7 @@
 """Turn a TIFF page's samples into pictures, as its Photometric and ExtraSamples tags say."""
 
 import mmap
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +12,11 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
-from robustpca.io.recordings.tiff_axes import shaped
+from robustpca.io.recordings.axes import CHANNEL
+from robustpca.io.recordings.tiff_axes import KINDS, shaped
 
 _CODED = (PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
-_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_ALPHA = [(EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)]
 # A display's ramp has no step this large, of 255, but where it marks its two ends.
 _LEAP, _MARKED_ENDS = 32, 2
 
@@ -27,6 +29,7 @@ class Pixels(NamedTuple):
     depth: np.dtype
     decode: Callable[[Any, Callable[[], Array]], Array]  # of a page, and a reader of its samples
     coded: bool = False  # Whether the colours are stored as something else than RGB.
+    along: str = CHANNEL  # The axis on which the gray pictures lie.
 
 
 def pixels_of(path: Path, tiff: TiffFile) -> Pixels:
@@ -44,17 +47,20 @@ def pixels_of(path: Path, tiff: TiffFile) -> Pixels:
                 f"{path} holds {PHOTOMETRIC(kind).name} colours of more than 8 bits; save it as RGB"
             )
         return Pixels(True, 1, depth, _through_libtiff, coded=True)
-    # tifffile stores four channels as RGB with alpha, and says what they are in its description.
-    declared = "C" in (codes := str(shaped(first).get("axes", ""))[-3:]) and "S" not in codes
-    if (
-        samples > 1
-        and not declared
-        and first.extrasamples[-1:]
-        and first.extrasamples[-1] in _ALPHA
-    ):
+    axis = _sample_axis(first)
+    if samples > 1 and axis == "S" and first.extrasamples[-1:] in _ALPHA:
         samples -= 1
-    colour = samples == 3 and kind in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    return Pixels(colour, 1 if colour else samples, depth, lambda _, stored: stored())
+    colour = samples == 3 and axis in "SC" and kind in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    along = KINDS.get(axis) or CHANNEL
+    return Pixels(colour, 1 if colour else samples, depth, lambda _, stored: stored(), along=along)
+
+
+def _sample_axis(page: Any) -> str:
+    """tifffile stores any axis of three or four as RGB or RGBA, and describes what it is."""
+    described, planar = shaped(page), page.axes == "SYX"
+    if stated := re.search("([A-Z])YX$" if planar else "YX([A-Z])$", str(described.get("axes"))):
+        return stated[1]
+    return "C" if described and planar else "S"
 
 
 def _is_for_display(tiff: TiffFile) -> bool:

@@ -15,7 +15,7 @@ from robustpca.base.errors import InputError
 from robustpca.base.threads import thread_count
 from robustpca.base.types import Array
 from robustpca.io.recordings import ome
-from robustpca.io.recordings.axes import CHANNEL
+from robustpca.io.recordings.axes import TIME
 from robustpca.io.recordings.raw import check_length, read_raw
 from robustpca.io.recordings.recording import (
     Axes,
@@ -32,7 +32,7 @@ from robustpca.io.recordings.recording import (
 )
 from robustpca.io.recordings.tiff_axes import page_axes
 from robustpca.io.recordings.tiff_format import TiffFormat
-from robustpca.io.recordings.tiff_pixels import pixels_of
+from robustpca.io.recordings.tiff_pixels import Pixels, pixels_of
 
 # tifffile logs damage and reads on. The checks here refuse it, with one message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -76,7 +76,7 @@ def open_tiff(path: Path) -> Recording:
         output,
         read,
         partial(read, colour=False) if pixels.coded else None,
-        axes=_with_samples(axes, len(pages), pixels.channels),
+        axes=_with_samples(axes, len(pages), pixels),
         siblings=part and part.siblings,
     )
 
@@ -99,13 +99,14 @@ def _samples(path: Path, page: Any, skipped: int) -> Array:
     return np.moveaxis(values, 0, -1) if page.axes == "SYX" else np.atleast_3d(values)
 
 
-def _with_samples(axes: Axes, pages: int, channels: int) -> Axes:
+def _with_samples(axes: Axes, pages: int, pixels: Pixels) -> Axes:
     """Each of a page's samples is a picture of its own."""
-    if channels == 1:
+    count, along = pixels.channels, pixels.along
+    axes = {kind: axis._replace(at=axis.at.repeat(count)) for kind, axis in axes.items()}
+    if count == 1 or along == TIME:
         return axes
-    axes = {kind: axis._replace(at=axis.at.repeat(channels)) for kind, axis in axes.items()}
-    outer = axes[CHANNEL].at * channels if CHANNEL in axes else 0
-    return axes | {CHANNEL: Axis(outer + np.tile(np.arange(channels), pages), {})}
+    outer = axes[along].at * count if along in axes else 0
+    return axes | {along: Axis(outer + np.tile(np.arange(count), pages), {})}
 
 
 def _check_ends(path: Path, tiff: TiffFile) -> None:
@@ -141,10 +142,7 @@ def _check_pages(path: Path, tiff: TiffFile) -> list[int]:
         if (found := _stored_shape(path, page)) != expected:
             raise unequal(path, f"frame {len(pages)}", found, "the first", expected)
         if page.dtype != first.dtype:
-            raise InputError(
-                f"{path} has frames of unequal depth: frame {len(pages)} is {page.dtype}, "
-                f"but the first is {first.dtype}"
-            )
+            raise unequal(path, f"frame {len(pages)}", page.dtype, "the first", first.dtype)
         ends = [sum(part) for part in zip(page.dataoffsets, page.databytecounts, strict=False)]
         if len(ends) < math.prod(page.chunked) or max(ends) > tiff.filehandle.size:
             raise truncated(path)
