@@ -305,3 +305,30 @@ def test_compressed_text_reads_like_plain_text(tmp_path, monkeypatch, ending):
     path.write_bytes(path.read_bytes()[:-12])
     with pytest.raises(InputError, match="damaged"):
         read_table(path)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "unit,degC,knots\nheight,2,10",
+        "serial,10234,10235\nunit,degC,knots",
+        "UTC+1,degC,W m-2\n,Avg,Avg",
+        "20d,14n,14n",
+    ],
+)
+@pytest.mark.parametrize("time", ["2024-01-0{} 12:00", "0{}.01.2024", "1:0{}"])
+def test_rows_without_a_time_describe_a_logs_columns(read, head, time):
+    rows = "".join(f"{time.format(at)},{a},{b}\n" for at, (a, b) in enumerate(VALUES * 3, 1))
+    table = read(f"time,a,b\n{head}\n{rows}")
+    assert_array_equal(table.values, VALUES * 3)
+    assert table.variables == ["a", "b"]
+
+
+def test_a_logs_first_case_may_have_a_word_for_its_time(read):
+    assert len(read("time,a,b\nbaseline,1,7\n10:00,5,2\n11:00,3,9\n12:00,4,4\n").values) == 4
+
+
+def test_one_unknown_unit_among_known_ones_is_a_unit(read):
+    assert read("site,a,b,c\ntext,mg/L,NTU,%\nA,1,5,2\nB,3,9,1\n").values.shape == (2, 3)
+    with pytest.raises(InputError, match="--skip-lines 2"):
+        read("a,b\nVolts,Volts\n5,2\n3,9\n")

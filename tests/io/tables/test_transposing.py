@@ -96,3 +96,24 @@ def test_the_table_command_gives_the_result_of_the_file_the_other_way_round(tmp_
         CliRunner().invoke(main, ["table", source, "-o", str(tmp_path / name), *options])
     for name in ("rows.csv", "loadings.csv"):
         assert (tmp_path / "turned" / name).read_text() == (tmp_path / "plain" / name).read_text()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_samples_may_be_named_by_uneven_times(tmp_path, seed):
+    counts = genes(seed=seed).round().astype(int).set_axis([0, 2, 4, 8, 24, 48], axis=1)
+    counts.to_csv(tmp_path / "in.csv")
+    assert_array_equal(read(tmp_path / "in.csv").values, counts.T)
+
+
+@pytest.mark.parametrize("name", ["gene", "Geneid", "entrez_gene"])
+def test_genes_may_be_named_by_numbers(tmp_path, name):
+    counts = genes(4).set_axis(pd.Index([7157, 672, 1956, 348], name=name))
+    counts.to_csv(tmp_path / "in.csv")
+    table = read(tmp_path / "in.csv")
+    assert_array_equal(table.values, counts.T)
+    assert table.variables == ["7157", "672", "1956", "348"]
+
+
+def test_a_blank_that_is_under_every_limit_is_a_sample(tmp_path):
+    genes().assign(S2="<1").to_csv(tmp_path / "in.csv")
+    assert_array_equal(read(tmp_path / "in.csv").values, genes().assign(S2=1).T)

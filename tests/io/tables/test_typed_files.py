@@ -176,3 +176,29 @@ def test_limits_are_read_in_typed_files_too(tmp_path, name):
     frame = pd.DataFrame({"a": ["<1.6", "2.5", "4"], "b": [4, 1, 2]})
     (frame.to_excel if name == "in.xlsx" else frame.to_parquet)(tmp_path / name)
     assert_array_equal(read_table(tmp_path / name).values[:, 0], [1.6, 2.5, 4])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_index_that_only_some_parts_store_is_no_variable(tmp_path, order):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 2)), columns=["a", "b"])
+    parts = [frame[:5], frame.iloc[[6, 7, 11]]][::order]
+    for number, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"{number}.parquet")
+    assert_array_equal(read_table(tmp_path).values, pd.concat(parts))
+
+
+def test_parts_may_gain_a_column_but_not_be_different_tables(tmp_path):
+    pd.DataFrame({"a": [5, 2]}).to_parquet(tmp_path / "1.parquet")
+    pd.DataFrame({"a": [3], "b": [7]}).to_parquet(tmp_path / "2.parquet")
+    assert_array_equal(read_table(tmp_path).values, [[5, np.nan], [2, np.nan], [3, 7]])
+    pd.DataFrame({"c": [1]}).to_parquet(tmp_path / "1.parquet")
+    with pytest.raises(InputError, match=r"1\.parquet and 2\.parquet have different columns"):
+        read_table(tmp_path)
+
+
+def test_names_of_several_levels_are_words_and_still_match_a_fit_that_has_tuples(tmp_path):
+    columns = pd.MultiIndex.from_tuples([("T", "min"), ("T", "max"), ("RH", "")])
+    pd.DataFrame([[5, 8, 1], [2, 9, 7]], columns=columns).to_parquet(tmp_path / "in.parquet")
+    assert read_table(tmp_path / "in.parquet").variables == ["T min", "T max", "RH"]
+    table = read_table(tmp_path / "in.parquet", expected=["('RH', '')", "('T', 'min')"])
+    assert_array_equal(table.values, [[1, 5], [7, 2]])

@@ -28,9 +28,17 @@ def read_parquet(path: Path, options: ReadOptions) -> Body:
     )
     rows = max(rows, sum(file.num_rows for file in described))
     check_size(rows, max(1, *(file.num_columns for file in described)))
-    arrow = pa.concat_tables(
-        [_read_part(part, path) for part in parts], promote_options="permissive"
-    )
+    tables = [_read_part(part, path) for part in parts]
+    arrow = pa.concat_tables(tables, promote_options="permissive")
+    # Columns may be added as time goes on, but then some part has them all.
+    if arrow.num_columns > max(table.num_columns for table in tables):
+        odd = next(
+            at for at, table in enumerate(tables) if table.schema.names != tables[0].schema.names
+        )
+        raise InputError(
+            f"{parts[0].name} and {parts[odd].name} have different columns, so they are not "
+            "parts of one table; name one file"
+        )
     arrow.validate(full=True)
     frame = arrow.to_pandas(use_threads=False, integer_object_nulls=True)
     return replace(_typed_body(frame, options), arrow=arrow)

@@ -8,10 +8,12 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.io.tables.numeric_header import numbers_are_names
 from robustpca.io.tables.spelling import Kind
-from robustpca.io.tables.table import Grid, ReadOptions
+from robustpca.io.tables.table import Grid, ReadOptions, in_order
 
 # Longer than an instrument's block of settings.
 _TOP_ROWS = 200
+# So many measurements are in order by chance in one row of 60.
+_FEWEST_STEPS = 5
 # Campbell's loggers open a file with a line about themselves, as long as the names may be.
 _LOGGER_FORMATS = ("TOA5", "TOACI1")
 _UNIT = (
@@ -19,6 +21,7 @@ _UNIT = (
     r"|min|h|d|t|ha|yr|years?|days?|deg|in|ft|lbs?|pp[mb]|rpm|mmHg|USD|EUR|GBP|count|units?)"
     r"(?:[²³]|\^?-?\d)?"
 )
+_TIME, _NUMBERS = re.compile(r"\d:\d\d|\d[-/.]\w+[-/.]\d\d"), re.compile(r"\d\D+\d")
 _UNITS = re.compile(rf"\(.*\)|\[.*\]|-?|{_UNIT}(?:[/·* ]{_UNIT})*")
 
 
@@ -46,8 +49,11 @@ def find_header(
     if given is not False and wordy[:first_data].any():
         place = _names_among(grid, rows, np.flatnonzero(wordy[:first_data]), first_data)
         start = place + 1
-        # Under the names of samples, rows of words are their labels.
-        while start < first_data and not options.transpose:
+        if options.transpose:  # Under the names of samples, rows of words are their labels.
+            return int(rows[place]), start
+        untimed = _untimed(grid, kinds, rows[start : start + _TOP_ROWS], numeric)
+        start += untimed if wordy[start : start + untimed].any() else 0
+        while start < first_data:
             row, follows = rows[start], start > place + 1
             if not _is_units(
                 grid.row(row), kinds[row], grid.row(rows[first_data]), numeric, follows
@@ -62,7 +68,9 @@ def find_header(
     if start and given is None and filled[start] == 2 and grid.separator == ",":
         _refuse_decimal_commas(grid, kinds, rows[start - 1 :])
     if given is None:
-        given = numbers_are_names(grid, kinds, values, rows[start : start + _TOP_ROWS], numeric)
+        top_rows = rows[start : start + _TOP_ROWS]
+        given = numbers_are_names(grid, kinds, values, top_rows, numeric)
+        given = given or (options.transpose and _is_a_course(values[top_rows][:, numeric]))
     return (int(rows[start]), start + 1) if given else (None, start)
 
 
@@ -84,6 +92,16 @@ def _names_among(grid: Grid, rows: Indices, places: Indices, first_data: int) ->
     return int(max(places, key=merit))
 
 
+def _untimed(grid: Grid, kinds: Array, rows: Indices, numeric: Flags) -> int:
+    """How many rows at the top of a log have a word, such as "height", where the time belongs."""
+    case = grid.row(rows[len(rows) // 2])
+    clock = next((int(at) for at in np.flatnonzero(~numeric) if _TIME.search(case[at])), None)
+    if clock is None:
+        return 0
+    untimed = [not _NUMBERS.search(str(cell)) for cell in grid.column(clock, rows)]
+    return int(np.argmin((kinds[rows, clock] == Kind.WORD) & untimed))
+
+
 def _is_units(cells: list[str], kinds: Array, data: list[str], numeric: Flags, more: bool) -> bool:
     """Whether a row describes the columns, and is no case whose measurements all failed.
 
@@ -94,13 +112,20 @@ def _is_units(cells: list[str], kinds: Array, data: list[str], numeric: Flags, m
         return set(cells) <= {"", "-"}
     if (kinds[numeric] >= Kind.LIMIT).sum() >= len(words):
         return False
-    if all(map(_UNITS.fullmatch, words)) or cells[0].casefold().startswith("unit"):
+    units = sum(bool(_UNITS.fullmatch(word)) for word in words)
+    if 2 * units > len(words) or cells[0].casefold().startswith("unit"):
         return True
     labels = [(cells[at], data[at]) for at in np.flatnonzero(~numeric) if data[at]]
     if not labels:
         return more or len(set(words)) > 1
     # A case has a name, or a time, like the others.
     return all(not own or _has_digit(usual) > _has_digit(own) for own, usual in labels)
+
+
+def _is_a_course(values: Floats) -> bool:
+    """Whether the samples are named by times or doses: they are in order, and few variables are."""
+    first, *others = map(in_order, values)
+    return first and values.shape[1] >= _FEWEST_STEPS and 2 * sum(others) < len(others)
 
 
 def _has_digit(text: str) -> bool:

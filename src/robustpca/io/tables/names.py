@@ -7,6 +7,10 @@ from collections.abc import Iterable
 from robustpca.base.errors import InputError
 from robustpca.io.tables.table import some
 
+# pandas spells a name of several levels as a tuple, which becomes "T min".
+_LEVEL = r"'[^']*'|-?[\d.]+"
+_LEVELS = re.compile(rf"\((({_LEVEL}), )+({_LEVEL})\)")
+
 
 def column_names(header: list[str] | None, count: int) -> list[str]:
     """A name for each column: the header's, or else its position from 1."""
@@ -58,6 +62,8 @@ def select(names: list[str], requests: tuple[str, ...]) -> list[int]:
 
 def _tidy(name: str) -> str:
     """On one line, with accents stored one way, and with nothing that a terminal would obey."""
+    if _LEVELS.fullmatch(name) and "'" in name:
+        name = " ".join(level.strip("'") for level in re.findall(_LEVEL, name))
     return " ".join(
         re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", name)).split()
     )

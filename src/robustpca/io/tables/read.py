@@ -230,10 +230,13 @@ def _refuse_words(body: Body, analysed: Flags, names: list[str]) -> None:
         row, column = map(int, np.unravel_index(words.argmax(), words.shape))
         count = words.sum()
         more = f" (the first of {count} such cells)" if count > 1 else ""
-        names_row = ", or add --header" if row == 0 and body.header is None else ""
+        top = ""
+        if row == 0 and body.lines is not None:
+            skip = f"leave out rows of units with --skip-lines {body.lines[0]}"
+            top = f", or {skip if body.header else 'add --header'}"
         raise InputError(
             f"{body.cell(row, column, names[column])}, which is not a number{more}; correct it, "
-            f"name it with --missing, or name its column with --labels{names_row}"
+            f"name it with --missing, or name its column with --labels{top}"
         )
 
 

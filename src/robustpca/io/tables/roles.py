@@ -66,7 +66,7 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
             return "only limits"
         return "text or dates" if words.any() else "empty"
     unnamed = body.header is not None and _INDEX_NAME.fullmatch(body.header[column].casefold())
-    if column in body.index or (unnamed and column == 0):
+    if column in body.index or (unnamed and (column == 0 or name.startswith("__index"))):
         return "index"
     whole = is_whole(values)
     if whole and unnamed and unnamed[0] and len(np.unique(values)) == len(values):

@@ -1,5 +1,6 @@
 """Turn a file that has one sample a column, as gene tables do, into one with a sample a row."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -11,6 +12,11 @@ from robustpca.io.tables.names import column_names, loose, positions
 from robustpca.io.tables.roles import find_labels
 from robustpca.io.tables.spelling import Kind
 from robustpca.io.tables.table import SURE_RUN, Body, ReadOptions, Table, in_order
+
+# A sample in which nothing was measured is still a sample.
+_NO_NUMBERS = ("empty", "only limits")
+# Headers of a first column that names the variables by numbers, as Entrez does genes.
+_NAMES = re.compile(r"(gene|entrez|probe|protein|feature|otu|variable|name)\D*")
 
 
 def transpose(body: Body, options: ReadOptions) -> tuple[Body, ReadOptions, Table]:
@@ -24,8 +30,12 @@ def transpose(body: Body, options: ReadOptions) -> tuple[Body, ReadOptions, Tabl
     requests = [part for text in options.labels for part in _parts(text, known)]
     own = tuple(part for part in requests if loose(part) in known)
     found = find_labels(body, names, ReadOptions(labels=own), None)
-    labels = {column: reason for column, reason in found.items() if reason != "empty"}
-    if not labels and body.header and _starts_with_an_axis(body):
+    labels = {column: reason for column, reason in found.items() if reason not in _NO_NUMBERS}
+    if (
+        not labels
+        and body.header
+        and (_NAMES.fullmatch(loose(names[0])) or _starts_with_an_axis(body))
+    ):
         labels = {0: "axis"}
     samples = [column for column in range(len(names)) if column not in labels]
     if not samples:
