@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from robustpca.cells import cell_kernels, line_kernels
-from robustpca.cells.regression import Assumptions, Regression, regress
+from robustpca.cells.regression import Assumptions, Regression, fit_unweighted
 
 PACKED_ARITHMETIC = re.compile(r"\bv?(fn?m(add|sub)\d+|mul|add|sub|cmp\w*)pd\b")
 
@@ -36,7 +36,7 @@ def test_a_line_is_not_pinned_by_a_majority_that_misses_a_component():
 def test_each_line_gets_its_own_noise():
     Y, basis, _ = lines_with_errors(0.1, entries=2000, count=2)
     Y += np.random.default_rng(1).normal(size=Y.shape) * [[0.01], [0.1]]
-    np.testing.assert_allclose(regress(Y, basis).noise, [0.01, 0.1], rtol=0.07)
+    np.testing.assert_allclose(fit_unweighted(Y, basis).noise, [0.01, 0.1], rtol=0.07)
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="reads x86 assembly")

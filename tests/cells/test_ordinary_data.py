@@ -117,3 +117,52 @@ def test_real_matrices_are_flagged_and_repaired_better_than_by_a_median(shared):
         found.append((matrices.f_measure(parts.outliers, spiked), mended))
     f_measure, mended = np.mean(found, axis=0)
     assert f_measure > 0.92 and mended < 0.355
+
+
+def sensors(rng, rows, count):
+    signal = rng.normal(size=(rows, 2)) @ rng.normal(0, 2, (2, count))
+    return 20 + signal + rng.normal(0, 0.1, signal.shape)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("derived", ["copy", "other units", "difference and mean"])
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_columns_derived_from_others_do_not_make_noisy_data_exact(decimals, derived, seed):
+    X = sensors(np.random.default_rng(seed), 300, 3 + seed % 3).round(decimals)
+    more = {
+        "copy": X[:, 0],
+        "other units": X[:, :3] * 1.8 + 32,
+        "difference and mean": np.c_[X[:, 0] - X[:, 1], X[:, :2].mean(axis=1)],
+    }[derived]
+    parts = rp.decompose(np.c_[X, more])
+    assert not parts.cause and parts.outliers.mean() < 0.01
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("columns", "missing"), [(6, 0.8), (10, 0.9)])
+@pytest.mark.filterwarnings("ignore::robustpca.UnreliableWarning")
+def test_a_few_values_in_each_row_do_not_make_noisy_data_exact(columns, missing, seed):
+    rng = np.random.default_rng(seed)
+    X = np.where(rng.random((500, columns)) < missing, np.nan, sensors(rng, 500, columns))
+    assert rp.decompose(X).n_outliers < 0.02 * np.isfinite(X).sum()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("offset", [10, 100])
+@pytest.mark.parametrize("start", [700, 900])
+def test_a_sensors_lasting_offset_is_found(start, offset, seed):
+    X = sensors(np.random.default_rng(seed), 1000, 20)
+    X[start:, 1] += offset
+    flags = rp.decompose(X).outliers[:, 1]
+    assert flags[start:].all() and flags[:start].mean() < 0.01
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("share", [0.1, 0.4])
+def test_a_column_of_zeros_and_ones_keeps_to_them(share, seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[sensors(rng, 500, 6), rng.random(500) < share]
+    X[:3, 6], X[3:40, 6] = [1.7, -0.7, 2.4], np.nan
+    parts = rp.decompose(X)
+    assert np.flatnonzero(parts.outliers[:, 6]).tolist() == [0, 1, 2]
+    assert set(parts.repaired[:, 6]) == {0, 1}

@@ -167,3 +167,35 @@ def test_the_labelled_events_of_the_taxi_series_lead_its_episodes(shared):
         ["2014-11-02", "2014-11-27", "2014-12-25", "2015-01-01", "2015-01-27"]
     ):
         assert ((worst.start.dt.floor("D") <= day) & (day <= worst.end)).any()
+
+
+@seeds
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_row_of_zeros_is_a_dropout(dtype, seed):
+    frame, truth = log(seed, 600)
+    frame.iloc[300] = 0
+    parts = rp.decompose(frame.astype(dtype))
+    assert parts.outliers.iloc[300].all()
+    assert np.abs(parts.repaired.iloc[300] - truth[300]).max() < 0.6
+
+
+@seeds
+@pytest.mark.parametrize("course", ["decay", "step", "coin", "counts"])
+def test_a_series_without_a_cycle_is_left_as_it_is_but_for_its_spike(course, seed):
+    rng, time = np.random.default_rng(seed), np.arange(1000)
+    series = {
+        "decay": rng.normal(100 * np.exp(-time / 100), 0.1),
+        "step": rng.normal(10 * (time > 600), 1),
+        "coin": 1.0 * (rng.random(1000) < 0.3),
+        "counts": 1.0 * rng.poisson(0.5, 1000),
+    }[course]
+    series[300] += 25
+    parts = rp.decompose(series)
+    assert parts.period is None and parts.outliers[300] and parts.n_outliers < 8
+
+
+@seeds
+def test_a_period_in_rows_may_skip_weekends(seed):
+    series = pd.Series(seasonal(seed, 5, 60)[0], pd.bdate_range("2023-01-02", periods=300))
+    for period in (5, np.timedelta64(7, "D")):
+        assert rp.decompose(series, period=period).noise == pytest.approx(0.5, rel=0.3)

@@ -41,7 +41,9 @@ def test_one_spoilt_sample_among_a_few_of_many_genes_is_found(samples, seed):
 
 
 @seeds
-@pytest.mark.parametrize(("shape", "share"), [((200, 100), 0.02), ((3000, 20), 0.06)])
+@pytest.mark.parametrize(
+    ("shape", "share"), [((200, 100), 0.02), ((3000, 20), 0.06), ((300, 12), 0.18)]
+)
 @pytest.mark.parametrize("size", [10, 1000])
 def test_bad_cells_in_most_rows_do_not_move_the_components(size, shape, share, seed):
     rng = np.random.default_rng(seed)
@@ -110,3 +112,23 @@ def test_gross_rows_hardly_move_the_components_of_a_real_matrix(shared, kind):
     X = matrices.real_matrices(shared / "data/matrices")["philips"]
     ours, *peers = labelled.angles(X, kind)
     assert ours < min(*peers, 3)
+
+
+@seeds
+@pytest.mark.parametrize("share", [0.2, 0.3, 0.4])
+@pytest.mark.parametrize("kind", [ordinary.heavy_tails, ordinary.detection_limits])
+def test_many_scattered_gross_rows_do_not_pass_for_a_tail(kind, share, seed):
+    rng = np.random.default_rng(seed)
+    X, count = kind(rng, 500), int(500 * share)
+    X[:count] += 15 * X.std(axis=0) * rng.normal(size=X[:count].shape)
+    found = flags(X)
+    assert found[:count].mean() > 0.98 and found[count:].mean() < 0.12
+
+
+@seeds
+@pytest.mark.parametrize("codes", [2, 8])
+def test_codes_in_a_steady_column_are_flagged_beside_one_hot_columns(codes, seed):
+    X = np.c_[ordinary.one_hot(np.random.default_rng(seed), 400), np.full(400, 1013.0)]
+    X[:codes, -1] = -999
+    found = flags(X)
+    assert found[:codes].all() and found[codes:].mean() < 0.06

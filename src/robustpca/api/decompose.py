@@ -12,6 +12,7 @@ from robustpca.api.destinations import InMemory, check_stores, destination_for
 from robustpca.api.sources import (
     as_columns,
     is_dask,
+    is_stored,
     labels_of,
     naming_cells,
     open_blocks,
@@ -111,6 +112,8 @@ def decompose(
                 doubt(*solution, namer_for(X), rank is not None),
             )
             result = assemble(X, solution, cause, rank, destination.fields(solution.model))
+            if out is None and is_stored(X) and not (is_dask(X) or isinstance(X, np.memmap)):
+                result = replace(result, _repaired=result.repaired)  # Its file may be closed later.
         else:
             values = _whole(X, blocks, method)
             if method != "consensus" or times is None:

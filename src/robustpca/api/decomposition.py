@@ -10,13 +10,13 @@ import numpy as np
 
 from robustpca.api.sources import as_columns, is_dask, labelled_like, labels_of, open_blocks
 from robustpca.api.times import Times
+from robustpca.api.worst_cells import WorstCells, score_weights, with_input_values, worst_cells
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats
 from robustpca.cells.models import Model, repaired_of
 from robustpca.cells.stretches import episodes_of, outages
 from robustpca.cells.verdict import Verdict
-from robustpca.cells.worst import WorstCells, score_weights, with_input_values, worst_cells
 
 if TYPE_CHECKING:
     import pandas as pd

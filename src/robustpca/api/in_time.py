@@ -15,11 +15,12 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.cells.models import Parts
 from robustpca.cells.passes import into
-from robustpca.cells.series import seasonal_patterns, split_series
+from robustpca.cells.series import split_series
 from robustpca.cells.solve import Solution, solve
 from robustpca.cells.timeline import split_log
 from robustpca.cells.tuning import MOST_REJECTED
 from robustpca.cells.verdict import doubt
+from robustpca.stats.cycles import seasonal_patterns
 
 # Fewer values show neither a trend nor their noise.
 SHORTEST_SERIES = 12

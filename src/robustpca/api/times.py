@@ -24,7 +24,8 @@ class Times(NamedTuple):
     def period_in_rows(self, period: Any) -> int | None:
         if period is None:
             return None
-        rows = int(period) if isinstance(period, Integral) else self._rows_in(period)
+        counted = isinstance(period, Integral) and not isinstance(period, np.timedelta64)
+        rows = int(period) if counted else self._rows_in(period)
         most = int(self.steps[-1] + 1) // 2
         if not 2 <= rows <= most:
             raise InputError(

@@ -50,7 +50,7 @@ def without_stuck_cells(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
         return fit
     design, units = fit.design(), measure_units(rest)
     Z = units.standardize(rest)
-    found, noise = regress(Z.T, design, np.full(len(columns), 1e-4), fit.rows.scale)
+    found, noise, _ = regress(Z.T, design, np.full(len(columns), 1e-4), fit.rows.scale)
     expected = np.where(np.isnan(Z), design @ found.T, np.nan)
     alike = (np.abs(median(expected, 0)) < 1) & (spread(expected, 0) > 0.5)
     enough = np.count_nonzero(Z == Z, axis=0) > 2 * design.shape[1] + 2

@@ -66,18 +66,3 @@ def split_judged(X: Floats, fit: Floats, clean: Flags, sparse: Floats, outliers:
             outliers[i, j] = flagged
             missing += X[i, j] != X[i, j]
     return missing
-
-
-@kernel
-def sum_clean(
-    residuals: Floats, leverage: Floats, clean: Flags, weights: Floats, sums: Floats
-) -> None:
-    """Zero the other residuals. Add up each column's weights, squares and degrees of freedom."""
-    for i in range(len(clean)):
-        weight, used = weights[i], 1.0 * (weights[i] > 0.0)
-        for j in range(clean.shape[1]):
-            residual = residuals[i, j] if clean[i, j] else 0.0
-            residuals[i, j] = residual
-            sums[0, j] += weight * clean[i, j]
-            sums[1, j] += weight * residual * residual
-            sums[2, j] += used * clean[i, j] * max(1.0 - leverage[i, j], 0.0)

@@ -15,7 +15,7 @@ from robustpca.cells.extension import extend
 from robustpca.cells.factors import Factors
 from robustpca.cells.models import ConsensusModel
 from robustpca.cells.rank import residual_structure
-from robustpca.cells.regression import Assumptions, regress, sample_size
+from robustpca.cells.regression import Assumptions, fit_unweighted, sample_size
 from robustpca.cells.sample import NONE, Sample, choose
 from robustpca.stats.linalg import identifiable_rank, standardized
 from robustpca.stats.robust import quantile
@@ -70,7 +70,9 @@ def learn_exact(sample: Sample, rank: int | None) -> ConsensusModel | None:
 def shares_a_subspace(rows: Floats, model: ConsensusModel, rng: Generator) -> bool:
     """Do these rows, cut to the columns that rows are first fitted on, have a further component?"""
     basis = model.basis[model.regression.samples[0]]
-    return _structure(rows, Factors(regress(rows, basis).coefficients, basis), model, rng) > 0
+    return (
+        _structure(rows, Factors(fit_unweighted(rows, basis).coefficients, basis), model, rng) > 0
+    )
 
 
 def _structure(X: Floats, factors: Factors, model: ConsensusModel, rng: Generator) -> int:

@@ -12,7 +12,7 @@ from robustpca.cells.models import ConsensusModel
 from robustpca.cells.regression import Assumptions, LineFits, Regression
 from robustpca.cells.sample import unstuck
 from robustpca.stats.linalg import reciprocal, unit_rows
-from robustpca.stats.robust import median
+from robustpca.stats.robust import median, rounding_step
 
 
 class Extension(NamedTuple):
@@ -53,6 +53,11 @@ def _columns(
         if len(columns) and known.rank:
             others = regression.fit(rest.T, thorough=False)
             fits.replace(tied[columns][others.identified], others.at(others.identified))
+        # Of rounded readings, a small minority agrees with some fit by chance.
+        few = np.flatnonzero(
+            fits.identified & (4 * fits.kept < np.minimum(counts, len(regression.samples[0])))
+        )
+        fits.identified[few] = rounding_step(strip[:, few]) == 0 if len(few) else False
         return fits, counts, 2 * ties < counts
 
     pieces, counts, varying = zip(*sample.map_columns(work), strict=True)

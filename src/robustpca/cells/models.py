@@ -10,8 +10,9 @@ from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.cell_kernels import split_cells, split_judged
 from robustpca.cells.line_kernels import CUT
 from robustpca.cells.regression import Assumptions, Regression
-from robustpca.stats.factor_model import FactorModel
+from robustpca.stats.factor_model import FactorModel, is_dark
 from robustpca.stats.landmarks import Landmarks
+from robustpca.stats.levels import Levels
 from robustpca.stats.linalg import row_norms
 from robustpca.stats.robust import median
 
@@ -97,7 +98,7 @@ class NoisyModel:
         Floats  # takes a row's factor scores, and a 1 for the mean, to its scores on the basis
     )
     landmarks: Landmarks | None
-    lowest: Floats  # 0 for the columns whose clean cells are never negative; else −inf
+    levels: Levels
     exact = False
 
     @property
@@ -132,13 +133,15 @@ class NoisyModel:
         empty = np.flatnonzero(rows.seen == 0)
         empty = empty[np.isnan(strip[empty]).all(axis=1)]
         fit = _product(scores, self.basis, parts)
+        coarse, off_grid = self.levels.off_grid(strip, fit)
+        rows.clean[:, coarse] &= ~off_grid
         missing = split_judged(strip, fit, rows.clean, parts.sparse, parts.outliers)
         return _finished(self, scores, fit, empty, missing, parts)
 
     def repair(self, strip: Floats, low_rank: Floats, outliers: Flags) -> Floats:
         clean = ~(outliers | np.isnan(strip))
         best = low_rank + self.landmarks.corrections(strip, clean) if self.landmarks else low_rank
-        return np.where(clean, strip, np.maximum(best, self.lowest)).astype(strip.dtype)
+        return np.where(clean, strip, self.levels.nearest(best)).astype(strip.dtype)
 
 
 Model = ConsensusModel | NoisyModel
@@ -169,10 +172,3 @@ def parts_of(model: Model, strip: Floats) -> Parts:
 def repaired_of(model: Model, strip: Floats) -> Floats:
     parts = parts_of(model, strip)
     return model.repair(strip, parts.low_rank, parts.outliers)
-
-
-def is_dark(X: Floats) -> Flags:
-    """Which rows hold nothing but zeros."""
-    dark: Flags = np.count_nonzero(np.abs(X[:, :8]) > 0, axis=1) == 0
-    dark[dark] = ~(np.abs(X[dark]) > 0).any(axis=1) & (np.count_nonzero(X[dark] == 0, axis=1) > 2)
-    return dark

@@ -178,7 +178,7 @@ class Regression:
         return self.designs[stage]
 
 
-def regress(Y: Floats, basis: Floats) -> LineFits:
+def fit_unweighted(Y: Floats, basis: Floats) -> LineFits:
     """Fit every row of Y on `basis` (entries × rank), at whatever noise the row has."""
     return Design(basis, np.ones(len(basis))).fit(Y, 0.0, Assumptions())
 

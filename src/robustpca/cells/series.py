@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from robustpca.base.types import Floats, Indices
-from robustpca.cells.stretches import stuck_cells
+from robustpca.base.types import Floats
+from robustpca.cells.stretches import abrupt, stuck_cells
 from robustpca.cells.timeline import Estimates, Prediction, shifted_cells, with_neighbours
-from robustpca.stats.robust import median, quantile, rounding_step
-from robustpca.stats.seasons import find_period, folded, seasonal_fit, trend_and_pattern
-from robustpca.stats.tuning import LEAST_NOISE, NORMAL_CUT, NORMAL_UNIT, UNIT_QUANTILE
+from robustpca.stats.cycles import grid_places, noise_by_phase, on_grid
+from robustpca.stats.robust import median, spread
+from robustpca.stats.seasons import find_period, seasonal_fit
+from robustpca.stats.tuning import LEAST_NOISE, NORMAL_CUT
+from robustpca.stats.units import measure_units
 
 
 class SeriesSplit(NamedTuple):
@@ -21,57 +22,29 @@ class SeriesSplit(NamedTuple):
 
 
 def split_series(values: Floats, times: Floats, period: int | None) -> SeriesSplit:
-    places, faulty = _places(times), stuck_cells(values)
-    period = period or find_period(_spaced(np.where(faulty, np.nan, values), places))
-    size = max(float(quantile(np.abs(values), 0.9)), 1e-290)
-    floor = max(rounding_step(values[:, None])[0] / 3, LEAST_NOISE * size)
-    outliers = faulty
+    faulty, places = stuck_cells(values), grid_places(times, values, period)
+    period = period or find_period(on_grid(np.where(faulty, np.nan, values), places))
+    center, unit, step = (float(each[0]) for each in measure_units(values[:, None]))
+    resting = not spread(values)  # as rain is: then the step is its usual departure
+    floor = max(step if resting else step / 3, LEAST_NOISE * unit, 1e-13 * abs(center), 1e-290)
+    # A trend may pass through the very values. Their roughness shows the noise all the same.
+    roughness = np.nan_to_num(spread(np.diff(values, 2))) / 6**0.5
+    floor, outliers = max(floor, 0 if period else roughness), faulty
     for _ in range(2):
-        spaced = _spaced(np.where(outliers, np.nan, values), places)
+        spaced = on_grid(np.where(outliers, np.nan, values), places)
         expected = seasonal_fit(spaced, period)[places]
         residuals = np.where(faulty, np.nan, values - expected)
-        noise = np.maximum(_noise(_spaced(np.abs(residuals), places), period)[places], floor)
+        noise = np.maximum(
+            noise_by_phase(on_grid(np.abs(residuals), places), period)[places], floor
+        )
         deviations = (residuals / noise)[:, None].clip(-1e100, 1e100)
         far = np.abs(deviations) > NORMAL_CUT**0.5 + 1
         shifted = shifted_cells(Prediction(expected, deviations, far), times)
-        outliers = faulty | (far | shifted)[:, 0]
+        outliers = (far | shifted)[:, 0]
+        outliers = faulty | (
+            outliers if period else abrupt(outliers, values, deviations[:, 0] * noise)
+        )
     found = with_neighbours(values[:, None], times, expected[:, None], outliers[:, None])
     if not (values[~found.flagged[:, 0]] < 0).any():
         np.maximum(found.best, 0, out=found.best)
     return SeriesSplit(expected, found, float(median(noise)), period)
-
-
-def seasonal_patterns(X: Floats, times: Floats, period: int) -> Floats:
-    """Each column's usual departure from its mean at each row's phase."""
-    places = _places(times)
-    spaced = (_spaced(column, places) for column in X.T)
-    patterns = np.column_stack([trend_and_pattern(column, period)[1] for column in spaced])
-    return (patterns - patterns.mean(axis=0))[places]
-
-
-def _noise(sizes: Floats, period: int | None) -> Floats:
-    """The residuals' deviation at each time. Busy phases have more."""
-    usual = quantile(sizes, UNIT_QUANTILE) / NORMAL_UNIT
-    if period is None:
-        return np.full(len(sizes), usual)
-    cycles = folded(np.minimum(sizes, 4 * usual), period)
-    # Neighbouring phases are pooled until each estimate rests on some sixty values.
-    window = min(60 // len(cycles) | 1, period)
-    totals, counts = (
-        ndimage.uniform_filter1d(part.sum(axis=0, dtype=float), window, mode="wrap")
-        for part in (np.nan_to_num(cycles**2), cycles == cycles)
-    )
-    by_phase = np.sqrt(totals.clip(0) / np.maximum(counts, 1e-9))
-    return np.resize(np.maximum(by_phase, 0.7 * usual), len(sizes))
-
-
-def _places(times: Floats) -> Indices:
-    """Each row's place on an even grid. Rows that would leave most of it empty count as even."""
-    places = np.rint(times - times[0]).astype(np.intp)
-    return places if places[-1] < 10 * len(times) else np.arange(len(times))
-
-
-def _spaced(values: Floats, places: Indices) -> Floats:
-    spaced = np.full(places[-1] + 1, np.nan)
-    spaced[places] = values
-    return spaced

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.blocks import Blocks
-from robustpca.base.types import Indices
 from robustpca.cells.exact import learn_exact, shares_a_subspace
 from robustpca.cells.models import ConsensusModel, Model
-from robustpca.cells.noisy import learn_noisy, polished
+from robustpca.cells.noisy import learn_noisy
 from robustpca.cells.passes import Output, Tally, nowhere, split_rows
 from robustpca.cells.sample import Sample
+from robustpca.cells.tuning import EXACT_ROWS
 
 
 class Solution(NamedTuple):
@@ -25,27 +25,24 @@ def solve(
     """Learn from a sample of rows, then split them all.
 
     Only that pass can show that the sample missed a rare kind of row. Then those rows join it, and
-    the split is made again.
+    the split is made again. So it is, with noise, if an exact fit leaves many rows loose.
     """
     sample = Sample(blocks, rng)
     model = learn(sample, rank, noise)
     tally = split_rows(blocks, model, output, sample.starved(model))
-    missed: Indices = tally.first_revealing
-    loose = tally.first_outlying
-    if (
-        isinstance(model, ConsensusModel)
-        and len(loose) >= 4
-        and model.basis.shape[1] != rank
-        and shares_a_subspace(blocks.take(loose, model.regression.samples[0]), model, rng)
-    ):
-        missed = np.union1d(missed, loose)
+    loose, missed = tally.first_outlying, tally.first_revealing
+    if isinstance(model, ConsensusModel) and len(loose) >= 4 and model.basis.shape[1] != rank:
+        cells = blocks.take(loose, model.regression.samples[0])
+        missed = np.union1d(missed, loose) if shares_a_subspace(cells, model, rng) else missed
     if len(missed):
         again = learn(Sample(blocks, rng, missed), rank, noise)
         if again.exact == model.exact:
-            return Solution(again, split_rows(blocks, again, output))
+            model, tally = again, split_rows(blocks, again, output)
+    if model.exact and tally.outlying > (1 - EXACT_ROWS) * (tally.rows - tally.empty):
+        model = learn_noisy(sample, rank, noise)
+        tally = split_rows(blocks, model, output)
     return Solution(model, tally)
 
 
 def learn(sample: Sample, rank: int | None, noise: float | None) -> Model:
-    exact = None if noise else learn_exact(sample, rank)
-    return exact or polished(learn_noisy(sample, rank, noise), sample, rank, noise)
+    return (None if noise else learn_exact(sample, rank)) or learn_noisy(sample, rank, noise)

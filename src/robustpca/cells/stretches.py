@@ -68,6 +68,16 @@ def _mark_sums(gains: Floats, needed: float, inside: Flags) -> None:
             start = end = t + 1
 
 
+def abrupt(flagged: Flags, series: Floats, errors: Floats) -> Flags:
+    """The flagged runs that begin and end with a jump. The others are the series' own course."""
+    jumps, kept = np.abs(np.diff(series, prepend=np.nan, append=np.nan)), flagged.copy()
+    for first, last in zip(*_runs(flagged), strict=True):
+        edges = jumps[max(first - 2, 0) : first + 3], jumps[max(last - 1, 0) : last + 4]
+        least = min(np.fmax.reduce(edge, initial=0) for edge in edges)
+        kept[first : last + 1] = least > 0.6 * np.nanmax(np.abs(errors[first : last + 1]))
+    return kept
+
+
 def episodes_of(series: Floats, errors: Floats, flagged: Flags) -> Iterator[Episodes]:
     """`errors` are in deviations. An episode's score is the root of the sum of their squares."""
     first, last = _runs(np.isnan(series))

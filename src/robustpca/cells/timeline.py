@@ -12,9 +12,9 @@ from robustpca.base.types import Flags, Floats
 from robustpca.cells.models import NoisyModel, Parts
 from robustpca.cells.solve import Solution
 from robustpca.cells.stretches import shifts, stuck_cells
-from robustpca.stats.factor_model import surprises
+from robustpca.stats.factor_model import is_dark, surprises
 from robustpca.stats.neighbours import interpolate
-from robustpca.stats.robust import median, quantile, rounding_step
+from robustpca.stats.robust import median, quantile, rounding_step, spread
 from robustpca.stats.tuning import MOST_CUT, NORMAL_CUT
 
 # Each round uncovers the shifts that a stronger one hid.
@@ -38,9 +38,13 @@ class Prediction(NamedTuple):
 def split_log(
     X: Floats, times: Floats, solve: Callable[[Floats], tuple[Solution, Parts]], bounded: bool
 ) -> tuple[Solution, Parts, Estimates]:
-    """The split of several columns, and each cell's best estimate; if `bounded`, of X's sign."""
+    """The split of several columns, and each cell's best estimate; if `bounded`, at X's levels."""
     solution, parts = solve(X)
     faulty = np.column_stack([stuck_cells(column) for column in X.T])
+    # A few rows of zeros, where the columns are seldom near 0, are a logger's dropouts.
+    dark = is_dark(X)
+    if dark.mean() < 0.2 and median(np.abs(median(X, 0)) - 3 * spread(X, 0)) > 0:
+        faulty[dark] = ~np.isnan(X[dark])
     if isinstance(solution.model, NoisyModel):
         for turn in range(_ROUNDS + 1):
             if faulty.any():
@@ -61,7 +65,7 @@ def split_log(
         # Such a row's other cells say little of a cell, and only its neighbours can.
         prediction.expected[~known | parts.outlying_rows] = np.nan
         found = with_neighbours(X, times, prediction.expected, found.flagged)
-        np.maximum(found.best, solution.model.lowest if bounded else -np.inf, out=found.best)
+        found.best[:] = solution.model.levels.nearest(found.best) if bounded else found.best
     parts.outliers[:] = found.flagged
     parts.sparse[:] = np.where(found.flagged, X - parts.low_rank, 0)
     return solution, parts, found
@@ -101,11 +105,13 @@ def with_neighbours(X: Floats, times: Floats, expected: Floats, flagged: Flags) 
         for turn in range(_ROUNDS):
             clean = np.where(flagged[:, column], np.nan, values)
             alone, aided = interpolate(clean, times), interpolate(clean - guess, times)
-            precision = np.where(np.isnan(guess), 0, (alone.variance / aided.variance) ** 2)
+            precision = np.where(
+                np.isnan(guess), 0, (alone.deviation / aided.deviation).clip(0, 1e50) ** 4
+            )
             share = precision / (1 + precision)
             aided_best = np.nan_to_num(guess) + aided.expected
             best[:, column] = share * aided_best + (1 - share) * alone.expected
-            deviation[column] = median(np.minimum(alone.variance, aided.variance)) ** 0.5
+            deviation[column] = median(np.minimum(alone.deviation, aided.deviation))
             if turn == _ROUNDS - 1 or not (alone.memory or aided.memory):
                 break
             sizes = np.where(share > 0.5, aided.spike, alone.spike)

@@ -11,8 +11,6 @@ CELLS_A_COMPONENT = 6
 NOISY_COLUMNS, NOISY_ROWS = 512, 2048
 # Loadings from this many rows for each column add under 6% to the error, and need no polish.
 ROWS_A_COLUMN = 8
-# A polishing step assumes at least this clean share, as a smaller one could overshoot.
-SAFE_SHARE, MOST_POLISHES = 0.6, 7
 # The most rows of each kind that a pass names: enough to join a core.
 NAMED_ROWS = 128
 
@@ -32,8 +30,9 @@ SHORT_LINE = 40
 TINY_CORE = 2000
 # A component must beat the largest singular value that noise would give by this factor.
 MARGIN = 1.15
-# The data is exact if a consensus identifies this share of the columns that vary.
-EXACT_COLUMNS = 0.6
+# The data is exact if a consensus identifies these shares of the columns that vary and of the rows.
+# With less, some columns are only derived from others.
+EXACT_COLUMNS, EXACT_ROWS = 0.85, 0.7
 
 # --- Verdicts
 # A fit is confirmed when this many cells agree for each of its parameters: with noise, and exactly.

@@ -14,13 +14,13 @@ from robustpca.api.splitting import assemble, check_request, empty_lines, namer_
 from robustpca.api.times import times_of
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
-from robustpca.cells import stored
 from robustpca.cells.factors import principal_axes
 from robustpca.cells.models import ConsensusModel, Model, Parts
 from robustpca.cells.passes import split_rows
 from robustpca.cells.solve import Solution, solve
 from robustpca.cells.tuning import ROUNDING_32
 from robustpca.cells.verdict import disagreement, doubt, verdict_of
+from robustpca.estimators import r2pca_fields
 from robustpca.estimators.checking import as_matrix, match_columns, match_components
 from robustpca.estimators.saving import Saveable
 
@@ -152,8 +152,8 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         return blocks, model
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | stored.fields_of(self._model)
+        return super()._state() | r2pca_fields.fields_of(self._model)
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._model = stored.model_from(state, self.n_features_in_)
+        self._model = r2pca_fields.model_from(state, self.n_features_in_)

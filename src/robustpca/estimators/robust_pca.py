@@ -14,9 +14,9 @@ from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats
+from robustpca.estimators import robust_pca_fields
 from robustpca.estimators.checking import as_matrix, match_columns, match_components
 from robustpca.estimators.saving import Saveable
-from robustpca.rows import stored
 from robustpca.rows.components import Components
 from robustpca.rows.fit import fit_rows
 from robustpca.rows.passes import by_row, totals
@@ -220,14 +220,18 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     def _state(self) -> dict[str, Any]:
         return {
             **super()._state(),
-            **stored.fields_of(self._robust, "robust"),
-            **stored.fields_of(self._classical, "classical"),
+            **robust_pca_fields.fields_of(self._robust, "robust"),
+            **robust_pca_fields.fields_of(self._classical, "classical"),
             "score_spreads": self._components.spreads,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._robust = stored.detector_from(state, "robust", self.n_features_in_, self.level)
-        self._classical = stored.detector_from(state, "classical", self.n_features_in_, self.level)
+        self._robust = robust_pca_fields.detector_from(
+            state, "robust", self.n_features_in_, self.level
+        )
+        self._classical = robust_pca_fields.detector_from(
+            state, "classical", self.n_features_in_, self.level
+        )
         spreads = state["score_spreads"]
         self._components = Components(self.mean_, self.scale_, self.components_, spreads)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import robustpca
 from robustpca.base.archive import damaged, read_archive
+from robustpca.base.errors import InputError
 
 if TYPE_CHECKING:
     from robustpca.estimators.r2pca import R2PCA
@@ -21,5 +22,7 @@ def load(path: str | os.PathLike[str]) -> "R2PCA | RobustPCA":
     estimator = getattr(robustpca, header["estimator"])
     try:
         return estimator._from_archive(header, arrays)
-    except (LookupError, TypeError, ValueError) as error:
+    except TypeError as error:  # A field of the wrong type, or a wrong call of our own.
+        raise InputError(f"{path} cannot be loaded ({error})") from error
+    except (LookupError, ValueError) as error:
         raise damaged(path) from error

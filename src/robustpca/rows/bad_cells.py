@@ -1,6 +1,7 @@
 """Gross cells scattered over so many rows that no clean subset of rows is left."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,31 +9,29 @@ from robustpca.base.blocks import Blocks, Result, Work
 from robustpca.base.types import Floats, Indices
 from robustpca.rows.columns import Columns
 from robustpca.stats.robust import quantile
-from robustpca.stats.tuning import NORMAL_UNIT, UNIT_QUANTILE
 
 
-class WithoutBadCells(Blocks):
-    """A table in which the cells past a column's limit count as missing."""
+@dataclass(frozen=True)
+class WithoutBadCells:
+    """A table, read by rows, in which the cells past a column's limit count as missing."""
 
-    def __init__(self, table: Blocks, center: Floats, limit: Floats) -> None:
-        self.table, self.center, self.limit = table, center, limit
-        self.shape, self.dtype = table.shape, table.dtype
+    table: Blocks
+    center: Floats
+    limit: Floats
 
-    def take(self, rows: Indices, columns: Indices | None = None) -> Floats:
-        return hidden(self.table.take(rows), self.center, self.limit)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape
+
+    def take(self, rows: Indices) -> Floats:
+        return _hidden(self.table.take(rows), self.center, self.limit)
 
     def fold_rows(self, work: Work[Result], merge: Callable[[Result, Result], Result]) -> Result:
         center, limit = self.center, self.limit  # Workers must not be sent the table.
-        return self.table.fold_rows(lambda X, rows: work(hidden(X, center, limit), rows), merge)
-
-    def sample(self, rows: Indices) -> Blocks:
-        return WithoutBadCells(self.table.sample(rows), self.center, self.limit)
-
-    def map_columns(self, work: Work[Result]) -> list[Result]:
-        raise NotImplementedError("tables are read by rows")
+        return self.table.fold_rows(lambda X, rows: work(_hidden(X, center, limit), rows), merge)
 
 
-def hidden(X: Floats, center: Floats, limit: Floats) -> Floats:
+def _hidden(X: Floats, center: Floats, limit: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return np.where(np.abs(X - center) > limit, np.nan, X)
 
@@ -40,7 +39,8 @@ def hidden(X: Floats, center: Floats, limit: Floats) -> Floats:
 def cell_limits(X: Floats, columns: Columns) -> Floats | None:
     """How far from its centre a column's clean cells lie, if a third of the rows have others."""
     sizes = np.abs(columns.standardize(X))
-    units = np.maximum(quantile(sizes, UNIT_QUANTILE, 0) / NORMAL_UNIT, 1)
+    # Wider than the MAD only for a column of two modes.
+    units = np.maximum(quantile(sizes, 0.7, 0), 1)
     sizes /= units
 
     def between(low: float, high: float) -> int:
@@ -51,7 +51,9 @@ def cell_limits(X: Floats, columns: Columns) -> Floats | None:
     for limit in (4.5, 9, 18, 36):
         beyond = np.count_nonzero(sizes > limit, axis=1)
         apart = beyond.sum() > needed * between(2 / 3 * limit, limit)
-        scattered = beyond.sum() < 0.4 * X.shape[1] * np.count_nonzero(beyond)
+        scattered = beyond.sum() < max(0.4 * X.shape[1], 1.6) * (X.shape[1] > 2) * np.count_nonzero(
+            beyond
+        )
         if apart and scattered and 3 * np.count_nonzero(beyond) > len(X):
             return limit * units * columns.unit
     return None

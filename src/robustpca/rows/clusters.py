@@ -10,7 +10,8 @@ from scipy import special
 
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.ellipsoid import Ellipsoid
-from robustpca.stats.linalg import row_squares
+from robustpca.stats.gaps import depth
+from robustpca.stats.linalg import row_squares, unit_rows
 from robustpca.stats.robust import median
 
 # The directions of this many rows are tried: one in a cluster of 10% is then all but certain.
@@ -32,21 +33,16 @@ def larger_side(Z: Floats, rows: Flags, shape: Ellipsoid, allowed: Flags) -> Fla
     loadings = np.linalg.inv(shape.whitener)
     plain = np.vstack([loadings.T, np.linalg.svd(loadings)[0].T[:LEADING]])
     some = white[rows][:: np.count_nonzero(rows) // max(ENOUGH_ROWS, 12 * len(plain)) + 1]
-    split = _find_split(some, _normalized(plain), shape.dimensions)
-    if split is None or _is_bridged(white[rows] @ split[0] - split[1]):
+    split = _find_split(some, unit_rows(plain), shape.dimensions)
+    if split is None:
         return None
-    side = white @ split[0] > split[1]
+    scores = white @ split[0] - split[1]
+    side, kept = scores > 0, scores[rows]
+    ends = median(kept[kept <= 0]), median(kept[kept > 0])
+    # A skewed cloud splits well too, but has no valley between its sides.
+    if not min(depth(kept, *ends), depth(kept, *ends[::-1])) >= 2:
+        return None
     return allowed & (side if 2 * (side & allowed).sum() >= allowed.sum() else ~side)
-
-
-def _is_bridged(scores: Floats) -> bool:
-    """Do the scores run on across 0, as a skewed cloud's do, with no valley between the sides?"""
-    if not 0 < np.count_nonzero(scores > 0) < len(scores):
-        return True
-    low, high = median(scores[scores <= 0]), median(scores[scores > 0])
-    places, reach = np.linspace(low, high, 9), (high - low) / 8
-    counts = np.count_nonzero(np.abs(scores - places[:, None]) <= reach, axis=1)
-    return bool(2 * counts.min() > min(counts[0], counts[-1]))
 
 
 def _find_split(white: Floats, plain: Floats, dimensions: float) -> tuple[Floats, float] | None:
@@ -61,7 +57,7 @@ def _find_split(white: Floats, plain: Floats, dimensions: float) -> tuple[Floats
         scores = directions @ white.T
         thresholds = _cut(scores, choices, dimensions)[0]
         # Between whitened groups, the line through the means is Fisher's discriminant.
-        directions = _normalized((scores > thresholds[:, None]) @ white)
+        directions = unit_rows((scores > thresholds[:, None]) @ white)
     thresholds, log_chance = _cut(directions @ white.T, choices, dimensions)
     best = int(np.argmin(log_chance))
     if log_chance[best] + np.log(count / 2) > np.log(FALSE_SPLIT):
@@ -74,12 +70,12 @@ def _pursue(white: Floats) -> Floats:
     count = len(white)
     by_length = np.argsort(-row_squares(white), kind="stable")
     picks = (np.linspace(0, 1, min(STARTS, count)) ** 2 * (count - 1)).astype(int)
-    flat = skewed = starts = _normalized(white[by_length[picks]])
+    flat = skewed = starts = unit_rows(white[by_length[picks]])
     for _ in range(PURSUIT_STEPS):
         scores = flat @ white.T
-        flat = _normalized(3 * flat - (scores * scores * scores) @ white / count)
+        flat = unit_rows(3 * flat - (scores * scores * scores) @ white / count)
         scores = skewed @ white.T
-        skewed = _normalized((scores * scores) @ white)
+        skewed = unit_rows((scores * scores) @ white)
     return np.vstack([starts, flat, skewed])
 
 
@@ -105,7 +101,3 @@ def _cut(scores: Floats, choices: Floats, dimensions: float) -> tuple[Floats, Fl
     leading = a * np.log(within[lines, at]) - np.log(a) - special.betaln(a, b)
     log_tail = np.where(tail > 1e-300, np.log(tail), leading)
     return (ordered[lines, at] + ordered[lines, at + 1]) / 2, log_tail + choices[at]
-
-
-def _normalized(directions: Floats) -> Floats:
-    return directions / np.sqrt(np.maximum(row_squares(directions), 1e-300))[:, None]

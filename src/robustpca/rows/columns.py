@@ -18,7 +18,7 @@ class Columns:
     center: Floats
     unit: Floats
     # Variance, in units, added to a column's own: one step of a discrete column is no outlier.
-    slack: Floats
+    ridge: Floats
 
     def standardize(self, X: Floats) -> Floats:
         return standardized(X, self.center, self.unit)
@@ -44,7 +44,13 @@ def measure_columns(X: Floats) -> Columns:
         step[column], rare[column] = _step(ordered[: counts[column], column])
     strays = rare & (distances > 0)
     # Rare values are errors if they are rare in the whole table too. Else they are categories.
-    for kind in (strays, strays & (strays.sum(axis=0) == 1)):
+    # Those that add up to a constant with others are one-hot.
+    if 3 < binary.sum() <= min(tuning.MOST_SEARCHED_COLUMNS, len(X) / 2):
+        marks = distances[:, binary] > 0
+        values, vectors = np.linalg.eigh(np.cov(marks.T))
+        tied_up = np.abs(vectors[:, values < 1e-10]).sum(axis=1) > 1e-6
+        strays[:, binary] &= ~(tied_up & (marks[:, tied_up].any(axis=1).mean() > tuning.STRAYS))
+    for kind in (strays, strays & (strays.sum(axis=0) <= 2)):
         if kind.any(axis=1).sum() <= max(tuning.STRAYS * len(X), 2):
             step[kind.any(axis=0)] = 0
     unit = np.maximum(unit, step)
@@ -61,17 +67,19 @@ def rounding_variance(Z: Floats) -> Floats:
 def _step(cells: Floats) -> tuple[float, bool]:
     """The ordinary distance from the commonest of sorted cells, and whether few cells leave it."""
     values, counts = np.unique(cells, return_counts=True)
-    commonest = values[counts == counts.max()]
-    gaps = np.sort(np.abs(cells - commonest[np.abs(commonest - median(cells)).argmin()]))
+    mode = values[counts.argmax()] if np.sum(counts == counts.max()) == 1 else median(cells)
+    gaps = np.sort(np.abs(cells - mode))
     gaps = gaps[gaps > 0]
     if len(gaps) < 3:
         return float(gaps[0] if len(gaps) else 0), True
     # What dwarfs all nearer values is no part of the pattern: 99 among 1s, or −999 among rain.
-    leaps = np.flatnonzero(gaps[1:] / 10 > gaps[:-1])
+    leaps = np.flatnonzero(gaps[1:] / 10.1 > gaps[:-1])
     leaps = leaps[leaps >= max(2, len(gaps) // 5)]
     gaps = gaps[: leaps[0] + 1] if len(leaps) else gaps
     low, middle, high = (quantile(gaps, share) for share in (0.1, 0.5, 0.9))
-    amounts = low < middle / 2 and len(gaps) > 4  # They run down to the tied value, as rain does.
+    amounts = (
+        low < 0.49 * middle and len(gaps) > 4
+    )  # They run down to the tied value, as rain does.
     if amounts:
         return float(0.7 * min(high, 3 * middle)), False
     if 2 * counts.max() > len(cells):

@@ -59,11 +59,6 @@ def chi2_cutoff(dimensions: float, level: float) -> float:
     return float(special.chdtri(dimensions, level))
 
 
-def new_row_cutoff(count: float, dimensions: float, level: float) -> float:
-    """The cut-off for a row outside the `count` rows that gave the moments (Hotelling's T²)."""
-    return Tail.of_new_rows(count, dimensions).cutoff(level)
-
-
 def member_cutoff(count: int, outside: float) -> float:
     """The distance that a row has within `count` rows, if it has `outside` from the others."""
     return outside * (count - 1) ** 3 / (count * (count * (count - 2) + outside * (count - 1)))

@@ -6,6 +6,7 @@ Classical PCA takes the same road, and keeps every row.
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from robustpca.rows.columns import Columns, measure_columns, rounding_variance
 from robustpca.rows.cutoffs import Tail, trimming_factor
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import Ellipsoid
-from robustpca.rows.moments import Moments
 from robustpca.rows.named import by_own_rows
 from robustpca.rows.passes import has_cells, totals
 from robustpca.rows.scatter import MOST_COLUMNS, ColumnError, Scatter, Spread
@@ -25,6 +25,7 @@ from robustpca.rows.search import Subset, search
 from robustpca.rows.sketch import Sketch, wide_spread
 from robustpca.rows.tails import with_tails
 from robustpca.rows.wide import fit_subspace, is_wide, search_wide
+from robustpca.stats.moments import Moments
 
 
 def by_default(table: Blocks, level: float, sketch: Sketch) -> Scatter:
@@ -36,7 +37,7 @@ def by_default(table: Blocks, level: float, sketch: Sketch) -> Scatter:
     limits = cell_limits(X, columns)
     if limits is None:
         return (_wide if wide else _tall)(table, X, columns, level, sketch)
-    cleaned = WithoutBadCells(table, columns.center, limits)
+    cleaned = cast(Blocks, WithoutBadCells(table, columns.center, limits))
     rows = draw_sample(cleaned, wide, sketch.seed)
     found = (_wide if wide else _tall)(cleaned, rows, columns, level, sketch)
     plain = classically(table, level, sketch)
@@ -74,21 +75,22 @@ def draw_sample(table: Blocks, wide: bool, seed: int) -> Floats:
 
 
 def _tall(table: Blocks, X: Floats, columns: Columns, level: float, _: Sketch) -> Scatter:
-    trimmed, Z = max(level, tuning.USUAL_LEVEL), columns.standardize(X)
+    # Rounded, so that the arithmetic of a change of units breaks no tie between distances.
+    trimmed, Z = max(level, tuning.USUAL_LEVEL), columns.standardize(X).round(9)
     rounding = rounding_variance(Z)
-    found, slack = _search(Z, columns.slack, rounding)
-    columns, dimensions = replace(columns, slack=slack), found.shape.dimensions
+    found, ridge = _search(Z, columns.ridge, rounding)
+    columns, dimensions = replace(columns, ridge=ridge), found.shape.dimensions
     # A covariance is only as well known as the rows that have both of its columns.
     paired = (1 - np.isnan(X).mean()) ** 2
 
     def normal(moments: Moments, cut_at: float, level: float) -> Detector:
         """From the moments of the rows that were left by the cut-off at the level `cut_at`."""
         tail = Tail.of_new_rows(max(paired * moments.count, 2), dimensions)
-        shape = Ellipsoid.around(moments, slack, trimming_factor(dimensions, cut_at))
+        shape = Ellipsoid.around(moments, ridge, trimming_factor(dimensions, cut_at))
         return Detector.at(level, columns, shape, tail)
 
     detector = normal(found.moments, tuning.USUAL_LEVEL, tuning.USUAL_LEVEL)
-    wider = np.maximum(slack, rounding)
+    wider = np.maximum(ridge, rounding)
     assert isinstance(detector.shape, Ellipsoid)
     if long := with_tails(Z, detector.shape, detector.cutoff**2, wider):
         shape, tail, far = long
@@ -108,32 +110,31 @@ def _tall(table: Blocks, X: Floats, columns: Columns, level: float, _: Sketch) -
     return Scatter(detector, classical, np.concatenate(flags), *spreads, X)
 
 
-def _search(Z: Floats, slack: Floats, rounding: Floats) -> tuple[Subset, Floats]:
-    """The rows that fit a normal cloud, and the slack that it needs."""
+def _search(Z: Floats, ridge: Floats, rounding: Floats) -> tuple[Subset, Floats]:
+    """The rows that fit a normal cloud, and the ridge that it needs."""
     level = tuning.USUAL_LEVEL
-    found = search(Z, slack, level)
+    found = search(Z, ridge, level)
     # Rows that miss a rounded total by its rounding are clean. An exact total stays exact.
-    blurred = Ellipsoid.around(found.moments, slack + rounding).squared(Z[~found.rows])
-    pardoned = (blurred < 2 * Z.shape[1] + 4) & (found.shape.squared(Z[~found.rows]) > 2 * blurred)
-    if pardoned.sum() < max(2, level * len(Z)):
-        return found, slack
-    return search(Z, slack + rounding, level), slack + rounding
+    blurred = Ellipsoid.around(found.moments, ridge + rounding).squared(Z[~found.rows])
+    explained = (blurred < 2 * Z.shape[1] + 4) & (found.shape.squared(Z[~found.rows]) > 2 * blurred)
+    if explained.sum() < max(2, level * len(Z)):
+        return found, ridge
+    return search(Z, ridge + rounding, level), ridge + rounding
 
 
 def _sort(detector: Detector, X: Floats) -> tuple[list[Flags], Moments, Moments]:
     """Which rows of a block fit; their moments, and those of the others."""
     assert isinstance(detector.shape, Ellipsoid)
-    Z, slack = detector.columns.standardize(X), detector.columns.slack
+    Z, ridge = detector.columns.standardize(X), detector.columns.ridge
     filled = has_cells(Z)
     kept = (detector.shape.squared(Z) <= detector.cutoff**2) & filled
     inside, outside = Z.compress(kept, axis=0), Z[filled & ~kept]
-    return [kept], detector.shape.moments(inside, slack), detector.shape.moments(outside, slack)
+    return [kept], detector.shape.moments(inside, ridge), detector.shape.moments(outside, ridge)
 
 
 def _classical_detector(columns: Columns, moments: Moments, level: float) -> Detector:
-    columns = replace(columns, slack=np.zeros_like(columns.slack))
-    shape = Ellipsoid.around(moments, columns.slack)
-    return Detector.at(level, columns, shape, Tail(shape.dimensions))
+    columns = replace(columns, ridge=np.zeros_like(columns.ridge))
+    return Detector.by_chi2(columns, Ellipsoid.around(moments, columns.ridge), level)
 
 
 def _wide(table: Blocks, X: Floats, columns: Columns, level: float, sketch: Sketch) -> Scatter:

@@ -33,6 +33,10 @@ class Detector:
     def at(cls, level: float, columns: Columns, shape: Shape, tail: Tail) -> "Detector":
         return cls(columns, shape, tail, tail.cutoff(level) ** 0.5)
 
+    @classmethod
+    def by_chi2(cls, columns: Columns, shape: Ellipsoid, level: float) -> "Detector":
+        return cls.at(level, columns, shape, Tail(shape.dimensions))
+
     def with_groups(self, X: Floats) -> "Detector":
         """The detector that knows the clusters among these rows."""
         return replace(self, groups=find_groups(self._whiten(X), self.distances(X) > self.cutoff))

@@ -10,8 +10,8 @@ from scipy.linalg import lapack
 from robustpca.base.threads import spans
 from robustpca.base.types import Floats, Indices
 from robustpca.rows.cutoffs import as_if_complete
-from robustpca.rows.moments import Moments, SingularError
 from robustpca.stats.linalg import row_squares
+from robustpca.stats.moments import Moments, SingularError
 
 # No direction is thinner than this share of a column's variance, so an exact fit has distances
 # too. It stays well above the rounding of a covariance matrix.
@@ -27,12 +27,12 @@ class Ellipsoid:
     dimensions: float  # Those in which the rows vary.
 
     @classmethod
-    def around(cls, moments: Moments, slack: Floats, factor: float = 1.0) -> "Ellipsoid":
+    def around(cls, moments: Moments, ridge: Floats, factor: float = 1.0) -> "Ellipsoid":
         covariance = factor * moments.covariance
-        floor = THINNEST * max(1, len(slack) / 20)
-        added = slack + floor * (covariance.diagonal() + 1)
+        floor = THINNEST * max(1, len(ridge) / 20)
+        added = ridge + floor * (covariance.diagonal() + 1)
         whitener = invert_root(covariance + np.diag(added))[0].T
-        dimensions = len(slack) - float(added @ row_squares(whitener))
+        dimensions = len(ridge) - float(added @ row_squares(whitener))
         return cls(moments.mean, whitener, max(round(dimensions, 2), 1.0))
 
     @cached_property
@@ -57,12 +57,12 @@ class Ellipsoid:
         """Z with each missing cell's expected value, given the rest of its row."""
         return self._complete(Z, None)
 
-    def moments(self, Z: Floats, slack: Floats, weights: Floats | None = None) -> Moments:
+    def moments(self, Z: Floats, ridge: Floats, weights: Floats | None = None) -> Moments:
         """The moments that Z is expected to have: one step of the EM algorithm."""
         unseen: Floats | float = 0.0
         if np.isnan(Z).any():
-            # The slack is in this ellipsoid, but it is no variance of the data.
-            unseen = np.diag(-slack * np.isnan(Z).sum(axis=0))
+            # The ridge is in this ellipsoid, but it is no variance of the data.
+            unseen = np.diag(-ridge * np.isnan(Z).sum(axis=0))
             Z = self._complete(Z, unseen)
         return Moments.of(Z, unseen, weights)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.rows import tuning
+from robustpca.stats.gaps import depth
 from robustpca.stats.linalg import row_norms, unit_rows
 from robustpca.stats.robust import median, quantile
 
@@ -44,10 +45,7 @@ def find_groups(white: Floats, flagged: Flags) -> Groups:
         distances = row_norms(rest - center)
         radius = 1.5 * quantile(distances[members], 0.5) + 0.25 * row_norms(center[None])[0]
         inside = _inside(rest, center, radius)
-        along = _along(white, center)
-        on_the_way = np.histogram(along, np.linspace(0.3, 0.9, 7))[0]
-        valley = (on_the_way[1:] + on_the_way[:-1]).min() + 0.5
-        if inside.sum() >= least and np.sum(abs(along - 1) < 0.15) > tuning.VALLEY * valley:
+        if inside.sum() >= least and depth(_along(white, center), 0.2, 1) > tuning.VALLEY:
             found.append((inside.sum(), center, radius))
             members = inside
         rest = rest[~members]

@@ -6,7 +6,7 @@ import numpy as np
 
 from robustpca.base.types import Floats
 from robustpca.rows.ellipsoid import invert_root
-from robustpca.rows.moments import Estimate, Moments, SingularError
+from robustpca.stats.moments import Estimate, Moments, SingularError
 
 
 def mcd(Z: Floats, seed: int) -> Estimate:

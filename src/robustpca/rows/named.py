@@ -8,18 +8,18 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.rows import olive
 from robustpca.rows.columns import Columns, measure_columns
-from robustpca.rows.cutoffs import Tail, chi2_cutoff
+from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, invert_root
 from robustpca.rows.lines import Lines
 from robustpca.rows.mcd import mcd
-from robustpca.rows.moments import Estimate, Moments, SingularError
 from robustpca.rows.ogk import ogk
 from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
 from robustpca.rows.spherical import spherical
 from robustpca.rows.subspace import Subspace
 from robustpca.rows.wide import calibrate, count_axes, fit_subspace, is_wide
 from robustpca.stats.linalg import row_squares
+from robustpca.stats.moments import Estimate, Moments, SingularError
 from robustpca.stats.robust import median
 
 # Each takes the table and a seed.
@@ -54,8 +54,8 @@ def by_subset(X: Floats, method: str, level: float, seed: int) -> Scatter:
         ) from None
     everything = table.everything.moments
     return Scatter(
-        _by_chi2(columns, Ellipsoid.around(found.moments, columns.slack, factor), level),
-        _by_chi2(columns, Ellipsoid.around(everything, columns.slack), level),
+        Detector.by_chi2(columns, Ellipsoid.around(found.moments, columns.ridge, factor), level),
+        Detector.by_chi2(columns, Ellipsoid.around(everything, columns.ridge), level),
         found.support,
         Spread.of_moments(found.moments),
         Spread.of_moments(everything),
@@ -85,9 +85,9 @@ def by_sphere(X: Floats, scale: bool, level: float) -> Scatter:
         classical_spread = Spread.of_rows(Z, everything)
     else:
         dimensions = max(round(float(((spreads / floored) ** 2).sum())), 1)
-        robust = _by_chi2(columns, Ellipsoid(center, axes.T / floored, dimensions), level)
+        robust = Detector.by_chi2(columns, Ellipsoid(center, axes.T / floored, dimensions), level)
         moments = Moments.of(measured.standardize(X))
-        classical = _by_chi2(measured, Ellipsoid.around(moments, columns.slack), level)
+        classical = Detector.by_chi2(measured, Ellipsoid.around(moments, columns.ridge), level)
         classical_spread = Spread.of_moments(Moments.of(Z))
     spread = Spread(center, root, row_squares(root.T))
     return Scatter(robust, classical, everything, spread, classical_spread, X)
@@ -97,10 +97,6 @@ def by_own_rows(columns: Columns, shape: Subspace, Z: Floats, level: float) -> D
     """A detector whose cut-off comes from the rows that the subspace was fitted to."""
     tail, shape = calibrate(shape, shape.parts(Z)[1], level)
     return Detector.at(level, columns, shape, tail)
-
-
-def _by_chi2(columns: Columns, shape: Ellipsoid, level: float) -> Detector:
-    return Detector.at(level, columns, shape, Tail(shape.dimensions))
 
 
 def _check_size(count: int, width: int, method: str) -> None:

@@ -7,8 +7,8 @@ from robustpca.base.types import Floats
 from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.ellipsoid import invert_root
 from robustpca.rows.lines import Lines, Sums
-from robustpca.rows.moments import Estimate, SingularError
 from robustpca.rows.tuning import USUAL_LEVEL
+from robustpca.stats.moments import Estimate, SingularError
 from robustpca.stats.robust import median
 
 # The numbers of steps and the quantiles are the authors'.

@@ -9,16 +9,16 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs
 from robustpca.rows.clusters import larger_side
 from robustpca.rows.ellipsoid import Ellipsoid
-from robustpca.rows.moments import Moments
 from robustpca.rows.olive import CONCENTRATION_STEPS
 from robustpca.rows.tuning import (
     CROWDED_OUT,
     FEW_ROWS,
     MOST_CLUSTERS,
     MOST_STEPS,
-    SECOND_HEARING,
+    RETRIAL_LEVEL,
     WILD,
 )
+from robustpca.stats.moments import Moments
 from robustpca.stats.robust import median
 
 
@@ -28,10 +28,15 @@ class Subset:
     moments: Moments
     shape: Ellipsoid  # Of these rows' own covariance.
 
+    def cutoff(self, level: float) -> float:
+        """That of the squared distance of a normal row outside these."""
+        count = max(self.moments.count, 2)
+        return cutoffs.Tail.of_new_rows(count, self.shape.dimensions).cutoff(level)
 
-def search(Z: Floats, slack: Floats, level: float) -> Subset:
+
+def search(Z: Floats, ridge: Floats, level: float) -> Subset:
     """Concentrate on half the rows, readmit those that fit, and remove any cluster among them."""
-    table = _Search(Z, slack, level)
+    table = _Search(Z, ridge, level)
     allowed = np.ones(len(Z), bool)
     found = table.grow(allowed)
     for _ in range(MOST_CLUSTERS):
@@ -43,8 +48,8 @@ def search(Z: Floats, slack: Floats, level: float) -> Subset:
 
 
 class _Search:
-    def __init__(self, Z: Floats, slack: Floats, level: float) -> None:
-        self.Z, self.slack, self.level = Z, slack, level
+    def __init__(self, Z: Floats, ridge: Floats, level: float) -> None:
+        self.Z, self.ridge, self.level = Z, ridge, level
         self.majority = len(Z) // 2 + 1
 
     def grow(self, allowed: Flags) -> Subset:
@@ -53,19 +58,19 @@ class _Search:
         dimensions = core.shape.dimensions
         squared = core.shape.squared(self.Z)
         factor = max(median(squared[allowed]) / cutoffs.chi2_cutoff(dimensions, 0.5), 1)
-        reach = factor * cutoffs.new_row_cutoff(max(core.moments.count, 2), dimensions, self.level)
+        reach = factor * core.cutoff(self.level)
         found = self.subset(core.rows | (allowed & (squared <= reach)), core.shape)
         if len(self.Z) < FEW_ROWS * dimensions + FEW_ROWS:
-            found = self.settle(found, allowed, SECOND_HEARING / len(self.Z))
+            found = self.settle(found, allowed, RETRIAL_LEVEL / len(self.Z))
         return self.settle(found, allowed, self.level)
 
     def concentrate(self, allowed: Flags) -> Subset:
         """Olive's MB attractor, from a ball in standardized columns."""
-        size = min((allowed.sum() + len(self.slack) + 1) // 2, allowed.sum())
-        center = np.zeros(len(self.slack))
+        size = min((allowed.sum() + len(self.ridge) + 1) // 2, allowed.sum())
+        center = np.zeros(len(self.ridge))
         if not allowed.all():
             center = np.nan_to_num(median(self.Z[allowed], 0))
-        shape = Ellipsoid(center, np.diag((1 + self.slack) ** -0.5), len(center))
+        shape = Ellipsoid(center, np.diag((1 + self.ridge) ** -0.5), len(center))
         for _ in range(CONCENTRATION_STEPS + 1):
             found = self.subset(_nearest(shape.squared(self.Z), allowed, size), shape)
             shape = found.shape
@@ -76,7 +81,7 @@ class _Search:
         for _ in range(MOST_STEPS):
             count, dimensions = max(found.moments.count, 2), found.shape.dimensions
             factor = cutoffs.trimming_factor(dimensions, level)
-            outside = factor * cutoffs.new_row_cutoff(count, dimensions, level)
+            outside = factor * found.cutoff(level)
             inside = cutoffs.member_cutoff(count, outside)
             excess = found.shape.squared(self.Z) / np.where(found.rows, inside, outside)
             rows = allowed & (excess <= 1)
@@ -112,8 +117,8 @@ class _Search:
         yield found
 
     def subset(self, rows: Flags, guess: Ellipsoid) -> Subset:
-        moments = guess.moments(self.Z.compress(rows, axis=0), self.slack)
-        return Subset(rows, moments, Ellipsoid.around(moments, self.slack))
+        moments = guess.moments(self.Z.compress(rows, axis=0), self.ridge)
+        return Subset(rows, moments, Ellipsoid.around(moments, self.ridge))
 
 
 def _nearest(squared: Floats, allowed: Flags, size: int) -> Flags:

@@ -4,11 +4,10 @@ import numpy as np
 
 from robustpca.base.types import Floats
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.robust import median, spread
+from robustpca.stats.robust import spatial_median, spread
 
 # The spatial median has settled once a step is this share of the typical distance to it.
 SETTLED = 1e-10
-MOST_STEPS = 500
 
 
 def spherical(Z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -28,22 +27,3 @@ def sphere_axes(Z: Floats, settled: float) -> tuple[Floats, Floats, Floats]:
     on_sphere = centred / np.where(lengths > 0, lengths, 1)[:, None]
     _, sizes, axes = np.linalg.svd(on_sphere, full_matrices=False)
     return center, axes, sizes
-
-
-def spatial_median(Z: Floats, settled: float) -> Floats:
-    """The point with the least total distance to the rows, by Weiszfeld's iteration."""
-    center = median(Z, 0)
-    for _ in range(MOST_STEPS):
-        centred = Z - center
-        lengths = np.sqrt(row_squares(centred))
-        weights = np.divide(1, lengths, out=np.zeros(len(Z)), where=lengths > 0)
-        pull = weights @ centred
-        # Rows at the centre hold it back (Vardi and Zhang, 2000).
-        held, strength = np.count_nonzero(lengths == 0), np.linalg.norm(pull)
-        if strength <= held:
-            break
-        step = (1 - held / strength) * pull / weights.sum()
-        center = center + step
-        if np.linalg.norm(step) <= settled * median(lengths):
-            break
-    return center

@@ -8,6 +8,8 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import tuning
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.stats.gaps import valleys
+from robustpca.stats.linalg import unit_rows
 from robustpca.stats.robust import median, quantile, spread
 
 
@@ -17,49 +19,49 @@ class LongTails(NamedTuple):
     far: float  # the largest squared distance in the support
 
 
-def find_gap(sizes: Floats, start: float) -> float:
-    """The middle of the first nearly empty stretch past `start` with a crowd beyond it, or inf."""
-    ordered = np.sort(sizes[sizes > start])
-    for share in (0.1, 0.3, 0.5, 0.7, 0.9) * (len(ordered) > 0):
-        peak = quantile(ordered, share)
-        middles, reach = np.linspace(start + peak / 6, peak, 24), peak / 6
-        counts = np.searchsorted(ordered, middles + reach) - np.searchsorted(
-            ordered, middles - reach
-        )
-        if middles[0] < peak and tuning.VALLEY * (counts.min() + 0.5) < counts[-1]:
-            emptiest = np.flatnonzero(counts == counts.min())
-            return float(middles[emptiest[len(emptiest) // 2]])
-    return np.inf
-
-
 def rows_apart(Z: Floats, squared: Floats, cutoff: float) -> Flags:
-    """The rows across the first gap past the `cutoff` that sets them off from the others."""
-    distances, gap = np.sqrt(squared), cutoff**0.5
-    # A row that lacks the telling cell may lie anywhere, and would bridge the gap.
+    """The rows beyond the first valley past the `cutoff` that sets them off from the others."""
+    logs = np.log(np.maximum(squared, 1e-300)) / 2
+    # A row that lacks the telling cell may lie anywhere, and would fill the valley.
     complete = ~np.isnan(Z).any(axis=1)
-    telling = distances[complete] if complete.mean() > 0.25 else distances
-    while (gap := find_gap(telling, gap)) < np.inf:
-        apart = distances > gap
-        near, typical = quantile(distances[apart], 0.1), median(distances[apart])
-        # It takes more to call a large part of the table wrong: a gap that is wide beside the
-        # others' own tails, and rows that don't run down towards it.
-        wide = 4 if has_long_tails(squared[~apart] > cutoff) else 1.5
-        clear = near > max(wide * quantile(distances[~apart], 0.99), typical / 3)
-        if apart.mean() <= (tuning.LARGEST_GROUP if clear else tuning.CROWDED_OUT):
-            return apart
-        gap = float(quantile(distances[apart], 0.3))
-    return distances > gap
+    telling = logs[complete] if complete.mean() > 0.25 else logs
+    for reach in tuning.VALLEY_REACHES:
+        for place, floor, peak in valleys(telling, np.log(cutoff) / 2, reach):
+            apart = logs > place
+            deep = peak > tuning.VALLEY * (floor + 0.5)
+            if not (deep or peak - floor > 3 * (peak + floor) ** 0.5):
+                continue
+            near, share = quantile(logs[apart], 0.1), apart.mean()
+            # Rows that run down towards the cloud are its edge, however many they are.
+            if share > tuning.LARGEST_GROUP or (
+                share > tuning.STRAYS and near < median(logs[apart]) - 1.1
+            ):
+                continue
+            # Errors scatter all round the cloud. A large group on one side may be another kind of
+            # ordinary row, unless it lies well clear of the others' own tails.
+            clearance = 1 + share * tuning.CLEARANCES[has_long_tails(squared[~apart] > cutoff)]
+            if _is_scattered(Z[apart]) or (
+                deep and near > quantile(logs[~apart], 0.99) + np.log(clearance)
+            ):
+                return apart
+    return np.zeros(len(Z), bool)
 
 
-def with_tails(Z: Floats, normal: Ellipsoid, cutoff: float, slack: Floats) -> LongTails | None:
+def _is_scattered(Z: Floats) -> bool:
+    """Do these rows lie all round the centre, and not to one side of it?"""
+    side = unit_rows(np.nan_to_num(Z)).mean(axis=0)
+    return bool(side @ side < tuning.ONE_SIDED + 2 / len(Z))
+
+
+def with_tails(Z: Floats, normal: Ellipsoid, cutoff: float, ridge: Floats) -> LongTails | None:
     """The fit with tails, if too many rows lie past a `normal` fit's squared `cutoff`."""
     squared = normal.squared(Z)
     apart = rows_apart(Z, squared, cutoff)
     if not has_long_tails(squared[~apart] > cutoff):
         return None
-    shape = _fit_with_tails(Z[~apart], normal, slack)
+    shape = _fit_with_tails(Z[~apart], normal, ridge)
     squared = shape.squared(Z)
-    tail = tail_of(squared, apart, shape.dimensions)
+    tail = tail_of(Z, squared, apart, shape.dimensions)
     return LongTails(shape, tail, support_cutoff(tail, squared[apart]))
 
 
@@ -69,14 +71,14 @@ def has_long_tails(left_out: Flags) -> bool:
     return bool(left_out.mean() > tuning.LONG_TAILS + doubt and left_out.sum() > 3)
 
 
-def _fit_with_tails(Z: Floats, shape: Ellipsoid, slack: Floats) -> Ellipsoid:
+def _fit_with_tails(Z: Floats, shape: Ellipsoid, ridge: Floats) -> Ellipsoid:
     """From a first `shape`, a Student-t fit to the nearer rows, widened where that is too thin."""
     for _ in range(6):
         squared = shape.squared(Z)
         squared *= shape.dimensions / max(median(squared), 1e-300)
         near = squared <= quantile(squared, tuning.TAIL_CORE)
         weights = 1 / (tuning.TAIL_FREEDOM + squared[near])
-        shape = Ellipsoid.around(shape.moments(Z[near], slack, weights), slack)
+        shape = Ellipsoid.around(shape.moments(Z[near], ridge, weights), ridge)
     # A relation that holds in most rows, but plainly not in all, is no ground for a flag.
     white = shape.whiten(shape.fill(Z))
     lengths = np.sqrt(shape.squared(Z))
@@ -97,13 +99,16 @@ def nearest(apart: Floats) -> float:
     return 0.7 * quantile(apart, 0.05) if len(apart) else np.inf
 
 
-def tail_of(squared: Floats, apart: Flags, dimensions: float) -> Tail:
+def tail_of(Z: Floats, squared: Floats, apart: Flags, dimensions: float) -> Tail:
     """The distribution that has the other distances' median, and the spread of their logarithms."""
     logs = np.log(np.maximum(squared[~apart], 1e-12))
     middle, lower, upper = median(logs), quantile(logs, 0.7), quantile(logs, 0.85)
     # A pile of alike rows, as of a machine at rest, hides the others' spread if it is over half of
     # the rows. If it is under half, it widens that spread with no tail to show for it.
-    reach = middle + tuning.LOG_REACH * max(spread(logs), 0.6 * (upper - middle))
+    hidden = (
+        0 if _is_scattered(Z[~apart][logs >= upper]) else tuning.UPPER_SPREAD * (upper - middle)
+    )
+    reach = middle + tuning.LOG_REACH * max(spread(logs), hidden)
     reach = np.clip(reach, lower, upper + 3 * (upper - lower))
     far = np.clip(nearest(squared[apart]), np.exp(lower), np.exp(reach))
     return Tail.through(float(np.exp(middle)), float(far), dimensions)

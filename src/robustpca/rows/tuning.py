@@ -25,8 +25,8 @@ STRAYS = 0.1
 # Readmission settles within ten steps on normal data. With long tails it goes on for good.
 MOST_STEPS, MOST_CLUSTERS = 15, 5
 # Under this many rows a column, concentration finds thin subsets of clean rows by chance, and the
-# rows that it left out get a second hearing at this level, shared among them.
-FEW_ROWS, SECOND_HEARING = 12, 0.01
+# rows that it left out are tried again at this level, shared among them.
+FEW_ROWS, RETRIAL_LEVEL = 12, 0.01
 # A fit that leaves out this share of the rows may be a cluster's. Among those rows, one with this
 # many times their median squared distance is an outlier whichever group is the clean one.
 CROWDED_OUT, WILD = 0.2, 10
@@ -34,6 +34,13 @@ CROWDED_OUT, WILD = 0.2, 10
 # --- Gaps and tails
 # A gap is a stretch with this many times fewer rows than one as long beyond it.
 VALLEY = 5
+# Valleys are sought among the distances' logarithms, in windows that reach this far.
+VALLEY_REACHES = (0.15, 0.35)
+# Rows lie to one side of the cloud if their directions' mean has this squared length.
+ONE_SIDED = 0.05
+# A group on one side must be 1 + its share × this as far out as the other rows' tails: the second
+# figure if those are long.
+CLEARANCES = (1.2, 12.0)
 # More rows than this share are no outliers, but the other half of the data: a machine at rest.
 LARGEST_GROUP = 0.43
 # Tails are long if a normal fit leaves out more than this share, not counting rows across a gap.
@@ -41,7 +48,10 @@ LONG_TAILS = 0.05
 # The fit to long tails is a Student-t with these degrees of freedom, to this share of the rows.
 TAIL_FREEDOM, TAIL_CORE = 3.0, 0.85
 # The cut-off at the usual level lies this many deviations out among the distances' logarithms.
-LOG_REACH = 1.96
+LOG_REACH = 2.0
+# Where the far rows lie to one side, the deviation is at least this much of the way from the median
+# to the 85% quantile.
+UPPER_SPREAD = 0.62
 # In no direction may over a tenth of the rows lie further than this many deviations from the fit.
 WIDEST_DECILE = 3.0
 # The components rest on the rows that long tails make likelier than this. At the usual level, the

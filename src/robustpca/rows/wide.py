@@ -45,7 +45,7 @@ def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, Tail, float]:
         usual, far = tail.cutoff(tuning.USUAL_LEVEL), 0.0
         apart = cluster | rows_apart(Z, excess, usual)
         if has_long_tails(excess[~apart] > usual):
-            tail = tail_of(excess, apart, tail.dimensions)
+            tail = tail_of(Z, excess, apart, tail.dimensions)
             far = support_cutoff(tail, excess[apart])
         far = max(far, tail.cutoff(level), median(excess))
         kept = excess <= far
@@ -89,13 +89,10 @@ def _start(Z: Floats) -> tuple[Flags, Flags]:
     leading = scores[:, : max(len(Z) // ROWS_PER_SEARCHED_AXIS, 2)]
     columns = measure_columns(leading)
     leading, level = columns.standardize(leading), tuning.USUAL_LEVEL
-    found = search(leading, columns.slack, level)
-    rows, cutoff = (
-        found.rows,
-        cutoffs.new_row_cutoff(max(found.moments.count, 2), found.shape.dimensions, level),
-    )
+    found = search(leading, columns.ridge, level)
+    rows, cutoff = found.rows, found.cutoff(level)
     # That search keeps one of two halves, such as cases and controls, and no long tail.
-    if long := with_tails(leading, found.shape, cutoff, columns.slack):
+    if long := with_tails(leading, found.shape, cutoff, columns.ridge):
         rows = long.shape.squared(leading) <= long.tail.cutoff(level)
     reach = cutoffs.empirical_cutoff(away[rows], tuning.USUAL_LEVEL) + THINNEST * Z.shape[1]
     return rows & (away <= reach), rows_apart(leading, found.shape.squared(leading), cutoff)

@@ -17,7 +17,7 @@ from robustpca.stats.factor_noise import (
     spare_shares,
 )
 from robustpca.stats.linalg import identifiable_rank, row_squares, top_singular
-from robustpca.stats.robust import median, quantile
+from robustpca.stats.robust import median, quantile, spread
 from robustpca.stats.units import Units
 
 
@@ -120,10 +120,14 @@ class FactorFit:
         model = self.model
         quiet = common_noise(model.noise, self.units.unit, 0.25)
         suspects = np.flatnonzero(model.noise > 1.5 * quiet)
-        found, noise = regress(
+        found, noise, clean = regress(
             self.Z[:, suspects].T, self.design(), quiet[suspects], self.rows.scale
         )
-        better = noise < 0.6 * model.noise[suspects]
+        # A column of two modes is no fault, unless the others follow it within one of them.
+        Z = self.Z[:, suspects].T
+        few = clean.sum(axis=1) > 0.85 * np.count_nonzero(Z == Z, axis=1)
+        followed = noise < 0.5 * spread(np.where(clean, Z, np.nan), 1)
+        better = (noise < 0.6 * model.noise[suspects]) & (few | followed)
         columns = suspects[better]
         model.loadings[columns], model.mean[columns] = found[better, :-1], found[better, -1]
         model.noise[columns] = np.maximum(noise[better], least_noise(model.step[columns]))
@@ -134,7 +138,9 @@ class FactorFit:
         """Regress each column on the scores, then estimate its noise."""
         model, rows, rank = self.model, self.rows, self.model.factors
         height, width = self.Z.shape
-        weights = rows.clean / rows.scale[:, None]
+        outlying = model.outlying(rows)
+        say = (~outlying | (outlying.mean() > 0.5)) / rows.scale
+        weights = rows.clean * say[:, None]
         cells = np.where(rows.clean, self.Z, 0)
         design = self.design()
         first, second = np.tril_indices(rank + 1)
@@ -150,7 +156,7 @@ class FactorFit:
         grams[:, range(rank + 1), range(rank + 1)] += model.noise[:, None] ** 2 / widths
         fitted = np.linalg.solve(grams, ((weights * cells).T @ design)[..., None])[..., 0]
         # Make the scores standard again. Plain EM gets there only slowly (Liu, Rubin and Wu 1998).
-        moments = np.average(products, axis=0, weights=1 / rows.scale)[square]
+        moments = np.average(products, axis=0, weights=say)[square]
         center = moments[rank, :rank]
         variances, turn = np.linalg.eigh(moments[:rank, :rank] - np.outer(center, center))
         mean = fitted[:, rank] + fitted[:, :rank] @ center

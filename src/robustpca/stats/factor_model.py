@@ -40,13 +40,13 @@ class FactorModel:
         """Each row's fit, on its own."""
         scores: Floats = np.zeros((len(X), self.factors))
         trust = self._whitened.noise_share
-        if self._glimpse:
-            columns, smaller, trust = self._glimpse
+        if self._pilot:
+            columns, smaller, trust = self._pilot
             scores = smaller.fit_rows(X[:, columns]).scores
         rows = self._run(X, scores, trust, np.empty(X.shape, bool), tuning.ROW_STEPS, 0)
         # Several errors in a short row can pass for large scores. Try it without its far cells.
         lost = np.flatnonzero(row_squares(rows.scores) > 2 * self.factors + tuning.NORMAL_CUT)
-        if len(lost) and not self._glimpse:
+        if len(lost) and not self._pilot:
             near = self._in_noise_units(X[lost]) ** 2 * self._whitened.noise_share < 9
             self.retry(X, rows, lost, near)
         return rows
@@ -91,7 +91,7 @@ class FactorModel:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @cached_property
-    def _glimpse(self) -> "tuple[Indices, FactorModel, Floats] | None":
+    def _pilot(self) -> "tuple[Indices, FactorModel, Floats] | None":
         """Of many columns, some that give a good start; their model; its predictions' precision."""
         size, model = max(128, 8 * self.factors), self._whitened
         if np.count_nonzero(self.noise) < 3 * size or not self.factors:
@@ -161,20 +161,31 @@ def surprises(rows: RowFits) -> Floats:
     return rows.residuals**2 / variance / rows.scale[:, None]
 
 
-def regress(Y: Floats, design: Floats, least: Floats, scales: Floats) -> tuple[Floats, Floats]:
+def regress(
+    Y: Floats, design: Floats, least: Floats, scales: Floats
+) -> tuple[Floats, Floats, Flags]:
     """Robust regression of each row of Y, whose values are about 1, on the columns of `design`.
 
     Row i has noise of at least about `least[i]`, whose variance `scales` multiplies entry by entry.
-    Returns the coefficients and each row's noise.
+    Returns the coefficients, each row's noise, and its clean entries.
     """
     nothing, usual = np.zeros(len(design)), median(least) if len(least) else 1.0
     cuts = Cuts(tuning.USUAL_CUT, 0.0, tuning.USUAL_CUT, 1.0)
     model = FactorModel(nothing, design / usual, np.sqrt(scales), nothing, cuts)
     relative = Y / least[:, None]
     rows = model.refit_rows(relative, np.abs(Y) < 2.5, tuning.ROW_STEPS)
-    # In a short row, a few errors among the start can hold the fit.
-    for half in np.random.default_rng(0).random((4 * (len(design) < 100), len(design))) < 0.6:
-        noisy = np.flatnonzero(rows.scale > 4 * quantile(rows.scale, 0.25))
-        model.retry(relative, rows, noisy, half & (np.abs(Y[noisy]) < 2.5))
+    # A lasting offset can hold the fit halfway; and in a short row, so can a few errors.
+    sizes = np.abs(rows.residuals - median(rows.residuals, 1)[:, None])
+    halves = np.random.default_rng(0).random((4 * (len(design) < 100), 1, len(design))) < 0.6
+    for start in (sizes <= quantile(sizes, 0.55, 1)[:, None], *(halves & (np.abs(Y) < 2.5))):
+        noisy = np.flatnonzero(rows.scale > 4 * (quantile(rows.scale, 0.25) if len(Y) > 64 else 1))
+        model.retry(relative, rows, noisy, start[noisy])
     noise = np.sqrt((rows.squares + 1) / (rows.spare + 1))
-    return rows.scores * (least / usual)[:, None], noise * least
+    return rows.scores * (least / usual)[:, None], noise * least, rows.clean
+
+
+def is_dark(X: Floats) -> Flags:
+    """Which rows hold nothing but zeros."""
+    dark: Flags = np.count_nonzero(np.abs(X[:, :8]) > 0, axis=1) == 0
+    dark[dark] = ~(np.abs(X[dark]) > 0).any(axis=1) & (np.count_nonzero(X[dark] == 0, axis=1) > 2)
+    return dark

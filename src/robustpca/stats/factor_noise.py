@@ -20,7 +20,7 @@ def spare_shares(rows: RowFits) -> Floats:
     return np.maximum(1 - rows.leverage, 0) * rows.clean
 
 
-def glance(rows: RowFits) -> slice:
+def _some_rows(rows: RowFits) -> slice:
     """Enough rows for each column's median, and for the shape of the noise's tails."""
     height, width = rows.clean.shape
     return slice(None, None, max(height // max(200, 20_000 // width), 1) | 1)
@@ -33,18 +33,22 @@ def column_noise(model: FactorModel, rows: RowFits, squares: Floats, units: Floa
     left = np.maximum(1 - (model.factors + 1) / np.maximum(kept, 1), 0.1)
     variances = ((1 / rows.scale) @ squares + model.noise**2) / (freedom * left + 1)
     # Rows' scales and columns' noise share a factor. It is set so that the median row has 1.
-    telling = rows.spare > 0.5
-    if telling.any():
-        totals = (squares @ (1 / (variances * left)))[telling]
-        variances *= median(totals / _median_chi2(rows.spare[telling])).clip(0.25, 4) / 0.98
+    # Columns that are fitted to their rounding, such as copies, say nothing of it.
+    free = 2 * variances > least_noise(model.step) ** 2
+    spares = spare @ free
+    if (telling := spares > 0.5).any():
+        totals = (squares @ (free / (variances * left)))[telling]
+        variances *= median(totals / _median_chi2(spares[telling])).clip(0.25, 4) / 0.98
     # A stretch of errors would pass for noise, but it cannot move the median.
-    typical = np.fmax(median(surprises(rows.at(glance(rows))), 0), 1e-4) / _MEDIAN_SQUARE
+    typical = np.fmax(median(surprises(rows.at(_some_rows(rows))), 0), 1e-4) / _MEDIAN_SQUARE
     variances = np.minimum(variances, 2 * model.noise**2 * typical / left)
     noise = np.sqrt(variances)
     common = common_noise(noise, units)
     # A column that leads its rows' fits hides its noise behind the others' error in predicting it.
     hidden = model.noise**2 * (kept / (freedom + 1e-9) - 1)
     chance = 0.5 / np.maximum(row_squares(spare.T) * left, 1) + 0.02**2
+    # Among few columns every one leads, and they have no common level to fall back on.
+    hidden *= len(noise) > 5 * (model.factors + 1)
     chance += np.minimum(0.1 * hidden / np.maximum(common, noise / 3) ** 2, 1) ** 2
     return np.maximum(pooled(noise, common, chance), least_noise(model.step))
 
@@ -71,7 +75,7 @@ def pooled(noise: Floats, common: Floats, chance: Floats) -> Floats:
 
 def calibrated(model: FactorModel, rows: RowFits, Z: Floats, adapt: bool) -> FactorModel:
     """The model with cuts that suit the share of errors in Z and, if it may `adapt`, the tails."""
-    rows, Z = rows.at(glance(rows)), Z[glance(rows)]
+    rows, Z = rows.at(_some_rows(rows)), Z[_some_rows(rows)]
     sizes = surprises(rows)
     # Only errors near the cut bear on it, and most in the columns that the others don't predict.
     # They are counted from 4 to 8 units out, past the noise's own tails: two thirds of them.

@@ -16,13 +16,14 @@ class Interpolation(NamedTuple):
     """Each cell's prediction, made without that cell."""
 
     expected: Floats
-    variance: Floats
+    deviation: Floats
     spike: Floats  # how many deviations the cell stands out from both sides; 0 at a step
     memory: float  # the correlation of neighbouring values
 
 
 def interpolate(series: Floats, times: Floats) -> Interpolation:
     """`times` rise, in units of the usual step. NaN is a value that says nothing."""
+    series = series.astype(np.float64)
     center = np.nan_to_num(median(series))
     unit = float(np.nan_to_num(quantile(np.abs(series - center), 0.98))) or 1.0
     y = ((series - center) / unit).clip(-1e50, 1e50)
@@ -40,11 +41,23 @@ def interpolate(series: Floats, times: Floats) -> Interpolation:
     (before, early), (after, late) = sides[0], sides[1][:, ::-1]
     variance = 1 / (1 / early + 1 / late - 1 / level)
     expected = variance * (before / early + after / late)
+    # A smooth cycle forgets faster, over a long gap, than its short lags let on.
+    lags = (2**power for power in range(2, len(y).bit_length() - 1))
+    span = next((lag for lag in lags if _mean_square(y[lag:] - y[:-lag]) > 1.5 * total), np.inf)
+    known = np.concatenate([[-np.inf], times[y == y], [np.inf]])
+    following = np.searchsorted(known, times)
+    away = np.minimum(known[following] - times, times - known[following - 1]).clip(0, 1e9)
+    expected *= np.exp(-((np.maximum(away - 1, 0) / span * 2) ** 2))
     variance += white
     variance *= _mean_square((y - expected) / np.sqrt(variance)) or 1.0
     rises = np.sort([y - before, y - after, y - expected], axis=0)
     spike = np.maximum(np.maximum(rises[0], -rises[-1]), 0) / np.sqrt(variance)
-    return Interpolation(center + unit * expected, unit**2 * variance, np.nan_to_num(spike), near)
+    # At an end there is only one side, and its slope must not pass for a spike.
+    for end, inner in ((0, y[:3]), (-1, y[-3:])):
+        spike[end] = np.fmin(spike[end], abs(np.diff(inner, 2).sum()) / np.sqrt(3 * variance[end]))
+    return Interpolation(
+        center + unit * expected, unit * np.sqrt(variance), np.nan_to_num(spike), near
+    )
 
 
 def _mean_square(values: Floats) -> float:

@@ -43,6 +43,25 @@ def spread(values: Array, axis: int | None = None) -> Any:
     return MAD_TO_SD * median(deviations, axis)
 
 
+def spatial_median(Z: Floats, settled: float) -> Floats:
+    """The point with the least total distance to the rows, by Weiszfeld's iteration."""
+    center = median(Z, 0)
+    for _ in range(500):
+        centred = Z - center
+        lengths = np.linalg.norm(centred, axis=1)
+        weights = np.divide(1, lengths, out=np.zeros(len(Z)), where=lengths > 0)
+        pull = weights @ centred
+        # Rows at the centre hold it back (Vardi and Zhang, 2000).
+        held, strength = np.count_nonzero(lengths == 0), np.linalg.norm(pull)
+        if strength <= held:
+            break
+        step = (1 - held / strength) * pull / weights.sum()
+        center = center + step
+        if np.linalg.norm(step) <= settled * median(lengths):
+            break
+    return center
+
+
 def rounding_step(X: Array) -> Floats:
     """For each column, the spacing of the grid that most of its values lie on, or 0.
 

@@ -35,13 +35,15 @@ def find_period(series: Floats) -> int | None:
 
 def _seasonal_error(y: Floats, period: int) -> tuple[float, float]:
     """The mean square error of the other cycles' mean, and its share of the error without it."""
-    cycles = folded(y - trend(y, tuning.TREND_CYCLES * period), period)
+    # A mean over whole cycles has none of the pattern in it.
+    slow = ndimage.uniform_filter1d(np.nan_to_num(y), tuning.TREND_CYCLES * period, mode="wrap")
+    cycles = folded(y - slow, period)
     others = np.count_nonzero(cycles == cycles, axis=0) - 1
     missed = cycles - (np.nansum(cycles, axis=0) - cycles) / np.where(others > 0, others, np.nan)
     if np.isnan(missed).all():
         return np.inf, 1.0
     error = float(np.nanmean(missed**2))
-    return error, error / max(float(np.nanmean(cycles**2)), 1e-300)
+    return error, error / max(float(np.nanvar(cycles)), 1e-300)
 
 
 def seasonal_fit(series: Floats, period: int | None) -> Floats:
@@ -90,15 +92,29 @@ def folded(series: Floats, period: int) -> Floats:
 
 
 def trend(series: Floats, window: int) -> Floats:
-    """A running median about a straight line, which carries a steady slope to the ends."""
-    half = len(series) // 2
-    slope = np.nan_to_num(median(series[half : 2 * half] - series[:half])) / max(half, 1)
-    line = slope * np.arange(len(series))
+    """A running median. The series is turned about each end, so that a slope carries on there."""
     present = np.flatnonzero(series == series)
-    running = np.full(len(series), np.nan)
-    size = min(window, len(present)) | 1
-    running[present] = ndimage.median_filter((series - line)[present], size, mode="reflect")
-    return line + ndimage.uniform_filter1d(_bridged(running), max(window // 4, 1) | 1)
+    values, running = series[present], np.full(len(series), np.nan)
+    reach = min(window, len(values) - 1) // 2
+    if reach > 0:
+        count = min(max(reach // 4, 3), len(values) // 2)
+        first, last = (_end_level(values[::way], count) for way in (1, -1))
+        before, after = 2 * first - values[reach:0:-1], 2 * last - values[-2 : -reach - 2 : -1]
+        padded = np.concatenate([before, values, after])
+        values = ndimage.median_filter(padded, 2 * reach + 1)[reach:-reach]
+    running[present] = values
+    return _bridged(running)
+
+
+def _end_level(values: Floats, count: int) -> float:
+    """Where a robust line through the first values starts."""
+    slope = median(values[count : 2 * count] - values[:count]) / count
+    about = values[: 2 * count] - slope * np.arange(2 * count)
+    # A steep curve leaves that line, and then the first values agree among themselves.
+    local = np.array([values[0], 2 * values[1] - values[min(2, len(values) - 1)]])
+    rough = np.nan_to_num(spread(np.diff(about, 2)))
+    curved = abs(local[0] - local[1]) < 3 * rough < np.abs(local - median(about)).min()
+    return float(local[0] if curved else median(about))
 
 
 def _bridged(values: Floats) -> Floats:

@@ -30,7 +30,7 @@ EDGE_MARGIN = 1.0
 ECHO = 0.25
 # Past this rank, a component must be this many times the edge. Fading real spectra gain 0.002 of a
 # deviation in repairs from rank 20 to 30, at twice the time.
-MODEST_RANK, CLEAR_EDGES = 20, 1.5
+MODEST_RANK, CLEAR_EDGES = 20, 1.35
 MAX_FOUND_RANK = 160
 
 # A stage ends when a round lowers the noise by less than this factor.
@@ -42,6 +42,9 @@ MOST_ROUNDS, MOST_STAGES = 40, 8
 ROW_STEPS = 12
 # Under this leverage, a cell's is taken from that in a complete row.
 HEAVY_LEVERAGE = 0.08
+
+# A polishing pass assumes at least this clean share, as a smaller one could overshoot.
+SAFE_SHARE, MOST_POLISHES = 0.6, 7
 
 # Landmarks: at most this many, each for so many rows (repairs 0.363 with none, 0.356 with 8, 0.349
 # with 24, 0.345 with 64); their reach, in mean squared distances to them; and their ridge.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.types import Array, Flags, Floats, Indices
-from robustpca.cells.regression import regress
+from robustpca.cells.regression import fit_unweighted
 from robustpca.video.courses import Courses
 from robustpca.video.lines import fit_exactly, mix, recentre
 
@@ -48,7 +48,7 @@ class Background:
         if self.known.exact:
             scores = fit_exactly(values, design, self.basis.dtype)
         else:
-            scores = regress(values, design).coefficients
+            scores = fit_unweighted(values, design).coefficients
         scores[np.isnan(values).all(axis=1)] = self.known.scores.mean(axis=0)
         # A picture that is one spot can pass for an error; least squares takes it in.
         plain = values @ np.linalg.pinv(design).T

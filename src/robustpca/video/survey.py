@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells.regression import regress
+from robustpca.cells.regression import fit_unweighted
 from robustpca.video.courses import BASIS_VALUES, Courses, find_courses, without_objects
 from robustpca.video.flicker import without_own_changes
 from robustpca.video.lighting import gain_fields, surface_terms
@@ -96,7 +96,9 @@ def _better_courses(sample: Sample, gains: Floats, rng: Generator) -> Courses | 
         return None
     courses = find_courses(values, sample.step, rng, most=BASIS_VALUES // sample.frames[0].size)
     scores = courses.scores
-    free = np.median(tightest_spread(values - scores @ regress(values.T, scores).coefficients.T))
+    free = np.median(
+        tightest_spread(values - scores @ fit_unweighted(values.T, scores).coefficients.T)
+    )
     # A fit of rank r passes through r values of a third for free.
     if free >= 0.5 * stiff * (1 - 3 * scores.shape[1] / count):
         return None

@@ -9,6 +9,7 @@ from robustpca.cells.regression import Assumptions
 from robustpca.stats.factor_kernels import Cuts
 from robustpca.stats.factor_model import FactorModel
 from robustpca.stats.landmarks import Landmarks
+from robustpca.stats.levels import Levels
 
 
 def fields_of(model: Model) -> dict[str, Any]:
@@ -17,7 +18,8 @@ def fields_of(model: Model) -> dict[str, Any]:
         return {"basis": model.basis, **columns, "exact": model.exact, **vars(model.assumed)}
     factors, landmarks = model.factor_model, vars(model.landmarks) if model.landmarks else {}
     return {
-        **{name: getattr(model, name) for name in ("basis", "to_basis", "lowest")},
+        **{name: getattr(model, name) for name in ("basis", "to_basis")},
+        **{f"levels.{name}": value for name, value in model.levels._asdict().items()},
         **{name: getattr(factors, name) for name in ("mean", "loadings", "step", "outlying_scale")},
         "cuts": list(factors.cuts),
         **{f"landmarks.{name}": value for name, value in landmarks.items()},
@@ -44,10 +46,9 @@ def model_from(fields: dict[str, Any], width: int) -> Model:
         *(array("mean", width), array("loadings", width, count), noise, array("step", width)),
         *(Cuts(*map(float, fields["cuts"])), float(fields["outlying_scale"])),
     )
+    levels = Levels(*(array(f"levels.{name}", width) for name in Levels._fields))
     if "landmarks.places" in fields:
         places = array("landmarks.places", -1, width)
         center, unit = array("landmarks.center", width), array("landmarks.unit", width)
         landmarks = Landmarks(center, unit, places, array("landmarks.offsets", *places.shape))
-    return NoisyModel(
-        factors, basis, array("to_basis", count + 1, rank), landmarks, array("lowest", width)
-    )
+    return NoisyModel(factors, basis, array("to_basis", count + 1, rank), landmarks, levels)

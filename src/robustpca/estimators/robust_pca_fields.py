@@ -73,7 +73,7 @@ def detector_from(stored: dict[str, Any], prefix: str, width: int, level: float)
         axes, weight = array("axes", -1, width), float(fields["orthogonal_weight"])
         spreads, dimensions = array("spreads", len(axes)), len(axes)
         shape = Subspace(array("center", width), axes, spreads, float(fields["noise"]), weight)
-    # The slack plays a part only in fitting.
+    # The ridge plays a part only in fitting.
     columns = Columns(array("column_center", width), array("column_unit", width), np.zeros(width))
     if "bend_rate" in fields:
         columns = LoggedColumns(
