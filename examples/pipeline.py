@@ -26,5 +26,5 @@ for name, reducer in {"classical": PCA(2), "robust": rp.RobustPCA(2)}.items():
     print(f"R² on new batches with {name} components: {r_squared[name]:.2f}")
 
 model = pipeline[0]
-print(model.diagnose(X[train]).nlargest(5, "robust_distance")[["robust_distance", "blame"]])
+print(model.diagnose(X[train]).nsmallest(5, "p_value")[["p_value", "blame", "group"]])
 rp.plots.outlier_map(model, X[train]).figure.savefig("outlier-map.png")

@@ -1,12 +1,16 @@
-"""Every example in a docstring runs, and prints what it shows."""
+"""Everything public has a docstring with an example, which runs and prints what it shows."""
 
 import doctest
 import importlib
+import inspect
 from pathlib import Path
 
 import pytest
 
 import robustpca
+from robustpca.api.covariance import RobustCovariance
+from robustpca.api.decomposition import Decomposition
+from robustpca.api.separate import Layers
 
 ROOT = Path(robustpca.__file__).parent
 MODULES = [
@@ -21,3 +25,32 @@ def test_examples_in_docstrings_hold(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testmod(importlib.import_module(name))
     assert attempted and not failed
+
+
+# TO DELETE once the recordings' docstrings are written: these names are not checked.
+RECORDINGS = ("separate", "Layers", "BackgroundModel", "strip", "activity")
+# TO DELETE once these three have their examples.
+UNWRITTEN = ("InputError", "UnreliableWarning", "worst_cells")
+
+
+def public():
+    """What the package exports, the results that it returns, and their own methods."""
+    modules = robustpca, robustpca.plots
+    exported = [getattr(module, name) for module in modules for name in module.__all__]
+    for thing in dict.fromkeys([*exported, Decomposition, RobustCovariance, Layers]):
+        if thing.__name__ in RECORDINGS:
+            continue
+        yield pytest.param(thing, id=thing.__name__)
+        for name, method in inspect.getmembers(thing, inspect.isfunction):
+            # scikit-learn makes set_score_request and the like, and documents what is inherited.
+            if not name.startswith("_") and method.__module__.startswith("robustpca"):
+                yield pytest.param(method, id=f"{thing.__name__}.{name}")
+
+
+@pytest.mark.parametrize("thing", list(public()))
+def test_everything_public_says_what_it_returns_and_has_an_example(thing):
+    if thing.__name__ in UNWRITTEN:
+        pytest.xfail("has no example yet")
+    text = inspect.cleandoc(thing.__doc__ or "")
+    assert "\nExamples\n--------\n>>> " in text
+    assert inspect.isclass(thing) or "\nReturns\n-------\n" in text

@@ -25,6 +25,11 @@ def test_the_recording_gives_the_swimmers(example):
 def test_the_sensor_log_is_mended(example):
     found = example("sensor_log.py")
     assert np.abs(found["mended"].to_numpy() - found["truth"]).max() < 0.3
+    lasting = found["parts"].episodes().query("kind != 'spike'")
+    assert lasting[["column", "kind"]].to_numpy().tolist() == [
+        ["room 9", "stuck"],
+        ["room 4", "gap"],
+    ]
 
 
 def test_the_pipeline_does_better_with_robust_components(example):

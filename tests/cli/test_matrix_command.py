@@ -41,8 +41,8 @@ def run(tmp_path, monkeypatch):
 def test_the_parts_take_the_kind_and_labels_of_the_input(run, suffix, save, load):
     save(f"in.{suffix}")
     printed = run(f"in.{suffix}")
-    assert printed.startswith("1 of 300 cells is an outlier; the rest has rank 1, exactly.")
-    assert "row 3, column s3: 682, where 182 was expected" in printed
+    assert printed.startswith("s3 jumped to 682 on 2024-01-03, where 182 was expected.")
+    assert "1 of 300 cells is an outlier; the rest has rank 1, exactly." in printed
     for name, expected in ("low_rank", A), ("sparse", B - A):
         part = load(f"out/{name}.{suffix}")
         assert_allclose(part, expected, atol=1e-8)

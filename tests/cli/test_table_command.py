@@ -92,12 +92,20 @@ def test_every_kind_of_file_gives_the_same_result(run, suffix):
 
 def test_the_summary_opens_with_the_finding_and_passes_on_advice(run):
     lines = run(PEOPLE.assign(who="x")[:50].to_csv()).splitlines()
-    assert lines[0] == f"{rows()['outlier'].sum()} of 50 rows are outliers; height is to blame."
-    assert "11-16" in lines[1]
-    assert lines.pop(2) == "6 rows form a second group, which may be another mode of operation."
-    assert lines[2] == "Analysed 3 columns: height, weight, shoe."
-    assert lines[3] == "Labels: index (index), who (text or dates)."
-    assert "50 rows are few" in lines[5] and "--scale" in lines[6]
+    assert lines[0] == "6 of 50 rows are clear outliers; height is to blame."
+    assert lines[1].startswith("  Rows 11–16: height is too low (about 1.7")
+    assert lines[1].endswith("These 6 rows form a second group.")
+    assert "Analysed 3 columns: height, weight, shoe." in lines
+    assert "Labels: index (index), who (text or dates)." in lines
+    assert "Advice" not in "".join(lines)
+    assert "--scale gives each" in run((PEOPLE * [1, 1000, 1]).to_csv(), "--force")
+
+
+@pytest.mark.parametrize("method", ["mcd", "spherical", "classical"])
+def test_every_method_says_how_a_row_is_off(run, method):
+    X = PEOPLE.drop(range(10, 16))
+    X.iloc[2, 1] = 700
+    assert "Row 3: weight is too high (700;" in run(X.to_csv(index=False), "--method", method)
 
 
 def test_labels_stay_text_and_never_displace_a_result(run):
@@ -188,11 +196,11 @@ def test_one_gross_error_does_not_hide_many_smaller_ones(run):
     X = noise_table()
     X.loc[:60, "c"] += 8
     X.loc[300, "b"] = -9999
-    assert "outliers; b and c are to blame." in run(X.to_csv(index=False))
+    assert "c is to blame for 61 of them.\n  Row 301: b is too low" in run(X.to_csv(index=False))
 
 
 def test_noise_alone_blames_no_column(run):
-    assert run(noise_table().to_csv(index=False)).splitlines()[0].endswith("rows are outliers.")
+    assert run(noise_table().to_csv(index=False)).startswith("No clear outliers among 600 rows.\n")
 
 
 @pytest.mark.parametrize("text", ["1.0", "2.0", "1e0", "0", "nan", "all"])

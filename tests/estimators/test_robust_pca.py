@@ -119,15 +119,47 @@ def test_a_share_takes_the_fewest_components_that_reach_it(share, count):
     assert RobustPCA(share - 0.02).fit(X).n_components_ == count
 
 
-def test_advice_is_given_only_where_it_applies(frame):
-    assert RobustPCA(scale=True).fit(frame).advice_ == []
-    (unequal,) = RobustPCA().fit(frame).advice_
-    assert "correlation matrix" in unequal
-    (few,) = RobustPCA(scale=True).fit(frame[:50]).advice_
-    assert "more than 60 rows" in few
-    assert RobustPCA(method="classical", scale=True).fit(frame[:50]).advice_ == []
-    (many,) = RobustPCA(scale=True).fit(tables.with_cluster(0, 200, 3, 0.4, True, 1)[0]).advice_
-    assert "second group" in many
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("units", [[1, 10, 100], [1, 900, 2, 1000, 1], [30, 1]])
+def test_scaling_is_advised_where_a_few_columns_drown_the_rest(seed, units):
+    X = np.random.default_rng(seed).normal(size=(50, len(units))) * units
+    (advice,) = RobustPCA().fit(X).advice_
+    assert "the scale option" in advice
+    assert RobustPCA(scale=True).fit(X).advice_ == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("width", [30, 200])
+def test_spectra_get_no_advice(seed, width):
+    rng = np.random.default_rng(seed)
+    peaks = np.exp(-(((np.linspace(0, 1, width) - [[0.3], [0.6]]) / 0.12) ** 2))
+    X = rng.normal(size=(40, 2)) @ peaks + rng.normal(0, 1e-3, (40, width))
+    assert RobustPCA().fit(X).advice_ == []
+
+
+@pytest.mark.parametrize("method", ["rmvn", "fch", "ogk"])
+def test_the_advice_for_few_rows_lowers_the_false_flags(method):
+    samples = [tables.normal(seed, 40, 5) for seed in range(5)]
+    fits = [RobustPCA(method=method, scale=True).fit(X) for X in samples]
+    assert all('method "auto"' in fit.advice_[0] for fit in fits)
+    advised = [RobustPCA(scale=True).fit(X) for X in samples]
+    assert not any(fit.advice_ for fit in advised)
+    assert sum(fit.outliers_.sum() for fit in advised) < sum(fit.outliers_.sum() for fit in fits)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("method", ["auto", "classical"])
+def test_imputing_fills_only_the_missing_cells_and_the_spreads_are_the_datas(method, seed):
+    rng = np.random.default_rng(seed)
+    truth = (rng.normal(size=(2000, 1)) + rng.normal(0, 0.01, (2000, 3))) * [1, 10, 100]
+    model, X = RobustPCA(1, method).fit(truth), truth.copy()
+    X[::7, 1] = np.nan
+    filled = model.impute(X)
+    np.testing.assert_array_equal(filled[X == X], truth[X == X])
+    np.testing.assert_allclose(filled, truth, atol=0.6)
+    np.testing.assert_allclose(model.column_spread_, [1, 10, 100], rtol=0.1)
+    np.testing.assert_allclose(model.score_spread_**2, model.explained_variance_)
+    assert np.isnan(X[::7, 1]).all()
 
 
 def test_the_repr_sums_up_a_fit():

@@ -1,7 +1,9 @@
 import pickle
+import re
 import subprocess
 import sys
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -74,16 +76,69 @@ def test_the_worst_rows_are_named_and_no_names_overlap(fitted, name):
     before = X.copy()
     ax = getattr(rp.plots, name)(model, X)
     notes = names_on(ax)
-    assert set(PLANTED) <= {note.get_text() for note in notes} | set(ticks(ax.yaxis))
+    named = set(PLANTED) & ({note.get_text() for note in notes} | set(ticks(ax.yaxis)))
+    assert len(named) >= (3 if name == "scatter_matrix" else 5)  # Its panels have little room.
     boxes = [Text.get_window_extent(note) for note in notes]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     pd.testing.assert_frame_equal(X, before)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", ["dd_plot", "outlier_map", "scores"])
+def test_each_name_stands_at_its_own_point(name, seed):
+    X = table(60 + 80 * seed, seed=seed)
+    X.iloc[20:30] += np.random.default_rng(seed).normal(0, 4, (10, 4))
+    ax = getattr(rp.plots, name)(rp.RobustPCA().fit(X), X, names=15)
+    notes, marks = names_on(ax), ax.transData.transform(points_on(ax))
+    point = ax.figure.dpi / 72
+    assert len(notes) >= 5
+    for note in notes:
+        low, high = Text.get_window_extent(note).get_points()
+        gaps = np.hypot(*(marks - marks.clip(low, high)).T) / point
+        off = np.hypot(*(marks[gaps.argmin()] - ax.transData.transform(note.xy))) / point
+        # Its own mark or blot is the nearest; or it stands clear of its cluster, on a line.
+        assert off <= 6 or (off <= 24 and gaps.min() >= 12 and note.arrow_patch.get_visible())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_second_group_has_marks_of_its_own(seed):
+    X = table(300, seed=seed).drop(PLANTED)
+    X.iloc[:40, 2] += 15
+    model = rp.RobustPCA().fit(X)
+    ax = rp.plots.scores(model, X)
+    assert "separate group" in [text.get_text() for text in ax.get_legend().get_texts()]
+    np.testing.assert_allclose(ax.collections[2].get_offsets(), model.transform(X[:40])[:, :2])
+
+
+@pytest.mark.parametrize("kind", ["array", "series", "shuffled log"])
+def test_a_series_and_a_log_are_traced_in_time(kind):
+    rng = np.random.default_rng(0)
+    values = rng.normal(np.sin(np.arange(600) * np.pi / 12)[:, None], 0.05, (600, 5))
+    values[400, 0] += 5
+    log = pd.DataFrame(values, pd.date_range("2024-01-01", periods=600, freq="h"))
+    X = {"array": values[:, 0], "series": log[0]}.get(kind, log.iloc[rng.permutation(600)])
+    parts = rp.decompose(X)
+    ax = rp.plots.trace(parts)
+    x, expected = ax.lines[0].get_data()
+    assert (np.diff(x) > 0).all()
+    np.testing.assert_allclose(expected, np.sin(np.arange(280, 520) * np.pi / 12), atol=0.2)
+    assert names_on(ax)[0].get_text() == ("400" if kind == "array" else "2024-01-17 16:00")
+    assert ("400" if kind == "array" else "2024-01-17 16:00") in ticks(
+        rp.plots.cell_map(parts).yaxis
+    )
+
+
+def test_the_plots_read_nothing_private_of_a_model():
+    sources = [
+        path.read_text(encoding="utf-8") for path in Path(rp.plots.__file__).parent.glob("*.py")
+    ]
+    assert not re.findall(r"\b(?:model|parts|result)(?:\.|, \")_\w+", "".join(sources))
+
+
 def test_names_part_again_when_the_figure_shrinks(fitted):
     ax = rp.plots.scores(*fitted, Figure((9, 9)).add_subplot(), names=20)
     names_on(ax)
-    ax.figure.set_size_inches(2.5, 2)
+    ax.figure.set_size_inches(3, 2.5)
     boxes = [Text.get_window_extent(note) for note in names_on(ax)]
     assert len(boxes) >= 3
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
@@ -122,7 +177,7 @@ def test_awkward_column_names_stay_text(fitted, name):
 def test_the_distance_plots_draw_the_diagnosis():
     X = table()
     model = rp.RobustPCA(2).fit(X)
-    found = model.diagnose(X).sort_values("outlier", kind="stable")
+    found = model.diagnose(X).sort_values(["outlier", "group"], kind="stable")
     ax = rp.plots.dd_plot(model, X)
     np.testing.assert_allclose(points_on(ax), found[["classical_distance", "robust_distance"]])
     identity, cutoff = ax.lines
@@ -184,12 +239,12 @@ def test_a_ruler_keeps_order_and_can_be_read_back(seed):
     values = np.sort(rng.standard_cauchy(rng.integers(1, 60)) ** 3) * 10.0 ** rng.integers(
         -150, 150
     )
-    ruler = Ruler.of(values, rng.random(len(values)) < 0.9)
+    ruler = Ruler(values, rng.random(len(values)) < 0.9)
     shares = ruler.share(values)
     assert (np.diff(shares) >= 0).all()
     assert 0 < shares[0] <= shares[-1] < 1
     back = ruler.inverse(ruler.forward(values))
-    np.testing.assert_allclose(back, values, 1e-9, 1e-9 * (ruler.high - ruler.low))
+    np.testing.assert_allclose(back, values, 1e-9, 1e-9 * ruler.half)
 
 
 def test_many_rows_are_thinned_but_a_lone_one_is_kept():

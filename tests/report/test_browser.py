@@ -1,7 +1,10 @@
 """The pages in a real browser, opened as local files."""
 
 import csv
+import re
+import shlex
 import shutil
+from base64 import b64decode
 
 import numpy as np
 import pandas as pd
@@ -85,6 +88,36 @@ def test_the_users_text_stays_text(opened, results, command, file):
         cells = {cell for line in csv.reader(lines) for cell in line}
     assert "'" + FORMULA in cells
     assert FORMULA not in cells
+
+
+@pytest.mark.parametrize("command", ["table", "matrix"])
+def test_a_phone_shows_the_finding_first_and_lettering_that_can_be_read(opened, command):
+    page = opened(command)
+    page.set_viewport_size(PHONE)
+    first = page.locator(".lead li").first
+    assert FORMULA in first.inner_text()
+    assert first.bounding_box()["y"] + first.bounding_box()["height"] < PHONE["height"]
+    for picture in page.locator(".charts img").all():
+        drawing = b64decode(picture.get_attribute("src").partition(",")[2]).decode()
+        scale = picture.bounding_box()["width"] / float(re.search(r'width="(.*?)pt"', drawing)[1])
+        assert (
+            scale * min(map(float, re.findall(r"font(?:-size)?:[^;]*?([\d.]+)px", drawing))) >= 12
+        )
+        assert len(picture.get_attribute("alt").partition(": ")[2]) > 15
+
+
+@pytest.mark.parametrize("command", ["table", "matrix", "video"])
+def test_the_keyboard_copies_a_command_that_has_a_folder_of_its_own(opened, results, command):
+    page = opened(command)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.focus("#command")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.wait_for_function("document.activeElement.textContent == 'Copied'")
+    words = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    source = results / ("clip.npy" if command == "video" else "a&b.csv")
+    assert words[:3] == ["robustpca", command, str(source)]
+    assert words[-2] == "-o" and words[-1].endswith(f"{command}-repeat")
 
 
 def test_the_scrubber_moves_all_four_layers(opened):

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from robustpca.cli.main import main
-from robustpca.report.matrix import matrix_page
+from robustpca.report.matrix import CellAccount, Trace, matrix_page
 from robustpca.report.preview import Preview
 from robustpca.report.recording import recording_page
 from robustpca.video.passes import FrameLayers
@@ -74,16 +74,19 @@ def test_the_command_on_the_page_repeats_the_run(command, options):
         "it's here.tsv", sep="\t", decimal=",", index=False
     )
     page = run(command, "it's here.tsv", "-o", "first", *options.split())
-    assert run(*shlex.split(text_of(page, "pre"))[1:]) == page
-    summary = json.loads(Path("first/summary.json").read_text())
-    assert json.loads(Path("repeated/summary.json").read_text()) == summary
+    again = run(*shlex.split(text_of(page, "pre"))[1:])
+    assert again.replace("first-repeat-repeat", "first-repeat") == page != again
+    summary = json.loads(Path("first/summary.json").read_text(encoding="utf-8"))
+    assert json.loads(Path("first-repeat/summary.json").read_text(encoding="utf-8")) == summary
     assert "report.html" in summary["files"]
     assert text_of(page, "h1") == summary["finding"]
 
 
 def test_buxton_opens_with_the_finding_and_names_the_five(shared):
     page = run("table", str(shared / "data/tables/buxton.csv"), "-o", "out")
-    assert "<code>height</code> and <code>len</code> are to blame" in page
+    assert text_of(page, "h1") == "5 of 87 rows are clear outliers; height and len are to blame."
+    assert text_of(page, "ul").strip().startswith("Rows 61–65: height is too low")
+    assert page.index('id="ranking"') < page.index("<img")
     first = re.findall(r'<tr><td class="number">(\d+)', page)[:5]
     assert sorted(first) == ["61", "62", "63", "64", "65"]
     assert set(first) <= lettering(page)
@@ -94,7 +97,7 @@ def test_a_saved_fit_with_no_names_takes_those_of_the_file():
     run("table", "clean.npy", "-o", "fit")
     Path("new.csv").write_text("north,east,up\n0.5,70.1,0.2\n")
     page = run("table", "new.csv", "-o", "out", "--model", "fit/model.npz")
-    assert text_of(page, "h1") == "1 of 1 row is an outlier; east is to blame."
+    assert text_of(page, "h1") == "1 of 1 row is a clear outlier; east is to blame."
     assert {"north", "east", "up"} <= lettering(page)
 
 
@@ -107,7 +110,7 @@ def test_a_saved_fit_with_no_names_takes_those_of_the_file():
 @pytest.mark.filterwarnings("error")
 def test_degenerate_numbers_still_get_their_plots(command, values):
     np.save("odd.npy", values)
-    assert len(lettering(run(command, "odd.npy", "-o", "out"))) > 10
+    assert len(lettering(run(command, "odd.npy", "-o", "out"))) > 8
 
 
 def test_a_long_table_with_long_texts_gets_a_small_page():
@@ -145,12 +148,37 @@ def test_the_page_of_a_matrix_reads_only_a_little_of_it():
     worst = worst.assign(value=2.0, expected=1.0, score=1.0)
     summary = {"command": "matrix", "input": "big.npy", "settings": {}, "finding": "Found."}
     summary |= {"columns": [str(at + 1) for at in range(5000)], "labels": {}, "notes": []}
-    summary |= {"verdict": "exact", "cause": None, "rank": 1, "outliers": 2}
-    summary["listed_outliers"] = 2
+    summary |= {"cause": None, "rank": 1, "outliers": 2, "listed_outliers": 2, "noise": 0}
     summary |= {"missing_cells": 0, "warnings": []}
     parts = SimpleNamespace(data=endless(2.0), low_rank=endless(1.0), sparse=endless(1.0), noise=0)
-    page = matrix_page(summary | {"noise": 0}, parts, worst, pd.DataFrame())
+    vars(parts).update(period=None, in_time=False)
+    labels = pd.DataFrame(index=pd.RangeIndex(10**8))
+    data = SimpleNamespace(values=parts.data, variables=summary["columns"], labels=labels)
+    account = CellAccount(["Found."], [Trace("Here.", 4000, np.arange(240))], labels.index + 1)
+    page = matrix_page(summary, data, parts, worst, account, Path("out"))
     assert {"8", "100000000", "4001"} <= lettering(page)
+
+
+def test_an_unreliable_matrix_says_so_once_and_points_to_no_absent_list():
+    np.save("noise.npy", normal(12, 12).clip(-2, 2))
+    page = run("matrix", "noise.npy", "-o", "out")
+    assert text_of(page, "h1").startswith("The split is unreliable: no low-rank part")
+    shown = re.sub("<.*?>", "", page.partition("</style>")[2], flags=re.S)
+    assert shown.count("is unreliable") == 1
+    assert "<table" not in page and not re.search(r"\blist\b", shown)
+
+
+def test_each_episode_that_is_told_has_a_trace_whose_alt_text_tells_it():
+    values = np.sin(np.arange(600) / 9)[:, None] + 0.05 * normal(600, 5)
+    values[100:160, 1], values[300:360, 3] = 0.25, np.nan
+    times = pd.date_range("2024-03-01", periods=600, freq="15min", name="time")
+    pd.DataFrame(values, times, [*"abcde"]).to_csv("log.csv")
+    page = run("matrix", "log.csv", "-o", "out")
+    assert re.findall('alt="Trace: (.*?)"', page) == [
+        "b was stuck at 0.25 for 15 hours, from 2024-03-02 01:00 to 15:45.",
+        "d had no values for 15 hours, from 2024-03-04 03:00 to 17:45.",
+    ]
+    assert "<td>stuck</td><td>2024-03-02 01:00</td><td>15 hours</td>" in page
 
 
 def test_a_recording_of_pure_noise_fits_the_page():

@@ -19,11 +19,29 @@ from robustpca.rows.tuning import USUAL_LEVEL
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RobustCovariance:
-    """Arrays or, if X was a DataFrame, pandas objects with its labels."""
+    """What `robust_covariance` returns: arrays or, for a DataFrame, pandas objects with its labels.
+
+    Attributes
+    ----------
+    location
+        The centre: a value for each column.
+    covariance
+        Columns × columns.
+    support
+        True for the rows that the estimate comes from.
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> X[:20] += 50
+    >>> rp.robust_covariance(X).support[18:22]
+    array([False, False,  True,  True])
+    """
 
     location: Any
     covariance: Any
-    support: Any  # True for the rows that the estimate comes from.
+    support: Any
 
     def __repr__(self) -> str:
         rows = f"{np.count_nonzero(self.support)} of {len(self.support)} rows"
@@ -35,7 +53,29 @@ def robust_covariance(
 ) -> RobustCovariance:
     """Estimate the centre and the covariance of X's rows, some of which may be outliers.
 
-    `method` is one of `RobustPCA`'s. "auto" also takes ties, missing cells and few rows.
+    Parameters
+    ----------
+    X : array or DataFrame of shape (rows, columns)
+        At most 1,000 columns.
+    method : str
+        One of `RobustPCA`'s. "auto" also takes ties, missing cells and few rows.
+    random_state : int, generator or None
+        Picks the sample of a large table, and seeds "mcd".
+    n_jobs : int or None
+        The most threads to use; None takes every core.
+
+    Returns
+    -------
+    RobustCovariance
+        With `location`, `covariance` and `support`.
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> X[:20] += 50
+    >>> rp.robust_covariance(X).covariance.diagonal().round()
+    array([1., 1.])
     """
     with limit_threads(n_jobs), naming_columns(X):
         table = open_table(X, method)

@@ -1,9 +1,8 @@
 """The steps of `robustpca matrix`: solve, write, describe."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import click
 import numpy as np
 import pandas as pd
 
@@ -12,9 +11,12 @@ from robustpca.api.decomposition import Decomposition
 from robustpca.api.destinations import MOST_LISTED
 from robustpca.base.blocks import working_dtype
 from robustpca.base.types import Array, Progress
-from robustpca.cli.tabular import counted, input_lines, numbered_frame, with_labels
+from robustpca.cli.tabular import numbered_frame, told, with_labels
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
 from robustpca.io.tables.on_disk import NpyRows
+
+if TYPE_CHECKING:
+    from robustpca.report.matrix import CellAccount
 
 PARTS = ("low_rank", "sparse", "repaired")
 
@@ -39,8 +41,21 @@ def file_names(source: Path) -> list[str]:
     return [*(part + output_suffix(source) for part in PARTS), "anomalies.csv", "episodes.csv"]
 
 
+def times_of(data: Table) -> pd.Index | None:
+    """When each row was taken. One whose time is blank lies between its neighbours."""
+    times = data.time_index()
+    if times is None:
+        return None
+    filled = pd.Index(pd.Series(times).interpolate(limit_direction="both"))
+    if isinstance(times, pd.DatetimeIndex):
+        return filled.rename(None)
+    numbers = data.labels.apply(pd.to_numeric, errors="coerce").astype(float)
+    return filled.rename(numbers.eq(times.to_numpy(), axis=0).sum().idxmax())
+
+
 def split_into(
     data: Table,
+    times: pd.Index | None,
     settings: dict[str, Any],
     n_jobs: int | None,
     folder: Path,
@@ -57,27 +72,33 @@ def split_into(
             for part, path in paths.items()
         }
         return rp.decompose(source, **settings, out=out, n_jobs=n_jobs)
-    parts = rp.decompose(numbered_frame(data), **settings, times=data.time_index(), n_jobs=n_jobs)
+    parts = rp.decompose(numbered_frame(data), **settings, times=times, n_jobs=n_jobs)
     for part, path in paths.items():
         write_like(data, getattr(parts, part).to_numpy(), path)
     return parts
 
 
-def write_lists(data: Table, parts: Decomposition, folder: Path) -> pd.DataFrame:
-    """Write the anomalies and the episodes. Return the first, with positions from 0."""
+def write_lists(
+    data: Table, times: pd.Index | None, parts: Decomposition, folder: Path
+) -> tuple[pd.DataFrame, "CellAccount"]:
+    """Write the anomalies and the episodes. Return the first, by position from 0, and the words."""
+    # Imported late: a refusal need not wait for matplotlib.
+    from robustpca.cli import cell_findings, log_findings
+
     found = pd.DataFrame(parts.worst_cells(MOST_LISTED)._asdict(), copy=False)
     found.columns = ["row", "column", "value", "expected", "score"]
     names = pd.Categorical.from_codes(found["column"], data.variables)
     findings = found.drop(columns="row").assign(column=names)
     write_csv(with_labels(data, found["row"].to_numpy(np.intp), findings), folder / "anomalies.csv")
-    if parts.in_time:
-        write_csv(episodes_of(data, parts), folder / "episodes.csv")
-    return found
+    if not parts.in_time:
+        return found, cell_findings.account_of(data, parts, found)
+    write_csv(episodes := episodes_of(parts, times), folder / "episodes.csv")
+    return found, log_findings.account_of(data, parts, episodes, times)
 
 
-def episodes_of(data: Table, parts: Decomposition) -> pd.DataFrame:
+def episodes_of(parts: Decomposition, times: pd.Index | None) -> pd.DataFrame:
     """The episodes, from time to time if the file has a time axis, and from row to row."""
-    episodes, times = parts.episodes(), data.time_index()
+    episodes = parts.episodes()
     rows = {"first_row": episodes["start"], "last_row": episodes["end"]}
     if times is not None:
         episodes = episodes.assign(
@@ -86,14 +107,16 @@ def episodes_of(data: Table, parts: Decomposition) -> pd.DataFrame:
     return episodes.assign(**rows)
 
 
-def describe(data: Table, parts: Decomposition, found: pd.DataFrame) -> dict[str, Any]:
+def describe(
+    data: Table, parts: Decomposition, found: pd.DataFrame, account: "CellAccount"
+) -> dict[str, Any]:
     """The findings, for summary.json."""
     worst = None
     for row, column, value, expected, _ in found.head(1).itertuples(index=False):
         name = data.variables[column]
         worst = {"row": row + 1, "column": name, "value": value, "expected": expected}
     return {
-        "finding": _finding(parts, data.values.size),
+        **told(account.sentences),
         "verdict": parts.verdict,
         "cause": parts.cause,
         "rank": parts.rank,
@@ -102,40 +125,12 @@ def describe(data: Table, parts: Decomposition, found: pd.DataFrame) -> dict[str
         "outliers": parts.n_outliers,
         "listed_outliers": len(found),
         "outlying_rows": (np.flatnonzero(parts.outlying_rows)[:MOST_LISTED] + 1).tolist(),
+        "episodes": account.episode_count,
         "worst": worst,
     }
 
 
-def report_page(
-    data: Table, parts: Decomposition, found: pd.DataFrame, summary: dict[str, Any]
-) -> str:
-    # Imported late: a refusal need not wait for matplotlib.
-    from robustpca.report.matrix import matrix_page
-
-    return matrix_page(summary, parts, found, data.labels)
-
-
-def _finding(found: Decomposition, size: int) -> str:
-    count, cells = found.n_outliers, counted(size, "cell")
-    bad = f"{count:,} of {cells} {'is an outlier' if count == 1 else 'are outliers'}"
-    bad = bad if count else f"No outliers among {cells}"
-    if found.cause:
-        return f"The split is unreliable: {found.cause.rstrip('.')}. {bad} at rank {found.rank}."
-    fit = "exactly" if found.verdict == "exact" else f"with noise of {found.noise:.3g}"
-    return f"{bad}; {'the rest' if count else 'the matrix'} has rank {found.rank}, {fit}."
-
-
-def summary_lines(summary: dict[str, Any], files: list[str], folder: Path) -> list[str]:
-    lines = [summary["finding"]]
-    if worst := summary["worst"]:
-        lines.append(
-            f"The worst is row {worst['row']}, column {worst['column']}: "
-            f"{worst['value']:.7g}, where {worst['expected']:.7g} was expected."
-        )
-    if (listed := summary["listed_outliers"]) < summary["outliers"]:
-        lines.append(f"anomalies.csv lists the worst {listed:,}; the sparse part holds all.")
-    return [
-        *lines,
-        *input_lines(summary),
-        f"Wrote {', '.join(files)} and report.html to {click.format_filename(folder)}.",
-    ]
+def remarks(summary: dict[str, Any]) -> list[str]:
+    listed = summary["listed_outliers"]
+    cropped = f"anomalies.csv lists the worst {listed:,}; the sparse part holds all."
+    return [cropped] if listed < summary["outliers"] else []

@@ -57,7 +57,7 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
     from robustpca.cli import bad_cells
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
-    from robustpca.cli.tabular import describe_input
+    from robustpca.cli.tabular import describe_input, print_summary
     from robustpca.io.tables import ReadOptions, read_table
 
     settings = {name: given.pop(name) for name in _OF_THE_SOLVER}
@@ -68,18 +68,20 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
             report("reading", 0, None)
             data = read_table(source, reading)
             report("analysing", 0, None)
-            parts = bad_cells.split_into(data, settings, n_jobs, scratch, files, report)
+            times = bad_cells.times_of(data)
+            parts = bad_cells.split_into(data, times, settings, n_jobs, scratch, files, report)
             report("writing", 0, None)
-            found = bad_cells.write_lists(data, parts, scratch)
+            found, account = bad_cells.write_lists(data, times, parts, scratch)
         summary = {
             "command": "matrix",
             **describe_input(source, data, parts.n_missing),
-            **bad_cells.describe(data, parts, found),
+            **bad_cells.describe(data, parts, found, account),
             "settings": settings | asdict(reading),
             "warnings": warnings,
         }
-        (scratch / REPORT).write_text(
-            bad_cells.report_page(data, parts, found, summary), encoding="utf-8"
-        )
+        from robustpca.report.matrix import matrix_page
+
+        page = matrix_page(summary, data, parts, found, account, output)
+        (scratch / REPORT).write_text(page, encoding="utf-8")
         write_summary(scratch, summary)
-    click.echo("\n".join(bad_cells.summary_lines(summary, files[: 4 + parts.in_time], output)))
+    print_summary(summary, bad_cells.remarks(summary), files[: 4 + parts.in_time], output)

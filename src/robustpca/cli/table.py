@@ -73,7 +73,7 @@ def table(
     from robustpca.cli import bad_rows
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
-    from robustpca.cli.tabular import describe_input, missing_cells
+    from robustpca.cli.tabular import describe_input, missing_cells, print_summary
     from robustpca.io.tables import ReadOptions, read_table
 
     settings = {name: given.pop(name) for name in _OF_THE_FIT}
@@ -90,17 +90,23 @@ def table(
             found = bad_rows.solve(data, saved, settings, n_jobs)
             report("writing", 0, None)
             bad_rows.write(data, found, scratch)
+            # Imported late: a refusal need not wait for matplotlib.
+            from robustpca.cli.row_findings import account_of
+            from robustpca.report.table import table_page
+
+            account = account_of(data, found.model, found.diagnosis)
         settings = {"model": click.format_filename(model)} if model else settings
         summary = {
             "command": "table",
             **describe_input(source, data, missing_cells(data)),
-            **bad_rows.describe(data, found),
+            **bad_rows.describe(found, account),
             "settings": settings | asdict(reading),
             "warnings": warnings,
         }
-        (scratch / REPORT).write_text(bad_rows.report_page(data, found, summary), encoding="utf-8")
+        page = table_page(summary, data, found.model, found.diagnosis, account, output)
+        (scratch / REPORT).write_text(page, encoding="utf-8")
         write_summary(scratch, summary)
-    click.echo("\n".join(bad_rows.summary_lines(summary, output)))
+    print_summary(summary, bad_rows.remarks(summary), bad_rows.FILES, output)
 
 
 def _with_names(fit: Any) -> Any:

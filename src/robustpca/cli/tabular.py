@@ -1,5 +1,7 @@
 """What `table` and `matrix` both do with a table, and say about it."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from robustpca.base.types import Indices
 from robustpca.io.tables import Table
 from robustpca.io.tables.names import distinct
 from robustpca.io.tables.table import some
+from robustpca.report.page import plain
 
 
 def numbered_frame(data: Table) -> pd.DataFrame:
@@ -56,4 +59,24 @@ def input_lines(summary: dict[str, Any]) -> list[str]:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def told(sentences: list[str]) -> dict[str, Any]:
+    """The findings in words, for summary.json."""
+    return {"finding": plain(sentences[0]), "details": [plain(text) for text in sentences[1:]]}
+
+
+def print_summary(
+    summary: dict[str, Any], remarks: list[str], files: Sequence[str], folder: Path
+) -> None:
+    lines = [
+        summary["finding"],
+        *(f"  {text}" for text in summary["details"]),
+        *input_lines(summary),
+        *remarks,
+        f"Wrote {', '.join(files)} and report.html to {click.format_filename(folder)}.",
+    ]
+    # A pipe on Windows may have no dash, nor the letters of the user's names.
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo("\n".join(lines).encode(encoding, "replace").decode(encoding))

@@ -48,6 +48,14 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     noise_ : the typical column's noise; 0 for an exact fit
     column_noise_ : each column's
     verdict_, cause_ : "exact", "noisy" or "unreliable", and the reason for the last
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.outer(np.arange(11.0, 31), np.arange(11, 26))
+    >>> X[2, 3] += 500
+    >>> rp.R2PCA().fit(X)
+    R2PCA() <rank 1 in 15 columns, exact>
     """
 
     _required = (*Saveable._required, "singular_values_", "noise_", "verdict_", "cause_")
@@ -65,7 +73,27 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the components. A memory map, or a Zarr, HDF5 or Dask array, is read in blocks."""
+        """Find the components. A memory map, or a Zarr, HDF5 or Dask array, is read in blocks.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+            NaN is a missing cell. It is never changed.
+        y : ignored
+
+        Returns
+        -------
+        R2PCA
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.outer(np.arange(11.0, 31), np.arange(11, 26))
+        >>> X[2, 3] += 500
+        >>> rp.R2PCA().fit(X).components_.shape
+        (1, 15)
+        """
         matrix = as_matrix(X)
         blocks, labels = open_blocks(matrix), labels_of(X)
         rank, noise = self.n_components, self.noise
@@ -88,7 +116,26 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         return self
 
     def transform(self, X: Any) -> Floats:
-        """Each row's scores, from its clean cells alone; NaN for a row with no values."""
+        """Each row's scores, from its clean cells alone; NaN for a row with no values.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        array of shape (rows, n_components_)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.outer(np.arange(11.0, 31), np.arange(11, 26))
+        >>> model, spoilt = rp.R2PCA().fit(X), X.copy()
+        >>> spoilt[2, 3] += 500
+        >>> np.allclose(model.transform(spoilt), model.transform(X))
+        True
+        """
         blocks, model = self._open(X)
         dtype = blocks.dtype
 
@@ -105,7 +152,26 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
             return np.concatenate(blocks.map_rows(lambda strip, _: scores_of(strip)))
 
     def inverse_transform(self, X: Any) -> Floats:
-        """The low-rank rows that have these scores."""
+        """The low-rank rows that have these scores.
+
+        Parameters
+        ----------
+        X : array of shape (rows, n_components_)
+            Scores, as from `transform`.
+
+        Returns
+        -------
+        array of shape (rows, n_features_in_)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.outer(np.arange(11.0, 31), np.arange(11, 26))
+        >>> X[2, 3] += 500
+        >>> model = rp.R2PCA().fit(X)
+        >>> model.inverse_transform(model.transform(X))[2, 2:5].round(6)
+        array([169., 182., 195.])
+        """
         check_is_fitted(self)
         if not is_dask(X):
             X = check_array(X, ensure_all_finite="allow-nan", ensure_min_features=0)
@@ -114,7 +180,28 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
             return X @ np.where(self._model.seen, self.components_, np.nan)
 
     def decompose(self, X: Any) -> Decomposition:
-        """Split rows, new or not, with the fitted components and noise."""
+        """Split rows, new or not, with the fitted components and noise.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        Decomposition
+            As from `robustpca.decompose`: `repaired`, `low_rank`, `sparse`, `outliers` and more.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.outer(np.arange(11.0, 31), np.arange(11, 26))
+        >>> new = 7.0 * np.arange(11, 26)[None]
+        >>> new[0, 4] += 900
+        >>> rp.R2PCA().fit(X).decompose(new).anomalies().round()
+           row  column   value  expected  score
+        0    0       4  1005.0     105.0  900.0
+        """
         blocks, model = self._open(X)
         destination = destination_for(X, blocks)
         with limit_threads(self.n_jobs), naming_cells(labels_of(X)):

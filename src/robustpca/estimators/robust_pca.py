@@ -37,7 +37,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     scale : bool
         Analyse the correlation matrix, not the covariance matrix.
     level : float
-        The share of clean normal rows that is flagged.
+        The share of clean rows that is flagged.
     random_state : int, generator or None
         Picks the sample that a large table's search runs on.
     n_jobs : int or None
@@ -49,12 +49,23 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     explained_variance_, explained_variance_ratio_ : arrays of shape (n_components_,)
     classical_explained_variance_ratio_ : the ratios that PCA of all rows gives
     mean_, scale_ : what is subtracted from each column, and what it is then divided by
+    column_spread_ : each column's robust standard deviation, in its own units
+    score_spread_ : the standard deviation along each component; tiny, where there is none
     support_ : bool for each training row: the subset that the PCA ran on
     outliers_ : bool for each training row: those that are flagged
     distance_cutoff_ : a row is flagged if its robust distance is greater
     score_cutoff_, orthogonal_cutoff_ : the lines of the outlier map
     column_labels_ : the columns' labels as text, if they are not all strings
-    advice_ : sentences on too few rows or unequal variances, where they apply
+    advice_ : sentences on a setting that would suit this table better, if there is one
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> X[7, 1] += 20
+    >>> model = rp.RobustPCA(n_components=2).fit(X)
+    >>> model.transform(X).shape, model.diagnose(X).blame[7]
+    ((100, 2), (1,))
     """
 
     _required = (
@@ -85,7 +96,26 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the clean rows of X and their components. `y` is ignored."""
+        """Find the clean rows of X and their components.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+            NaN is a missing cell. It is never changed.
+        y : ignored
+
+        Returns
+        -------
+        RobustPCA
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(100, 3))
+        >>> rp.RobustPCA(2).fit(X).components_.shape
+        (2, 3)
+        """
         if not isinstance(self.scale, bool | np.bool_):
             raise InputError(f"scale must be True or False, not {self.scale!r}")
         with limit_threads(self.n_jobs), naming_columns(X):
@@ -111,7 +141,24 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         return self
 
     def transform(self, X: Any) -> Floats:
-        """The rows' scores. A missing cell takes the value that the rest of its row suggests."""
+        """The rows' scores. A missing cell takes the value that the rest of its row suggests.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        array of shape (rows, n_components_)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> model = rp.RobustPCA().fit(np.random.default_rng(0).normal(size=(100, 3)))
+        >>> model.transform([[0.5, np.nan, 1]]).shape
+        (1, 3)
+        """
         check_is_fitted(self)
         robust, components = self._robust, self._components
         return self._by_row(
@@ -119,32 +166,167 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         )
 
     def inverse_transform(self, X: Any) -> Floats:
-        """The rows that have these scores, in the columns' own units."""
+        """The rows that have these scores, in the columns' own units.
+
+        Parameters
+        ----------
+        X : array of shape (rows, n_components_)
+            Scores, as from `transform`.
+
+        Returns
+        -------
+        array of shape (rows, n_features_in_)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> model = rp.RobustPCA().fit(np.random.default_rng(0).normal(size=(100, 3)))
+        >>> model.inverse_transform(model.transform([[1, 2, 3]])).round(6)
+        array([[1., 2., 3.]])
+        """
         check_is_fitted(self)
         scores = X if is_dask(X) else check_array(X)
         match_components(scores, self.n_components_)
         with limit_threads(self.n_jobs):
             return scores @ self.components_ * self.scale_ + self.mean_
 
+    def impute(self, X: Any) -> Floats:
+        """Give each missing cell the value that the rest of its row suggests.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        array of shape (rows, n_features_in_)
+            The other cells are as in X.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(100, 1)) * [1, 2]
+        >>> rp.RobustPCA().fit(X).impute([[1.5, np.nan]]).round(3)
+        array([[1.5, 3. ]])
+        """
+        check_is_fitted(self)
+        return self._by_row(X, self._robust.fill, self.n_features_in_, gaps=True)
+
     def score_samples(self, X: Any) -> Floats:
-        """Minus the robust distance: the lower, the more outlying."""
+        """Minus the robust distance: the lower, the more outlying.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        array of shape (rows,)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> model = rp.RobustPCA().fit(np.random.default_rng(0).normal(size=(100, 3)))
+        >>> model.score_samples([[0, 0, 0], [0, 20, 0]]) < -10
+        array([False,  True])
+        """
         check_is_fitted(self)
         return -self._by_row(X, self._robust.distances)
 
     def decision_function(self, X: Any) -> Floats:
-        """The cut-off less the robust distance: negative for an outlier."""
+        """The cut-off less the robust distance: negative for an outlier.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        array of shape (rows,)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> model = rp.RobustPCA().fit(np.random.default_rng(0).normal(size=(100, 3)))
+        >>> np.sign(model.decision_function([[0, 0, 0], [0, 20, 0]]))
+        array([ 1., -1.])
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> Array:
-        """1 for a row that fits, -1 for an outlier."""
+        """Flag the rows that lie past the cut-off.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        array of shape (rows,)
+            1 for a row that fits, and -1 for an outlier.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> model = rp.RobustPCA().fit(np.random.default_rng(0).normal(size=(100, 3)))
+        >>> model.predict([[0, 0, 0], [0, 20, 0]])
+        array([ 1, -1])
+        """
         return 1 - 2 * (self.decision_function(X) < 0)
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
-        """Fit, and return 1 for each row that fits and -1 for each outlier."""
+        """Fit, and flag the outliers among the same rows.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, columns)
+            NaN is a missing cell. It is never changed.
+        y : ignored
+
+        Returns
+        -------
+        array of shape (rows,)
+            1 for a row that fits, and -1 for an outlier.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(100, 3))
+        >>> X[1] += 20
+        >>> rp.RobustPCA().fit_predict(X)[:3]
+        array([ 1, -1,  1])
+        """
         return np.where(self.fit(X).outliers_, -1, 1)
 
     def diagnose(self, X: Any) -> pd.DataFrame:
-        """Each row's four distances, its flag, and the columns to blame, worst first."""
+        """Say how far out each row lies, and why.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. NaN is a missing cell.
+
+        Returns
+        -------
+        DataFrame
+            With X's index. `classical_distance`, `robust_distance`, `score_distance` and
+            `orthogonal_distance`; the flag `outlier`; `blame`, up to five columns, worst first;
+            `p_value`, the chance that a clean row lies this far out; and `group`, which is 0 or
+            the number of a separate cluster of outliers.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> model = rp.RobustPCA().fit(np.random.default_rng(0).normal(size=(100, 3)))
+        >>> model.diagnose([[0, 0, 0], [0, 20, 0]])[["outlier", "blame"]]
+           outlier blame
+        0    False    ()
+        1     True  (1,)
+        """
         check_is_fitted(self)
         robust, classical, components = self._robust, self._classical, self._components
 
@@ -180,6 +362,16 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         return -self.distance_cutoff_
 
     @property
+    def column_spread_(self) -> Floats:
+        """Each column's robust standard deviation, in its own units."""
+        return self._robust.columns.unit
+
+    @property
+    def score_spread_(self) -> Floats:
+        """The standard deviation along each component. It is never zero, so it can divide."""
+        return self._components.spreads
+
+    @property
     def _n_features_out(self) -> int:
         return self.n_components_
 
@@ -208,10 +400,12 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         method = self.method
         return work if method == "auto" else lambda rows: work(complete(rows, method))
 
-    def _by_row(self, X: Any, work: Callable[[Floats], Floats], width: int | None = None) -> Floats:
-        """`work`'s result for every row: a lazy one for a Dask array."""
+    def _by_row(
+        self, X: Any, work: Callable[[Floats], Floats], width: int | None = None, gaps: bool = False
+    ) -> Floats:
+        """`work`'s result for every row, lazy for a Dask array. `gaps` lets any method take NaN."""
         table: Any = self._new_table(X)
-        guarded = self._guarded(work)
+        guarded = work if gaps else self._guarded(work)
         if is_dask(X):
             return table.lazy_rows(lambda rows: (guarded(rows),), [(width, float)])[0]
         with limit_threads(self.n_jobs), naming_columns(X):

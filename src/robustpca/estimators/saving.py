@@ -25,7 +25,23 @@ class Saveable(BaseEstimator):
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the fitted model to one file, which `robustpca.load` reads.
 
-        A file that is already there is replaced only with `overwrite`.
+        Parameters
+        ----------
+        path : str or path
+        overwrite : bool
+            Whether to replace a file that is already there.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> rp.RobustPCA(1).fit(X).save("fit.npz")
+        >>> rp.load("fit.npz").n_components_
+        1
         """
         check_is_fitted(self)
         values, arrays = {}, {}

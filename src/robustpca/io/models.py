@@ -15,7 +15,25 @@ ESTIMATORS = ("R2PCA", "RobustPCA")
 
 
 def load(path: str | os.PathLike[str]) -> "R2PCA | RobustPCA":
-    """The model that `save` wrote to `path`. Reading it runs no code from the file."""
+    """The model that `save` wrote to `path`. Reading it runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    R2PCA or RobustPCA
+        Fitted, as it was saved.
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> rp.RobustPCA().fit(X).save("model.npz")
+    >>> rp.load("model.npz").predict([[0, 0], [0, 20]])
+    array([ 1, -1])
+    """
     header, arrays = read_archive(path)
     if header.get("estimator") not in ESTIMATORS:
         raise damaged(path)

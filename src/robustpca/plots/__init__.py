@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from robustpca.plots.cells import cell_map, trace
+    from robustpca.plots.cells import cell_map
     from robustpca.plots.columns import profiles, scatter_matrix
     from robustpca.plots.components import biplot, loadings, scores, scree
     from robustpca.plots.distances import dd_plot, outlier_map
     from robustpca.plots.recordings import activity, strip
+    from robustpca.plots.traces import trace
 
 __all__ = [
     "activity",
@@ -27,11 +28,12 @@ __all__ = [
 
 # Loaded on first use, so that a recording's report doesn't wait for matplotlib.
 _MODULES = {
-    "cells": ("cell_map", "trace"),
+    "cells": ("cell_map",),
     "columns": ("profiles", "scatter_matrix"),
     "components": ("biplot", "loadings", "scores", "scree"),
     "distances": ("dd_plot", "outlier_map"),
     "recordings": ("activity", "strip"),
+    "traces": ("trace",),
 }
 
 

@@ -12,17 +12,20 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 from pandas.api.types import is_hashable, is_list_like
 
+from robustpca.api.sources import labels_of
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
 from robustpca.plots.colours import INK, MUTED
 
-# In inches. At this size the lettering can still be read on a phone.
-SIZE = (4.8, 3.9)
+# In inches. Across a phone of 360 pixels, the lettering is then 12 pixels high.
+SIZE = (3.6, 3.3)
 SMALL = 9
 # For any text that holds a label: matplotlib would read `$x^$` as a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 # A date with its time fits.
 LONGEST_LABEL = 20
+# The year that pandas gives to a time of day with no date.
+NO_YEAR = 1900
 # About the pixels across a plot.
 _STRETCHES = 600
 # The labels that a message has room for.
@@ -47,7 +50,7 @@ class ShownAxes(Axes):
 def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
     """The caller's Axes, or those of a new figure."""
     if ax is None:
-        figure = ShownFigure(size, dpi=130, layout="constrained")
+        figure = ShownFigure(size, dpi=170, layout="constrained")
         FigureCanvasAgg(figure)
         ax = figure.add_subplot(axes_class=ShownAxes)
     elif not isinstance(ax, Axes):
@@ -59,19 +62,21 @@ def axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
 
 
 def legend(ax: Axes, handles: Sequence[Any] | None = None, drop: float = 32) -> None:
-    """One line, `drop` points below the plot, where it hides neither data nor a title."""
+    """`drop` points below the plot, where it hides neither data nor a title."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    fits = sum(len(str(handle.get_label())) + 4 for handle in handles) <= 40
     ax.legend(
         handles=handles,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=offset_copy(ax.transAxes, ax.get_figure(root=True), 0, -drop, "points"),
-        ncols=max(len(handles), 1),
+        ncols=max(len(handles), 1) if fits else 2,
         frameon=False,
         fontsize=SMALL,
         handlelength=1.4,
         handletextpad=0.4,
-        columnspacing=1.1,
+        columnspacing=0.9,
+        labelspacing=0.2,
         borderpad=0,
     )
 
@@ -79,7 +84,7 @@ def legend(ax: Axes, handles: Sequence[Any] | None = None, drop: float = 32) -> 
 def label_some(ax: Axes, labels: pd.Index) -> None:
     """Name as many of the positions along the x axis as have room."""
     longest = max(map(len, spelled(labels[evenly(len(labels), 8)])))
-    places = evenly(len(labels), max(36 // max(longest, 6), 2))
+    places = evenly(len(labels), max(36 // max(longest + 1, 8), 2))
     if len(places) < len(labels) and longest > 6:  # A long name at either end would stick out.
         places = evenly(len(labels), 2 * len(places) + 1)[1::2]
     ax.set_xticks(places, spelled(labels[places]), **PLAIN)
@@ -88,11 +93,14 @@ def label_some(ax: Axes, labels: pd.Index) -> None:
 def spelled(labels: pd.Index, longest: int = LONGEST_LABEL) -> list[str]:
     """Each label on one short line. A long one loses its middle, as names often differ at ends."""
     if isinstance(labels, pd.MultiIndex):
-        labels = pd.Index([", ".join(map(str, parts)) for parts in labels])
-    if isinstance(labels, pd.DatetimeIndex) and labels.equals(labels.floor("s")):
+        levels = (spelled(labels.get_level_values(at), 99) for at in range(labels.nlevels))
+        labels = pd.Index([" / ".join(parts) for parts in zip(*levels, strict=True)])
+    if isinstance(labels, pd.DatetimeIndex) and not labels.microsecond.any():
+        labels = labels.tz_localize(None)
         timed = not labels.equals(labels.normalize())
         clock = (" %H:%M" + ":%S" * bool(labels.second.any())) * timed
-        labels = labels.strftime(f"%Y-%m-%d{clock}")
+        day = "" if timed and (labels.year == NO_YEAR).all() else "%Y-%m-%d"
+        labels = labels.strftime((day + clock).strip())
     half = longest // 2
     texts = (str(label) for label in labels)
     short = (
@@ -107,10 +115,11 @@ def axis_titles(columns: pd.Index, longest: int) -> list[str]:
 
 
 def labels_or_positions(X: Any) -> tuple[pd.Index, pd.Index]:
-    if isinstance(X, pd.DataFrame):
-        return X.index, X.columns
-    height, width = np.shape(X)
-    return pd.RangeIndex(height), pd.RangeIndex(width)
+    height, width = (*np.shape(X), 1)[:2]
+    labels = labels_of(X)
+    return (
+        (labels.rows, labels.columns) if labels else (pd.RangeIndex(height), pd.RangeIndex(width))
+    )
 
 
 def positions(labels: pd.Index, chosen: Any, what: str) -> Indices:

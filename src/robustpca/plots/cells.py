@@ -11,20 +11,27 @@ from matplotlib.patches import Patch
 
 from robustpca.api.decomposition import Decomposition
 from robustpca.base.errors import InputError
-from robustpca.base.types import Flags, Floats, Indices
+from robustpca.base.types import Floats, Indices
 from robustpca.plots import canvas
 from robustpca.plots.canvas import PLAIN, SMALL, axes, evenly, legend, positions, spelled
 from robustpca.plots.colours import BLUE, BLUES, INK, MUTED, REDS, RULE, VERMILION, WASH
-from robustpca.plots.columns import column_spreads
-from robustpca.plots.excerpt import ROWS, Excerpt, cell_errors, worst_lines
-from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge, read_cells
-from robustpca.plots.naming import name_points
-from robustpca.plots.ruler import Ruler, drawable
+from robustpca.plots.excerpt import ROWS, Excerpt, excerpt_of, worst_lines
+from robustpca.plots.judged import (
+    blamed_cells,
+    check_fitted,
+    column_labels,
+    expected_values,
+    flags_rows,
+    judge,
+    read_cells,
+    worst_rows,
+)
+from robustpca.plots.ruler import drawable
 
 # The worst cells that choose what a cell map shows.
 WORST_CELLS = 500
-# The most cells of a map, the most lines that get a name, and the rows of a trace.
-MOST_CELLS, MOST_NAMED, TRACE_ROWS = 4_000_000, 35, 240
+# The most cells of a map, and the most rows that get a name.
+MOST_CELLS, MOST_NAMED = 4_000_000, 35
 
 
 def cell_map(
@@ -32,8 +39,24 @@ def cell_map(
 ) -> Axes:
     """Which cells are too high, too low or missing.
 
-    `result` is a decomposition, or a fitted model followed by X. Of a large matrix the worst rows
-    and columns are shown, unless `rows` and `columns` give labels, or slices of labels.
+    Parameters
+    ----------
+    result : Decomposition, or fitted RobustPCA or R2PCA
+    X : array or DataFrame
+        Only with a model.
+    ax : Axes or None
+    rows, columns : list or slice of labels, or None
+        By default all or, of a large matrix, the worst.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(60, 3))
+    >>> ax = rp.plots.cell_map(rp.RobustPCA().fit(X), X)
     """
     if isinstance(X, Axes) and ax is None:
         X, ax = None, X
@@ -47,67 +70,16 @@ def cell_map(
     return draw_cells(_of_parts(result.decompose(X), rows, columns), ax)
 
 
-def trace(parts: Any, column: Any = None, ax: Axes | None = None, *, rows: Any = None) -> Axes:
-    """One column's values beside its low-rank part: by default, around the worst cell."""
-    if not isinstance(parts, Decomposition):
-        raise InputError(f"trace needs the result of decompose, not a {type(parts).__name__}")
-    row_labels, labels = canvas.labels_or_positions(parts.sparse)
-    if column is None:
-        at = np.append(_worst_cells(parts)[1], 0)[:1]
-    else:
-        at = positions(labels, column, "column")[:1]
-    if rows is None:
-        worst = np.nan_to_num(np.abs(read_cells(parts.sparse, slice(None), at))).argmax()
-        shown = around(int(worst), len(row_labels))
-    else:
-        shown = positions(row_labels, rows, "rows")
-    pieces = (
-        read_cells(part, shown, at)[:, 0] for part in (parts.data, parts.low_rank, parts.outliers)
-    )
-    values, expected, flagged = pieces
-    return draw_trace(values, expected, flagged > 0, row_labels[shown], labels[at], ax)
-
-
-def around(row: int, height: int) -> Indices:
-    first = max(min(row - TRACE_ROWS // 2, height - TRACE_ROWS), 0)
-    return np.arange(first, min(first + TRACE_ROWS, height))
-
-
-def draw_trace(
-    values: Floats, expected: Floats, flagged: Flags, rows: pd.Index, column: pd.Index, ax: Any
-) -> Axes:
-    ax, places = axes(ax), np.arange(len(values))
-    values, expected = drawable(values), drawable(expected)
-    usual = np.append(~flagged, np.ones_like(flagged))
-    Ruler.of(np.append(values, expected), usual).apply(ax, "y")
-    ax.plot(places, expected, color=BLUE, linewidth=1.1, label="expected")
-    dots: dict[str, Any] = {"linestyle": "", "markeredgewidth": 0, "zorder": 3}
-    ax.plot(places[~flagged], values[~flagged], ".", color=INK, ms=4, label="value", **dots)
-    if flagged.any():
-        ends = expected[flagged], values[flagged]
-        ax.vlines(places[flagged], *ends, color=VERMILION, linewidth=0.6, alpha=0.6)
-        ax.plot(places[flagged], ends[1], "D", color=VERMILION, ms=5, label="outlier", **dots)
-    if (gaps := np.isnan(values)).any():
-        ax.plot(places[gaps], expected[gaps], "x", color=MUTED, ms=4, label="filled in")
-    errors = np.where(flagged, np.abs(values - expected), 0)
-    worst = canvas.largest(errors, min(NAMES // 2, int(flagged.sum())))
-    points = np.column_stack([places, values])
-    name_points(ax, points[worst], spelled(rows[worst]), points)
-    canvas.label_some(ax, rows)
-    ax.set_xlabel("Row" if rows.name is None else spelled(pd.Index([rows.name]))[0], **PLAIN)
-    ax.set_ylabel(canvas.axis_titles(column, 40)[0], **PLAIN)
-    legend(ax)
-    return ax
-
-
 def draw_cells(excerpt: Excerpt, ax: Axes | None = None) -> Axes:
     errors, (height, width) = excerpt.errors, excerpt.errors.shape
-    across = spelled(excerpt.columns[(named_columns := _named(np.abs(errors).max(axis=0)))], 16)
-    down = spelled(excerpt.rows[(named_rows := _named(np.abs(errors).max(axis=1)))])
+    named_rows = _named(np.abs(errors).max(axis=1), MOST_NAMED)
+    down = spelled(excerpt.rows[named_rows])
+    named_columns = _named(np.abs(errors).max(axis=0), 26 - 2 * max(map(len, down)) // 3)
+    across = spelled(excerpt.columns[named_columns], 16)
     longest = max(map(len, across))
-    upright = (longest + 1) * width > 48 - max(map(len, down))
-    tall = 1.1 + 0.16 * np.clip(height, 6, MOST_NAMED) + 0.07 * longest * upright
-    ax = axes(ax, (4.8, float(tall)))
+    upright = (longest + 1) * width > 42 - max(map(len, down))
+    tall = 1 + 0.15 * np.clip(height, 6, MOST_NAMED) + 0.07 * longest * upright
+    ax = axes(ax, (canvas.SIZE[0], float(tall)))
     ax.imshow(_colours(excerpt), aspect="auto", interpolation="none")
     if height <= 2 * MOST_NAMED and width <= 2 * MOST_NAMED:
         ax.hlines(np.arange(height) - 0.5, -0.5, width - 0.5, "white", linewidth=1)
@@ -119,7 +91,7 @@ def draw_cells(excerpt: Excerpt, ax: Axes | None = None) -> Axes:
     ax.xaxis.tick_top()
     ax.set_xticks(named_columns, across, rotation=90 * upright, **PLAIN)
     ax.set_yticks(named_rows, down, **PLAIN)
-    ax.tick_params(length=0, labelsize=SMALL - 0.5)
+    ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     sizes = zip((height, width), excerpt.whole, ("rows", "columns"), strict=True)
     parts = [f"{shown:,} of {count:,} {what}" for shown, count, what in sizes if shown < count]
@@ -144,21 +116,16 @@ def _colours(excerpt: Excerpt) -> Floats:
     return picture
 
 
-def _named(sizes: Floats) -> Indices:
+def _named(sizes: Floats, most: int) -> Indices:
     """The lines to name: all or, of many, the worst that leave room for one another."""
-    if len(sizes) <= MOST_NAMED:
+    if len(sizes) <= most:
         return np.arange(len(sizes))
     chosen: list[int] = []
     worst = canvas.largest(sizes, min(WORST_CELLS, int(np.sum(sizes > 0))))
     for at in [*worst, *evenly(len(sizes), 6)]:
-        if all(abs(at - other) >= len(sizes) / ROWS for other in chosen):
+        if all(abs(at - other) >= len(sizes) / min(most, ROWS) for other in chosen):
             chosen.append(at)
     return np.sort(chosen)
-
-
-def _worst_cells(parts: Decomposition) -> tuple[Indices, Indices]:
-    worst = parts.worst_cells(WORST_CELLS)
-    return worst.rows, worst.columns
 
 
 def _lines(
@@ -176,27 +143,22 @@ def _lines(
 
 def _of_parts(parts: Decomposition, rows: Any, columns: Any) -> Excerpt:
     labels = canvas.labels_or_positions(parts.sparse)
-    down, across = _lines(labels, worst_lines(parts.data, *_worst_cells(parts)), rows, columns)
-    errors = cell_errors(parts.sparse, down, across, parts.column_noise if parts.noise else None)
-    missing = np.isnan(read_cells(parts.data, down, across))
-    return Excerpt(errors, missing, labels[0][down], labels[1][across], parts.sparse.shape)
+    usual = worst_lines(parts.data, *parts.worst_cells(WORST_CELLS)[:2])
+    return excerpt_of(parts, *_lines(labels, usual, rows, columns), *labels)
 
 
 def _of_blame(model: Any, X: Any, rows: Any, columns: Any) -> Excerpt:
     """The blamed cells of outlying rows, against what the rest of each row suggests."""
-    judged, every = judge(model, X), np.arange(model.n_features_in_)
+    judged, names = judge(model, X), column_labels(model, X)
 
     def errors_in(chosen: Indices) -> Floats:
-        values = read_cells(X, chosen, every)
-        rest = values.copy()
-        outlying = np.flatnonzero(judged.flagged[chosen])
-        for row, blamed in zip(outlying, model._robust.blame(values[outlying]), strict=True):
-            rest[row, list(blamed)] = np.nan
-        return np.nan_to_num((values - model._robust.fill(rest)) / column_spreads(model))
+        values = read_cells(X, chosen, np.arange(len(names)))
+        expected = expected_values(model, values, blamed_cells(judged["blame"].iloc[chosen], names))
+        return np.nan_to_num((values - expected) / model.column_spread_)
 
-    worst = judged.worst(ROWS)
+    worst = worst_rows(judged, ROWS)
     in_rows, in_columns = np.nonzero(errors_in(worst))
-    labels = judged.labels, column_labels(model, X)
+    labels = judged.index, names
     down, across = _lines(labels, worst_lines(X, worst[in_rows], in_columns), rows, columns)
     errors, missing = errors_in(down)[:, across], np.isnan(read_cells(X, down, across))
     return Excerpt(errors, missing, labels[0][down], labels[1][across], np.shape(X), "not blamed")

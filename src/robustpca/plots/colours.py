@@ -6,3 +6,4 @@ INK, MUTED, RULE, WASH = "#1f2933", "#66717e", "#c3cad2", "#f0f2f5"
 # From pale to deep, for a density or the size of an error.
 BLUES = ("#9ccbea", BLUE, "#00304d")
 REDS = ("#f7b98a", VERMILION, "#7a2e00")
+GREENS = ("#8fd9c4", GREEN, "#004733")

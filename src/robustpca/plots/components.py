@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -12,8 +13,14 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
 from robustpca.plots.canvas import PLAIN, SIZE, axes, extremes, label_some, largest, legend, spelled
 from robustpca.plots.colours import BLUE, GREEN, INK, MUTED, ORANGE, RULE, SKY
-from robustpca.plots.far_out import FAR_OUT
-from robustpca.plots.judged import NAMES, Judged, check_fitted, column_labels, flags_rows, judge
+from robustpca.plots.judged import (
+    NAMES,
+    beyond_chance,
+    check_fitted,
+    column_labels,
+    flags_rows,
+    judge,
+)
 from robustpca.plots.naming import name_points
 from robustpca.plots.points import row_keys, scatter_rows
 from robustpca.plots.ruler import drawable
@@ -24,9 +31,22 @@ _STYLES = ((BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), (INK, ":"), (SKY, "-"))
 
 
 def scree(model: Any, ax: Axes | None = None) -> Axes:
-    """Each component's share of the variance, robust beside classical.
+    """Each component's share of the variance, robust beside classical; or its singular value.
 
-    For an R2PCA, which is not centred, the singular values of the low-rank part.
+    Parameters
+    ----------
+    model : fitted RobustPCA or R2PCA
+    ax : Axes or None
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(60, 3))
+    >>> ax = rp.plots.scree(rp.RobustPCA().fit(X))
     """
     check_fitted(model)
     ax = axes(ax)
@@ -42,7 +62,7 @@ def scree(model: Any, ax: Axes | None = None) -> Axes:
     else:
         values = model.singular_values_
         ax.plot(np.arange(len(values)) + 1, values, "o-", color=BLUE, label="robust")
-        ax.set(ylabel="Singular value of the low-rank part", xlim=(0.6, len(values) + 0.7))
+        ax.set(ylabel="Singular value", xlim=(0.6, len(values) + 0.7))
         if len(values) and 0 < 30 * values[-1] < values[0]:  # The first is often the mean.
             ax.set_yscale("log")
     if ax.get_yscale() == "linear":
@@ -62,16 +82,45 @@ def scores(
     outliers: bool = True,
     names: int = NAMES,
 ) -> Axes:
-    """The rows on two components, counted from 1; on one, against their position in X."""
+    """The rows on two components; on one, against their position in X.
+
+    Parameters
+    ----------
+    model : fitted RobustPCA or R2PCA
+    X : array or DataFrame
+    ax : Axes or None
+    components : pair of int or None
+        Counted from 1, as in PC1.
+    outliers : bool
+        False leaves the flagged rows out.
+    names : int
+        How many of the worst outliers to name.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(60, 3))
+    >>> ax = rp.plots.scores(rp.RobustPCA().fit(X), X, components=(1, 3))
+    """
     rows, chosen = judge(model, X), _chosen(model, components, 2, 2)
     return _draw_scores(model, X, ax, rows, chosen, outliers, names)
 
 
 def _draw_scores(
-    model: Any, X: Any, ax: Axes | None, rows: Judged, chosen: list[int], outliers: bool, names: int
+    model: Any,
+    X: Any,
+    ax: Axes | None,
+    rows: pd.DataFrame,
+    chosen: list[int],
+    outliers: bool,
+    names: int,
 ) -> Axes:
     found = drawable(model.transform(X)[:, chosen])
-    found[np.isnan(rows.distances)] = np.nan
+    found[rows["robust_distance"].isna()] = np.nan
     titles = [_title(model, at) for at in chosen]
     if len(chosen) == 1:
         found, titles = (
@@ -79,17 +128,17 @@ def _draw_scores(
             ["Position, from 0", *titles],
         )
     if not outliers:
-        found, rows = found[~rows.flagged], rows.only(~rows.flagged)
+        found, rows = found[~rows["outlier"]], rows[~rows["outlier"]]
     ax = axes(ax)
     # A component with no variance must not magnify rounding errors.
     in_view = [[0.0], [0.0]]
     if flags_rows(model):
-        in_view[-len(chosen) :] = [[-size, size] for size in model._components.spreads[chosen]]
+        in_view[-len(chosen) :] = [[-size, size] for size in model.score_spread_[chosen]]
     scatter_rows(ax, rows, found[:, 0], found[:, 1], names, *in_view)
     ax.axhline(0, color=RULE, linewidth=0.7, zorder=1)
     ax.axvline(0, color=RULE, linewidth=0.7, zorder=1)
     ax.set(xlabel=titles[0], ylabel=titles[1])
-    if rows.flagged.any():
+    if rows["outlier"].any():
         legend(ax, row_keys(rows))
     return ax
 
@@ -97,14 +146,32 @@ def _draw_scores(
 def loadings(
     model: Any, ax: Axes | None = None, *, components: Sequence[int] | None = None
 ) -> Axes:
-    """Each column's weight in the first three components: bars or, for many columns, curves."""
+    """Each column's weight in the components: bars or, for many columns, curves.
+
+    Parameters
+    ----------
+    model : fitted RobustPCA or R2PCA
+    ax : Axes or None
+    components : list of int or None
+        Up to five, counted from 1. By default the first three.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(60, 3))
+    >>> ax = rp.plots.loadings(rp.RobustPCA().fit(X))
+    """
     check_fitted(model)
     # The direction of a component with no variance is arbitrary.
     varying = int(np.sum(model.explained_variance_ratio_ > 1e-12)) if flags_rows(model) else 3
     chosen = _chosen(model, components, min(max(varying, 1), 3), len(_STYLES))
     labels = column_labels(model)
     places, as_bars = np.arange(len(labels)), len(labels) <= MOST_BARS
-    ax = axes(ax, (SIZE[0], max(SIZE[1], 1 + 0.24 * len(labels) * as_bars)))
+    ax = axes(ax, (SIZE[0], max(SIZE[1], 1 + 0.2 * len(labels) * as_bars)))
     thickness = 0.8 / len(chosen)
     for turn, (at, (colour, dashes)) in enumerate(zip(chosen, _STYLES, strict=False)):
         weights = model.components_[at]
@@ -117,7 +184,7 @@ def loadings(
             )
     if as_bars:
         ax.axvline(0, color=MUTED, linewidth=0.8)
-        ax.set_yticks(places, spelled(labels), **PLAIN)
+        ax.set_yticks(places, spelled(labels, 16), **PLAIN)
         ax.set(xlabel="Loading", ylim=(len(labels) - 0.4, -0.6))
     else:
         ax.axhline(0, color=RULE, linewidth=0.7, zorder=1)
@@ -136,20 +203,38 @@ def biplot(
     outliers: bool = True,
     names: int = NAMES,
 ) -> Axes:
-    """The scores, with an arrow for each of the columns that load most on the two components."""
+    """The scores, with an arrow for each of the columns that load most on the two components.
+
+    Parameters
+    ----------
+    model : fitted RobustPCA or R2PCA
+    X : array or DataFrame
+    ax : Axes or None
+    components, outliers, names
+        As for `scores`, but outliers that chance explains get no name.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np, robustpca as rp
+    >>> X = np.random.default_rng(0).normal(size=(60, 3))
+    >>> ax = rp.plots.biplot(rp.RobustPCA().fit(X), X)
+    """
     check_fitted(model)
     chosen = _chosen(model, components, 2, 2)
     if len(chosen) < 2:
         raise InputError("a biplot needs two components; for one, use scores and loadings")
     rows = judge(model, X)
     # Rows near the cut-off lie in the cloud, where the arrows and their names need the room.
-    far = sum(rows.distances[at] >= FAR_OUT * model.distance_cutoff_ for at in rows.worst(names))
-    ax = _draw_scores(model, X, ax, rows, chosen, outliers, far)
+    ax = _draw_scores(model, X, ax, rows, chosen, outliers, min(names, beyond_chance(rows).sum()))
     weights = model.components_[chosen].T
     shown = _arrows(weights)
     # As in Gabriel's biplot, each axis stretches its loadings by the spread of its scores.
     if flags_rows(model):
-        tips = weights[shown] * model._components.spreads[chosen]
+        tips = weights[shown] * model.score_spread_[chosen]
         tips *= 3 / np.hypot(*weights[shown[0]])
     else:
         tips = weights[shown] * np.abs([ax.get_xlim(), ax.get_ylim()]).max(axis=1)
@@ -159,8 +244,7 @@ def biplot(
     for tip in tips:
         arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", tip, (0, 0), arrowprops=arrow, zorder=5).set_in_layout(False)
-    shafts = (tips * np.linspace(0.2, 0.9, 6)[:, None, None]).reshape(-1, 2)
-    name_points(ax, tips, spelled(column_labels(model, X)[shown]), shafts, weight="bold")
+    name_points(ax, tips, spelled(column_labels(model, X)[shown], 14), weight="bold")
     return ax
 
 

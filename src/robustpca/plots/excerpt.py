@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.plots.canvas import evenly, largest
+from robustpca.cells.worst import score_weights
+from robustpca.plots.canvas import evenly, labels_or_positions, largest
 from robustpca.plots.judged import read_cells
 
 # As many rows and columns as can each be named.
@@ -30,7 +31,7 @@ class Excerpt:
 
 def worst_lines(data: Any, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
     """The rows and columns to show, given those of the worst cells, worst first."""
-    height, width = np.shape(data)
+    height, width = map(len, labels_or_positions(data))
     rows = rows[np.isin(columns, pd.unique(columns)[:COLUMNS])] if len(columns) else rows
     columns = _filled(columns, width, COLUMNS)
     sought = evenly(height, min(_SOUGHT, max(_SOUGHT_CELLS // width, 1)))
@@ -41,12 +42,13 @@ def worst_lines(data: Any, rows: Indices, columns: Indices) -> tuple[Indices, In
     return _filled(np.concatenate([rows[:ahead], gappy, rows[ahead:]]), height, ROWS), columns
 
 
-def cell_errors(sparse: Any, rows: Indices, columns: Indices, noise: Floats | None) -> Floats:
-    """The errors, in deviations of each column's noise where there is any."""
-    errors = np.nan_to_num(read_cells(sparse, rows, columns))
-    if noise is None or not (noise > 0).any():
-        return errors
-    return errors / np.fmax(noise[columns], noise[noise > 0].min())
+def excerpt_of(parts: Any, rows: Indices, columns: Indices, *labels: pd.Index) -> Excerpt:
+    """Of a decomposition. Its errors are in deviations of each column's noise, if there is any."""
+    errors = np.nan_to_num(read_cells(parts.sparse, rows, columns))
+    if parts.noise:
+        errors *= np.asarray(score_weights(parts.column_noise))[columns]
+    missing, (down, across) = np.isnan(read_cells(parts.data, rows, columns)), labels
+    return Excerpt(errors, missing, down[rows], across[columns], (len(down), len(across)))
 
 
 def _filled(wanted: Indices, count: int, most: int) -> Indices:

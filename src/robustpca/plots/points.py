@@ -4,28 +4,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 
-from robustpca.base.types import Flags, Floats, Indices
+from robustpca.base.types import Floats, Indices
 from robustpca.plots.canvas import spelled
-from robustpca.plots.colours import BLUE, BLUES, REDS, VERMILION
-from robustpca.plots.judged import Judged
+from robustpca.plots.colours import BLUE, BLUES, GREEN, GREENS, REDS, VERMILION
+from robustpca.plots.judged import worst_rows
 from robustpca.plots.naming import name_points
-from robustpca.plots.ruler import Ruler
+from robustpca.plots.ruler import Ruler, drawable
 
 # Past this many points of a kind, one stands for all in its cell of a grid, and is deeper for more.
 MOST_POINTS = 1500
 # The grid's side: its cells are a little smaller than a mark.
 GRID = 130
 # Shape tells the kinds apart as well as colour.
-_KINDS = (("regular", "o", BLUE, BLUES), ("outlier", "D", VERMILION, REDS))
+_KINDS = (
+    ("regular", "o", BLUE, BLUES),
+    ("outlier", "D", VERMILION, REDS),
+    ("separate group", "s", GREEN, GREENS),
+)
 
 
 def scatter_rows(
     ax: Axes,
-    rows: Judged,
+    rows: pd.DataFrame,
     x: Floats,
     y: Floats,
     names: int,
@@ -33,14 +38,19 @@ def scatter_rows(
     also_y: Sequence[float] = (),
 ) -> tuple[Ruler, Ruler]:
     """Set both axes, draw the rows, and name the worst. `also_*` are values to keep in view."""
-    across, up = Ruler.of(x, ~rows.flagged, also_x), Ruler.of(y, ~rows.flagged, also_y)
+    kinds, x, y = kinds_of(rows), drawable(x), drawable(y)
+    across, up = Ruler(x, kinds == 0, also_x), Ruler(y, kinds == 0, also_y)
     across.apply(ax, "x")
     up.apply(ax, "y")
     points = np.column_stack([x, y])
-    worst, cells = rows.worst(names), grid_cells(across.share(x), up.share(y), GRID)
-    marks = draw_points(ax, points, cells, rows.flagged, worst)
-    name_points(ax, points[worst], spelled(rows.labels[worst]), marks)
+    worst, cells = worst_rows(rows, names), grid_cells(across.share(x), up.share(y), GRID)
+    marks = draw_points(ax, points, cells, kinds, worst)
+    name_points(ax, points[worst], spelled(rows.index[worst]), marks)
     return across, up
+
+
+def kinds_of(rows: pd.DataFrame) -> Indices:
+    return rows["outlier"].to_numpy(np.intp) + (rows["group"].to_numpy() > 0)
 
 
 def grid_cells(across: Floats, up: Floats, side: int) -> Indices:
@@ -50,13 +60,13 @@ def grid_cells(across: Floats, up: Floats, side: int) -> Indices:
 
 
 def draw_points(
-    ax: Axes, points: Floats, cells: Indices, flagged: Flags, worst: Indices, size: float = 18
+    ax: Axes, points: Floats, cells: Indices, kinds: Indices, worst: Indices, size: float = 14
 ) -> Floats:
     """Draw regular rows and outliers, and return the points that were drawn."""
     # So many outliers would hide the regular rows, so all but the worst go behind them.
-    drawn, crowded = [], np.count_nonzero(flagged) > MOST_POINTS / 10
+    drawn, crowded = [], np.count_nonzero(kinds) > MOST_POINTS / 10
     for outlying, (_, marker, colour, shades) in enumerate(_KINDS):
-        chosen = np.flatnonzero((flagged == outlying) & (cells >= 0))
+        chosen = np.flatnonzero((kinds == outlying) & (cells >= 0))
         style: dict[str, Any] = {"color": colour, "s": size, "alpha": 0.9 if outlying else 0.6}
         if len(chosen) > MOST_POINTS:
             counts = np.bincount(cells[chosen])
@@ -72,16 +82,18 @@ def draw_points(
         style["zorder"] = 2.5 if outlying and crowded else 3
         ax.scatter(*points[chosen].T, marker=marker, linewidths=0, **style)
         drawn.append(points[chosen])
-    if crowded:
-        style = {"marker": "D", "color": VERMILION, "edgecolors": "white", "linewidths": 0.5}
-        ax.scatter(points[worst, 0], points[worst, 1], size, zorder=3, **style)
+        if outlying and crowded:
+            x, y = points[worst[kinds[worst] == outlying]].T
+            ax.scatter(
+                x, y, s=size, color=colour, marker=marker, edgecolors="white", lw=0.5, zorder=3
+            )
     return np.concatenate(drawn)
 
 
-def row_keys(rows: Judged) -> list[Line2D]:
+def row_keys(rows: pd.DataFrame) -> list[Line2D]:
     """Legend entries for the kinds of row that occur."""
     return [
         Line2D([], [], linestyle="", marker=marker, color=colour, markersize=4.5, label=name)
         for outlying, (name, marker, colour, _) in enumerate(_KINDS)
-        if (rows.flagged == outlying).any()
+        if outlying in kinds_of(rows)
     ]

@@ -1,32 +1,46 @@
 """Call a table's rows what the user calls them."""
 
+from itertools import combinations
+
+import numpy as np
 import pandas as pd
 
 from robustpca.base.types import Indices
-from robustpca.report.page import cut
+from robustpca.io.tables import Table
+from robustpca.io.tables.dates import find_dates
+from robustpca.plots.canvas import spelled
 
-# The label columns that a ranking has room for, and the length of each of its texts.
-_LISTED_LABELS, CELL_LENGTH = 2, 60
+# The labels that are tried in pairs, and the length of a text in a ranking.
+_PAIRED, CELL_LENGTH = 5, 60
 
 
-def row_names(labels: pd.DataFrame, rows: Indices) -> pd.Index:
-    """From the first label that tells `rows` apart, or else their numbers from 1."""
-    for name in labels.columns[:_LISTED_LABELS]:
-        names = pd.Index(labels[name].iloc[rows])
+def row_names(data: Table) -> pd.Index:
+    """The first label, or pair of them, that tells the rows apart. Else a RangeIndex from 1."""
+    count, labels = len(data.values), data.labels
+    for name in labels:
+        names = pd.Index(labels[name])
         if names.is_unique and not names.hasnans and "" not in names:
-            return names
-    return pd.Index(rows + 1)
+            if (dates := find_dates(labels[[name]])) is not None:
+                return dates.rename(name)
+            numbers = pd.to_numeric(names, errors="coerce")
+            if not any((numbers == np.arange(count) + start).all() for start in (0, 1)):
+                return numbers if data.why_label.get(name) == "time axis" else names
+    times = data.time_index()
+    if times is not None and times.nunique() > 0.9 * count:  # Clocks are put back in autumn.
+        return times
+    for pair in combinations(labels.columns[:_PAIRED], 2):
+        both = labels[list(pair)]
+        if both.nunique().between(2, count - 1).all() and not both.duplicated().any():
+            return pd.MultiIndex.from_frame(both)
+    return pd.RangeIndex(1, count + 1)
 
 
-def label_columns(labels: pd.DataFrame, rows: Indices) -> list[tuple[str, list[str]]]:
-    """The headings and cells with which a ranking opens."""
-    return [("Row", [str(row + 1) for row in rows])] + [
-        (name, labels[name].iloc[rows].map(_text).tolist())
-        for name in labels.columns[:_LISTED_LABELS]
-    ]
-
-
-def _text(label: object) -> str:
-    if isinstance(label, pd.Timestamp):
-        return str(label).removesuffix(" 00:00:00")
-    return "" if pd.isna(label) is True else cut(label, CELL_LENGTH)
+def label_columns(data: Table, names: pd.Index, rows: Indices) -> dict[str, list[str]]:
+    """The headings and cells that say which rows a ranking lists."""
+    numbers = {"Row": [str(row + 1) for row in rows]}
+    if isinstance(names, pd.RangeIndex):
+        shown = data.labels.iloc[rows, :2].astype(object).fillna("")
+        return numbers | {f"{name} ": spelled(pd.Index(shown[name]), CELL_LENGTH) for name in shown}
+    # The space keeps a user's heading apart from ours.
+    heading = ", ".join(str(name or "Time") for name in names.names) + " "
+    return {heading: spelled(names[rows], CELL_LENGTH)} | numbers

@@ -1,6 +1,8 @@
-"""The report of `robustpca matrix`. It reads a few thousand cells, however large the matrix."""
+"""The report of `robustpca matrix`. Of a stored matrix it reads a few thousand cells."""
 
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,114 +10,113 @@ import pandas as pd
 
 from robustpca.api.decomposition import Decomposition
 from robustpca.base.types import Indices
-from robustpca.plots.cells import WORST_CELLS, around, draw_cells, draw_trace
-from robustpca.plots.excerpt import Excerpt, cell_errors, worst_lines
-from robustpca.plots.judged import read_cells
-from robustpca.report.charts import SQUEEZED, chart
-from robustpca.report.labels import label_columns, row_names
-from robustpca.report.page import LISTED, Chart, Ranking, number, render, share
+from robustpca.io.tables import Table
+from robustpca.plots.canvas import spelled
+from robustpca.plots.cells import WORST_CELLS, draw_cells
+from robustpca.plots.excerpt import COLUMNS, ROWS, Excerpt, excerpt_of, worst_lines
+from robustpca.plots.traces import draw_trace
+from robustpca.report.charts import SQUEEZED, Chart, chart
+from robustpca.report.labels import CELL_LENGTH, label_columns
+from robustpca.report.page import LISTED, beside, number, ranking, render, share
 
-# The columns that get a plot of their own.
-_TRACES = 3
-_LEADS = {
-    "exact": "The other cells fit the low-rank part to within rounding.",
-    "noisy": "A cell is an outlier if it lies further from the low-rank part than noise explains.",
-    "unreliable": "Treat the plots and the list below with caution.",
-}
+_COLOURS = "Orange is higher than expected and blue lower; deeper is further."
+
+
+@dataclass(frozen=True)
+class Trace:
+    sentence: str
+    column: int
+    rows: Indices
+    shaded: Indices | None = None  # the first and the last row of an episode
+
+
+@dataclass(frozen=True)
+class CellAccount:
+    sentences: list[str]  # the headline, then the rest
+    traces: list[Trace]
+    names: pd.Index  # of the rows
+    order: Indices | None = None  # of a log: its rows in order of time
+    episodes: pd.DataFrame | None = None  # the worst, in words
+    episode_count: int | None = None
 
 
 def matrix_page(
-    summary: dict[str, Any], parts: Decomposition, found: pd.DataFrame, labels: pd.DataFrame
+    summary: dict[str, Any],
+    data: Table,
+    parts: Decomposition,
+    found: pd.DataFrame,
+    account: CellAccount,
+    output: Path,
 ) -> str:
     """`found` has the worst cells first, by position from 0. The parts may be on disk."""
-    worst, names = found.head(WORST_CELLS), pd.Index(summary["columns"])
-    rows, columns = worst["row"].to_numpy(np.intp), worst["column"].to_numpy(np.intp)
-    firsts = np.sort(np.unique(columns, return_index=True)[1])[:_TRACES]
-    centres = list(zip(rows[firsts], columns[firsts], strict=True)) or [(0, 0)]
-    height, width = parts.data.shape
+    (height, width), names, columns = data.values.shape, account.names, pd.Index(data.variables)
+
+    def traced(title: str, trace: Trace) -> Chart:
+        rows, at = trace.rows, trace.column
+        draw = partial(draw_trace, parts, rows, at, names[rows], columns[[at]], None, trace.shaded)
+        return chart(title, trace.sentence, trace.sentence, draw)
+
+    charts = [traced("", trace) for trace in account.traces]
+    if account.order is not None and width == 1:
+        charts.append(traced("The whole series", Trace(account.sentences[-1], 0, account.order)))
+    elif summary["outliers"] or summary["missing_cells"]:
+        title, excerpt = _overview(parts, found, account, columns)
+        overview = chart(title, _COLOURS, account.sentences[0], partial(draw_cells, excerpt))
+        charts.insert(0 if account.order is None else len(charts), overview)
+    rankings = [_cells(summary, data, found, names)]
+    if account.episodes is not None:
+        remark = "episodes.csv has them all. A score sums up the errors of an episode's cells."
+        rankings.insert(0, ranking("Episodes", summary["episodes"], remark, account.episodes))
+    period = (f"{parts.period:,}" if parts.period else "none", "rows in a cycle")
     return render(
         "tabular.html",
         summary,
-        finding=[summary["finding"]],
-        lead=_LEADS[summary["verdict"]] if summary["outliers"] or summary["cause"] else "",
+        output,
+        sentences=account.sentences,
         facts=[
             (f"{height:,} × {width:,}", "rows × columns"),
             (share(summary["outliers"] / height / width), "of cells are outliers"),
-            (summary["rank"], "rank of the rest"),
+            period if width == 1 else (summary["rank"], "rank of the rest"),
             (f"{summary['missing_cells']:,}", "missing cells"),
         ],
-        cautions=summary["warnings"],
-        advice=[],
+        cautions=[text for text in summary["warnings"] if str(summary["cause"]) not in text],
         remark=SQUEEZED,
-        charts=[
-            _cell_map(parts, labels, names, rows, columns),
-            *(_trace(parts, labels, names, *centre) for centre in centres),
-        ],
-        ranking=_ranking(summary, found, labels, names),
+        charts=charts,
+        rankings=rankings,
     )
 
 
-def _cell_map(
-    parts: Decomposition, labels: pd.DataFrame, names: pd.Index, rows: Indices, columns: Indices
-) -> Chart:
-    rows, columns = worst_lines(parts.data, rows, columns)
-    excerpt = Excerpt(
-        cell_errors(parts.sparse, rows, columns, parts.column_noise if parts.noise else None),
-        np.isnan(read_cells(parts.data, rows, columns)),
-        row_names(labels, rows),
-        names[columns],
-        parts.data.shape,
+def _overview(
+    parts: Decomposition, found: pd.DataFrame, account: CellAccount, columns: pd.Index
+) -> tuple[str, Excerpt]:
+    """The worst rows of a matrix; or a whole log, with the worst cell of each stretch of time."""
+    worst = found.head(WORST_CELLS)[["row", "column"]].to_numpy(np.intp).T
+    rows, shown = worst_lines(parts.data, *worst)
+    if account.order is None:
+        return "Cell map", excerpt_of(parts, rows, shown, account.names, columns)
+    traced = [trace.column for trace in account.traces]
+    shown = np.sort(pd.unique(np.array([*traced, *shown]))[: COLUMNS + len(traced)])
+    whole = excerpt_of(parts, account.order, shown, account.names, columns)
+    starts = np.linspace(0, len(whole.rows), min(ROWS, len(whole.rows)), False).astype(np.intp)
+    high, low = (pool.reduceat(whole.errors, starts) for pool in (np.maximum, np.minimum))
+    errors, missing = np.where(high > -low, high, low), np.maximum.reduceat(whole.missing, starts)
+    weights = np.split(np.abs(whole.errors).max(axis=1) + 1e-300 * whole.missing.any(1), starts[1:])
+    named, size = starts + [stretch.argmax() for stretch in weights], (len(starts), len(columns))
+    excerpt = Excerpt(errors, missing & (errors == 0), whole.rows[named], whole.columns, size)
+    return "The whole log, a stretch of time to a row", excerpt
+
+
+def _cells(summary: dict[str, Any], data: Table, found: pd.DataFrame, names: pd.Index) -> Any:
+    worst, filed = found.head(LISTED), summary["listed_outliers"]
+    columns = label_columns(data, names, worst["row"].to_numpy(np.intp)) | {
+        "Column": spelled(pd.Index(data.variables)[worst["column"].to_numpy(np.intp)], CELL_LENGTH),
+        "Value": list(map(beside, worst["value"], worst["expected"])),
+        "Expected": list(map(beside, worst["expected"], worst["value"])),
+        "Score": list(map(number, worst["score"])),
+    }
+    unit = "deviations of its column's noise" if summary["noise"] else "the data's units"
+    remark = (
+        f"anomalies.csv has {'them all' if filed == summary['outliers'] else f'{filed:,}'}. "
+        f"Rows count from 1. A score is the error's size in {unit}."
     )
-    whole = excerpt.errors.shape == excerpt.whole
-    reading = "Orange cells are higher than expected and blue ones lower; deeper is further."
-    title = "Cell map" if whole or not excerpt.errors.any() else "Cell map of the worst rows"
-    return chart(title, reading, partial(draw_cells, excerpt))
-
-
-def _trace(
-    parts: Decomposition, labels: pd.DataFrame, names: pd.Index, row: int, column: int
-) -> Chart:
-    rows, at = around(row, len(parts.data)), np.array([column])
-    values, expected, errors = (
-        read_cells(part, rows, at)[:, 0] for part in (parts.data, parts.low_rank, parts.sparse)
-    )
-    flagged = np.abs(errors) > 0
-    near = ", near its worst cell" if len(rows) < len(parts.data) and flagged.any() else ""
-    return chart(
-        f"{'Column ' * names[column].isdigit()}{names[column][:60]}{near}",
-        "The line is the low-rank part; an outlier's stem leads back to the value expected.",
-        partial(draw_trace, values, expected, flagged, row_names(labels, rows), names[at], None),
-    )
-
-
-def _beside(value: float, other: float) -> str:
-    """With the digits that show how the two differ."""
-    shared = np.log10(max(abs(value) / (abs(value - other) or np.inf), 1))
-    return number(value, int(min(4 + shared, 15)))
-
-
-def _ranking(
-    summary: dict[str, Any], found: pd.DataFrame, labels: pd.DataFrame, names: pd.Index
-) -> Ranking:
-    worst, count = found.head(LISTED), summary["outliers"]
-    opening = label_columns(labels, worst["row"].to_numpy(np.intp))
-    columns = [
-        *opening,
-        ("Column", list(names[worst["column"].to_numpy(np.intp)])),
-        ("Value", list(map(_beside, worst["value"], worst["expected"]))),
-        ("Expected", list(map(_beside, worst["expected"], worst["value"]))),
-        ("Score", [number(score) for score in worst["score"]]),
-    ]
-    header, cells = zip(*columns, strict=True)
-    listed = f"The worst {len(worst)} of {count:,}" if len(worst) < count else "Worst first"
-    unit = "the data's units" if not summary["noise"] else "deviations of its column's noise"
-    filed = summary["listed_outliers"]
-    in_file = "every outlier" if filed == count else f"the worst {filed:,}"
-    return Ranking(
-        "The outlying cells",
-        f"{listed}. The score is the error's size in {unit}. "
-        f"Rows count from 1, and anomalies.csv has {in_file}.",
-        header,
-        [True, *[False] * len(opening), True, True, True],
-        list(zip(*cells, strict=True)),
-    )
+    return ranking("Outlying cells", summary["outliers"], remark, pd.DataFrame(columns))

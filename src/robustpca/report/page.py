@@ -1,8 +1,7 @@
 """Fill in the page. Every text is escaped and cut to length, and every list is bounded."""
 
 from base64 import b64encode
-from collections.abc import Sequence
-from dataclasses import dataclass
+from math import inf, log10
 from pathlib import PurePath
 from typing import Any
 
@@ -15,26 +14,21 @@ from robustpca.report.repeat import command_line
 LISTED = 100
 # Longer than any sentence of ours: only a user's text is cut.
 _LONGEST_TEXT = 600
+# Stands on both sides of a user's name in a sentence. No name holds it: see `canvas.spelled`.
+MARK = "\x1f"
 
 
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    reading: str  # one line on how to read it
-    source: str  # a data URL
+def ranking(title: str, count: int, remark: str, worst: Any) -> dict[str, Any]:
+    """A list for the page. `worst` is a DataFrame of texts: the first of `count` findings."""
+    listed = f"The worst {len(worst)} of {count:,}" if len(worst) < count else "Worst first"
+    rows = worst.to_numpy().tolist()
+    return {"title": title, "remark": f"{listed}; {remark}", "header": list(worst), "rows": rows}
 
 
-@dataclass(frozen=True)
-class Ranking:
-    title: str
-    remark: str
-    header: Sequence[str]
-    numeric: Sequence[bool]  # for each column
-    rows: Sequence[Sequence[str]]
-
-
-def render(template: str, summary: dict[str, Any], **parts: Any) -> str:
-    """`summary` is what summary.json holds."""
+def render(
+    template: str, summary: dict[str, Any], output: PurePath | None = None, **parts: Any
+) -> str:
+    """`summary` is what summary.json holds, and `output` is its folder."""
     pages = Environment(
         loader=PackageLoader("robustpca.report"),
         autoescape=True,
@@ -42,11 +36,11 @@ def render(template: str, summary: dict[str, Any], **parts: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["cut"] = cut
+    pages.filters |= {"cut": cut, "plain": plain, "pieces": lambda text: text.split(MARK)}
     return pages.get_template(template).render(
         summary=summary,
         name=PurePath(summary["input"]).name or summary["input"],
-        command=command_line(summary),
+        command=command_line(summary, output),
         version=__version__,
         **parts,
     )
@@ -57,6 +51,10 @@ def cut(text: Any, length: int = _LONGEST_TEXT) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def plain(sentence: str) -> str:
+    return sentence.replace(MARK, "").replace("−", "-")
+
+
 def data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode()}"
 
@@ -65,6 +63,12 @@ def number(value: float, digits: int = 3) -> str:
     """With `digits` significant figures, but with all of a whole part that is short enough."""
     text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
     return text.replace("-", "−").replace("nan", "–").replace("inf", "∞")
+
+
+def beside(value: float, other: float, digits: int = 4) -> str:
+    """With the further digits that show how the two differ."""
+    shared = log10(max(abs(value) / (abs(value - other) or inf), 1))
+    return number(value, int(min(digits + shared, 15)))
 
 
 def share(value: float) -> str:

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
 _SPELLED = {("separator", "\t"): "tab", ("decimal", "."): "point", ("decimal", ","): "comma"}
 
 
-def command_line(summary: dict[str, Any]) -> str:
+def command_line(summary: dict[str, Any], output: PurePath | None) -> str:
     """With the defaults written out, as a later release may change them."""
     words = ["robustpca", summary["command"]]
     if summary["command"] != "demo":
@@ -15,7 +16,13 @@ def command_line(summary: dict[str, Any]) -> str:
         words.append(f"./{source}" if source.startswith("-") else source)
         for name, value in summary["settings"].items():
             words += _option(name.replace("_", "-"), value)
-    return shlex.join([*words, "-o", "repeated"])
+    if output is None or output.name in ("", ".."):
+        output = PurePath(f"{PurePath(summary['input']).stem}-{summary['command']}")
+    return shlex.join([*words, "-o", f"{output}-repeat"])
+
+
+def as_options(advice: str) -> str:
+    return advice.replace("the scale option", "--scale").replace('method "auto"', "--method auto")
 
 
 def _option(name: str, value: Any) -> Iterator[str]:

@@ -1,0 +1,180 @@
+"""Say what went wrong in a log or a series, and when: its episodes in words, the worst first."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from robustpca.api.decomposition import Decomposition
+from robustpca.base.types import Floats, Indices
+from robustpca.cli.cell_findings import FIRST_COLUMN, fit_of, outlier_count, with_verdict
+from robustpca.cli.runs import events_of, noise_bound
+from robustpca.cli.tabular import counted
+from robustpca.cli.wording import duration, joined, name_lines, sentence, span
+from robustpca.io.tables import Table
+from robustpca.io.tables.table import is_whole
+from robustpca.plots.judged import read_cells
+from robustpca.plots.traces import around
+from robustpca.report.matrix import CellAccount, Trace
+from robustpca.report.page import LISTED, beside, number
+from robustpca.stats.robust import median
+
+# The worst events that get a sentence and a trace, besides the worst of each other kind.
+_WORST = 5
+# A shift is to one side if this share of its cells is.
+_ONE_SIDED = 0.85
+# The fewest rows of a trace: enough to show what is usual, and few enough to tell apart.
+_CONTEXT = 120
+_NOUNS = {"spike": "spike", "shift": "shift", "stuck": "stuck run", "gap": "gap", "outage": "gap"}
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Tells the time of rows, which it counts in order of time."""
+
+    times: pd.Index  # dates, numbers on a time axis, or the rows' numbers
+    step: pd.Timedelta | None
+
+    def length(self, rows: int) -> str:
+        return duration(rows * self.step) if self.step else counted(rows, "row")
+
+    def lasting(self, first: int, last: int) -> str:
+        if not self.step:
+            return counted(last - first + 1, "row")
+        return duration(self.times[last] - self.times[first] + self.step)
+
+    def pause(self, before: int, after: int) -> str:
+        length = self.times[after] - self.times[before]
+        return duration(length) if self.step else f"{number(length)} on the time axis"
+
+    def when(self, first: int, last: int) -> str:
+        ends = self.times[[first, last]]
+        if self.step:
+            dated = "on" if self.step >= pd.Timedelta(days=1) else "at"
+            return f"{dated if first == last else 'from'} {span(ends)}"
+        if ends.name:
+            return f"at {span(pd.Index([ends.name]))} {span(ends)}"
+        return f"in row{'s' * int(first != last)} {span(ends.sort_values())}"
+
+
+def account_of(
+    data: Table, parts: Decomposition, episodes: pd.DataFrame, times: pd.Index | None
+) -> CellAccount:
+    """`episodes` is what episodes.csv holds."""
+    (height, width), columns = data.values.shape, pd.Index(data.variables)
+    names = pd.RangeIndex(1, height + 1) if times is None else times
+    if names.dtype.kind == "f" and is_whole(names.to_numpy()):
+        names = names.astype(int)
+    order = names.argsort(kind="stable")
+    steps = names[order].unique().diff().dropna()
+    dated = isinstance(names, pd.DatetimeIndex) and len(steps)
+    clock = Clock(names[order], pd.Series(steps).median() if dated else None)
+    runs = _runs(data, episodes, order)
+    # A lone cell that noise could have put there is counted, but not told.
+    faint = (runs["kind"] == "spike") & (runs["score"] <= noise_bound(data.values.size))
+    faint &= parts.noise > 0
+    events = events_of(runs[~faint], width)
+    kinds = [event["kind"].iloc[0] for event in events]
+    told = [event for at, event in enumerate(events) if at < _WORST or kinds[at] not in kinds[:at]]
+    traces = [_trace(event, parts, clock, order, columns) for event in told]
+    sentences = [trace.sentence for trace in traces]
+    if not told:
+        whole = counted(height, "row") + f", {clock.when(0, height - 1)}" * (times is not None)
+        sentences = [f"No {'clear ' * bool(faint.any())}faults in {whole}."]
+        traces = [Trace(FIRST_COLUMN, 0, order[around(0, 0, height)])] * (width > 1)
+    rest = runs[~faint].drop([at for event in told for at in event["episode"]])
+    if len(rest):
+        tally = rest["kind"].map(_NOUNS).value_counts()
+        listed = joined([counted(count, noun) for noun, count in tally.items()])
+        sentences.append(f"episodes.csv also lists {listed}.")
+    if count := int(faint.sum()):
+        verb = "is" if count == 1 else "are"
+        sentences.append(f"{counted(count, 'faint spike')} {verb} little more than noise.")
+    sentences = with_verdict(parts, sentences)
+    if not parts.cause:
+        sentences.append(_fit(parts, clock, data.values.size, width))
+    worst = _listed(runs.head(LISTED), clock, columns)
+    return CellAccount(sentences, traces, names, order, worst, len(runs))
+
+
+def _runs(data: Table, episodes: pd.DataFrame, order: Indices) -> pd.DataFrame:
+    """The episodes by position in time. A gap between two rows is an outage."""
+    rows = episodes[["first_row", "last_row"]].to_numpy(np.intp) - 1
+    ends, lines = np.sort(np.argsort(order)[rows]), pd.Index(data.variables)
+    lines = lines.get_indexer(episodes["column"])
+    present = (lines < 0) | ~np.isnan(data.values[rows, lines[:, None]]).all(axis=1)
+    kinds = episodes["kind"].mask((episodes["kind"] == "gap") & present, "outage")
+    runs = {"line": lines.clip(0), "first": ends[:, 0], "last": ends[:, 1], "kind": kinds}
+    return pd.DataFrame(runs).assign(score=episodes["score"], episode=episodes.index)
+
+
+def _trace(
+    event: pd.DataFrame, parts: Decomposition, clock: Clock, order: Indices, columns: pd.Index
+) -> Trace:
+    """The event in words, and the rows that show it in its worst column."""
+    (column, first, last, kind), lines = event.iloc[0, :4], event["line"].unique()
+    if several := len(lines) > 1:
+        first, last = event["first"].min(), event["last"].max()
+    rows, at = order[first : last + 1], np.array([column])
+    values, expected = (read_cells(part, rows, at)[:, 0] for part in (parts.data, parts.repaired))
+    who = name_lines(columns, lines, "column", 4)
+    who = f"all {len(lines)} columns" if len(lines) == len(columns) > 2 else who
+    who = "the series" if list(columns) == ["1"] else who
+    was, when = "were" if several else "was", clock.when(first, last)
+    timed = first < last and (clock.step or clock.times.name)
+    stretch = f"for {clock.lasting(first, last)}, {when}" if timed else when
+    if kind == "outage":
+        text = f"there are no rows for {clock.pause(first, last)}, {when}"
+    elif kind == "gap":
+        text = f"{who} had no value{'s' * (len(rows) > 1 or several)} {stretch}"
+    elif kind == "stuck":
+        value = "" if several else f" at {median(values):.7g}"
+        text = f"{who} {was} stuck{value} {stretch}"
+    elif several:
+        text = f"{who} were off {stretch}"
+    elif kind == "shift":
+        text = f"{who} was {_shift(values - expected)} {stretch}"
+    else:
+        worst = np.nanargmax(np.abs(values - expected))
+        value, usual = values[worst], expected[worst]
+        text = f"{who} {'jumped' if value > usual else 'dropped'} to {beside(value, usual)} "
+        text += (
+            f"{clock.when(first + worst, first + worst)}, where {beside(usual, value)} was expected"
+        )
+    least = max(_CONTEXT, min(3 * (parts.period or 0), 2 * _CONTEXT))
+    shown = order[around(first, last, len(order), least)]
+    return Trace(sentence(text), column, shown, order[[first, last]])
+
+
+def _shift(errors: Floats) -> str:
+    errors = errors[np.abs(errors) > 0]
+    high, usual, most = np.mean(errors > 0), median(np.abs(errors)), np.abs(errors).max()
+    size = number(float(f"{usual:.2g}"), 2) + f" (at worst {number(most)})" * int(most > 5 * usual)
+    if max(high, 1 - high) < _ONE_SIDED:
+        return f"off by about {size}, both ways,"
+    return f"about {size} too {'high' if high > 0.5 else 'low'}"
+
+
+def _fit(parts: Decomposition, clock: Clock, size: int, width: int) -> str:
+    cycle = ""
+    if period := parts.period:
+        cycle = f"repeats every {clock.length(period)}" + f" ({period:,} rows)" * bool(clock.step)
+    if width == 1:
+        cycle = cycle or "shows no cycle, so it is judged by its trend"
+        return f"The series {cycle}, with noise of {number(parts.noise)}."
+    rest = "the rest" if parts.n_outliers else "the log"
+    return f"{outlier_count(parts, size)}; {rest} {cycle + ' and ' * bool(cycle)}{fit_of(parts)}."
+
+
+def _listed(runs: pd.DataFrame, clock: Clock, columns: pd.Index) -> pd.DataFrame:
+    rows = [
+        (
+            "all" if kind == "outage" else span(columns[[line]]),
+            "no rows" if kind == "outage" else kind,
+            span(clock.times[[first]]),
+            (clock.pause if kind == "outage" else clock.lasting)(first, last),
+            number(score),
+        )
+        for line, first, last, kind, score, _ in runs.itertuples(index=False)
+    ]
+    return pd.DataFrame(rows, columns=["Column", "Kind", "From", "Length", "Score"])
