@@ -17,7 +17,7 @@ from pyrpca import rpca_pcp_ialm
 
 import robustpca as rp
 from benchmarks.measure import heading, row, seconds
-from robustpca.video import masks
+from robustpca.video import settings
 from robustpca.video.scenes import dark_field, night_sky
 
 UNLABELLED = 255
@@ -143,7 +143,7 @@ def leave_out(clips: list[Clip]) -> None:
     row("defaults", f"{np.mean(table[0]):.3f}")
     for setting in SETTINGS:
         for factor in FACTORS:
-            with mock.patch.object(masks, setting, factor * getattr(masks, setting)):
+            with mock.patch.object(settings, setting, factor * getattr(settings, setting)):
                 table.append(run())
             row(f"{setting} × {factor}", f"{np.mean(table[-1]):.3f}")
     chosen = (np.sum(table, axis=1, keepdims=True) - table).argmax(axis=0)

@@ -74,7 +74,6 @@ def test_someone_who_stands_still_leaves_no_ghost(light, arrives, leaves, noise)
     assert f_measure(layers.mask, truth) > 0.97
 
 
-@pytest.mark.xfail(reason="the factor model keeps a component that few frames have")
 def test_someone_who_stands_in_patterned_flicker_leaves_no_ghost():
     room = ROOM + 25 * np.sin(TIME / 2) * np.sin(COLUMNS / 4)
     truth = box(30 + 6 * (TIME - TIME.clip(30, 52)))

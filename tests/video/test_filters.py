@@ -1,39 +1,59 @@
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from robustpca.video.filters import blur, close, fill_holes, holding
+from robustpca.video.filters import close, holding, own_threads, shrink, window
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (30, 41)])
-def test_blur_is_the_binomial_filter(shape):
-    pictures = np.random.default_rng(0).random((2, *shape))
-    expected = pictures
-    for axis in (1, 2):
-        expected = ndimage.correlate1d(expected, np.r_[1, 4, 6, 4, 1] / 16, axis, mode="nearest")
-    np.testing.assert_allclose(blur(pictures), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("density", [0.2, 0.5, 0.6, 0.9])
-def test_regions_and_holes_match_scipy(density):
+@pytest.mark.parametrize("density", [0.2, 0.4, 0.6, 0.9])
+def test_seeded_regions_and_holes_match_scipy(density):
     rng = np.random.default_rng(1)
-    masks, seeds = rng.random((6, 31, 40)) < density, rng.random((6, 31, 40)) < 0.01
-    kept, filled = holding(masks, seeds), fill_holes(masks, 1.0)
-    for index, mask in enumerate(masks):
-        expected = ndimage.binary_propagation(seeds[index] & mask, mask=mask)
-        assert np.array_equal(kept[index], expected)
-        assert np.array_equal(filled[index], ndimage.binary_fill_holes(mask))
+    for mask, seeds in zip(
+        rng.random((6, 31, 40)) < density, rng.random((6, 31, 40)) < 0.01, strict=True
+    ):
+        expected = ndimage.binary_propagation(seeds & mask, np.ones((3, 3)), mask)
+        assert np.array_equal(holding(mask, seeds), expected)
+        assert np.array_equal(close(mask, 0, np.inf), ndimage.binary_fill_holes(mask))
 
 
 def test_only_small_holes_are_filled():
     mask = np.ones((20, 20), bool)
     mask[2:4, 2:4] = mask[8:18, 8:18] = False
-    assert (~fill_holes(mask, 0.1)).sum() == 100
+    assert (~close(mask, 0, 40)).sum() == 100
 
 
 def test_closing_bridges_a_narrow_gap_and_adds_nothing_outside():
     whole = np.zeros((30, 30), bool)
     whole[8:22, 8:22] = True
     cut = whole.copy()
-    cut[10:20, 14:17] = False
-    assert np.array_equal(close(cut, 2), whole)
+    cut[:, 14:17] = False
+    assert np.array_equal(close(cut, 2, 0), whole)
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (3, -2), (2.25, 4.7), (-1.6, 0), (40, 0)])
+def test_a_window_follows_a_ramp_and_is_missing_beyond_it(corner):
+    rows, columns = np.indices((12, 15)) + np.reshape(corner, (2, 1, 1))
+    seen = window(
+        np.add.outer(3.0 * np.arange(20), np.arange(16)), np.array(corner, float), (12, 15)
+    )
+    assert np.array_equal(np.isnan(seen), (np.abs(rows - 9.5) > 10) | (np.abs(columns - 7.5) > 8))
+    inner = (np.abs(rows - 9.5) < 8.5) & (np.abs(columns - 7.5) < 6.5)
+    np.testing.assert_allclose(seen[inner], (3 * rows + columns)[inner])
+
+
+def test_shrinking_skips_missing_pixels():
+    picture = np.arange(24.0).reshape(4, 6, 1)
+    picture[0, 0] = picture[2:, 4:] = np.nan
+    np.testing.assert_allclose(
+        shrink(picture, 2)[..., 0], [[14 / 3, 5.5, 7.5], [15.5, 17.5, np.nan]]
+    )
+
+
+def test_opencv_has_one_thread_meanwhile_and_its_own_number_afterwards():
+    before = cv2.getNumThreads()
+    with own_threads():
+        with own_threads():
+            pass
+        assert cv2.getNumThreads() == 1
+    assert cv2.getNumThreads() == before

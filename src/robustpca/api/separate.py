@@ -1,21 +1,43 @@
 """Split a recording into its background and what moves."""
 
+import warnings
 from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustpca.base.errors import InputError
+from robustpca.base.errors import InputError, UnreliableWarning
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Flags, Floats
+from robustpca.video.filters import own_threads
 from robustpca.video.passes import separate_in_passes
 from robustpca.video.sample import float_type
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Layers:
-    """A recording and its parts. `background + foreground` is `frames`."""
+    """A recording and its parts. `background + foreground` is `frames`.
+
+    Attributes
+    ----------
+    frames
+        The input, neither copied nor changed.
+    background, foreground
+        The scene without its objects, and the rest: signed, and with the noise.
+    mask
+        True on objects; (T, H, W).
+    rank
+        The number of pictures that the background mixes.
+    noise, noise_map
+        The standard deviation of the brightness: of a typical pixel, and of each; (H, W).
+    picture
+        The empty scene in its commonest light and place, shaped like a frame.
+    shifts
+        How far the scene lies from its place in `picture`, in pixels; (T, 2), rows first.
+    verdict, cause
+        "clear", or "unreliable" and why.
+    """
 
     frames: Array
     background: Floats
@@ -23,12 +45,17 @@ class Layers:
     mask: Flags
     rank: int
     noise: float
+    picture: Floats
+    noise_map: Floats
+    shifts: Floats
+    verdict: str
+    cause: str
 
     def __repr__(self) -> str:
         count, height, width = self.mask.shape
         return (
             f"Layers({count} frames of {width}×{height}, rank={self.rank}, "
-            f"noise={self.noise:.3g}, {self.mask.mean():.2%} of pixels in the mask)"
+            f"noise={self.noise:.3g}, {self.mask.mean():.2%} of pixels in the mask, {self.verdict})"
         )
 
 
@@ -38,8 +65,9 @@ def separate(
     rank: int | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
+    region: ArrayLike | None = None,
 ) -> Layers:
-    """Split a fixed camera's recording into background, foreground and a mask of the objects.
+    """Split a recording into background, foreground and a mask of the objects.
 
     Parameters
     ----------
@@ -54,18 +82,41 @@ def separate(
         The seed for the choice of sampled frames and pixels.
     n_jobs
         The most threads to use. The result doesn't depend on it.
+    region
+        True where objects are sought; (H, W). The rest is ignored, and left in the background.
+
+    Returns
+    -------
+    Layers
+        The three layers, the empty scene, its noise and shifts, and a verdict.
+
+    Warns
+    -----
+    UnreliableWarning
+        If the verdict is "unreliable".
+
+    Examples
+    --------
+    >>> frames = np.random.default_rng(0).normal(100, 1, (30, 20, 20))
+    >>> frames[7, 5:10, 5:10] += 50
+    >>> layers = separate(frames)
+    >>> layers.verdict, int(layers.mask.sum())
+    ('clear', 25)
     """
     stack = _as_stack(frames)
-    with limit_threads(n_jobs):
-        separation = separate_in_passes(
-            stack, sensitivity=sensitivity, rank=rank, random_state=random_state
+    with limit_threads(n_jobs), own_threads():
+        fitted = separate_in_passes(
+            stack, sensitivity=sensitivity, rank=rank, random_state=random_state, region=region
         )
-        background = np.empty(stack.shape, float_type(stack.dtype))
-        foreground = np.empty_like(background)
-        mask = np.empty(stack.shape[:3], bool)
-        for index, layers in enumerate(separation):
-            _, background[index], foreground[index], mask[index] = layers
-    return Layers(stack, background, foreground, mask, separation.rank, separation.noise)
+        background, foreground = (np.empty(stack.shape, fitted.picture.dtype) for _ in range(2))
+        mask, separator = np.empty(stack.shape[:3], bool), fitted.separator()
+        for index, frame in enumerate(stack):
+            mask[index] = separator.separate(frame, (background[index], foreground[index])).mask
+            fitted.shifts[index] = separator.shift
+    if fitted.cause:
+        warnings.warn(f"the layers are unreliable: {fitted.cause}", UnreliableWarning, stacklevel=2)
+    scene = fitted.picture, fitted.noise_map, fitted.shifts, fitted.verdict, fitted.cause
+    return Layers(stack, background, foreground, mask, fitted.rank, fitted.noise, *scene)
 
 
 def _as_stack(frames: ArrayLike) -> Array:

@@ -1,67 +1,137 @@
-"""Small image filters. Each works on the last two axes, so on one picture or on a stack."""
+"""Filters on one picture, by OpenCV."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
 import numpy as np
-from scipy import ndimage
 
+from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Flags, Floats
-from robustpca.video.kernels import blur_stack, keep_regions
+
+_callers: list[int] = []  # for each, OpenCV's number of threads before the first
+_counting = threading.Lock()
 
 
-def blur(pictures: Floats | Flags, times: int = 1) -> Floats:
-    """A binomial blur in float32: close to a Gaussian of variance `times`."""
-    stack = np.require(pictures, np.float32, ["C", "W"]).reshape(-1, *pictures.shape[-2:])
-    row = np.empty(stack.shape[2] + 4, np.float32)
-    for _ in range(times):
-        source, stack = stack, np.empty_like(stack)
-        blur_stack(source, row, stack)
-    return stack.reshape(pictures.shape)
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Keep OpenCV and BLAS on their caller's thread, so that `n_jobs` bounds every thread."""
+    with _counting:
+        _callers.append(_callers[0] if _callers else cv2.getNumThreads())
+        cv2.setNumThreads(1)
+    try:
+        with limit_threads():
+            yield
+    finally:
+        with _counting:
+            before = _callers.pop()
+            if not _callers:
+                cv2.setNumThreads(before)
 
 
-def grow(mask: Flags, radius: int) -> Flags:
-    """Dilate by an octagon, which is a disc as nearly as steps of one pixel allow."""
-    for step in range(radius):
-        tall = mask.copy()
-        tall[..., 1:, :] |= mask[..., :-1, :]
-        tall[..., :-1, :] |= mask[..., 1:, :]
-        source = tall.copy() if step % 2 else mask
-        tall[..., 1:] |= source[..., :-1]
-        tall[..., :-1] |= source[..., 1:]
-        mask = tall
-    return mask
+def grey(pictures: Floats) -> Floats:
+    """The mean of the channels, which lie along the last axis."""
+    if pictures.shape[-1] == 1:
+        return pictures[..., 0]
+    return (pictures[..., 0] + pictures[..., 1] + pictures[..., 2]) / 3
 
 
-def close(mask: Flags, radius: int) -> Flags:
-    """Bridge gaps up to twice `radius` wide."""
-    return ~grow(~grow(mask, radius), radius)
+def blur(picture: Array, width: float = 1.0) -> Array:
+    """A Gaussian blur with this standard deviation, in pixels."""
+    side = 2 * int(2 * width + 0.5) + 1
+    return cv2.GaussianBlur(picture, (side, side), width).reshape(picture.shape)
 
 
-def regions(mask: Flags) -> tuple[Array, int]:
-    """Number the connected regions of each picture from 1. Also gives the last number plus one."""
-    touching = np.zeros((3,) * mask.ndim, bool)
-    touching[(1,) * (mask.ndim - 2)] = ndimage.generate_binary_structure(2, 1)
-    labels, count = ndimage.label(mask, touching)
-    return labels, count + 1
+def dilate(picture: Array, radius: int) -> Array:
+    """The largest value, or flag, in a square around each pixel."""
+    values = picture.view(np.uint8) if picture.dtype == bool else picture
+    return cv2.dilate(values, np.ones((2 * radius + 1,) * 2, np.uint8)).view(picture.dtype)
 
 
-def holding(mask: Flags, seeds: Flags, largest: float = 1.0) -> Flags:
-    """The regions of `mask` that hold a seed, or cover over the share `largest` of a picture."""
-    height, width = mask.shape[-2:]
-    masks, seeds = (np.ascontiguousarray(part).reshape(-1, height, width) for part in (mask, seeds))
-    kept = np.zeros_like(masks)
-    runs = np.empty((height * (width // 2 + 1), 5), np.int32)
-    keep_regions(masks, seeds, int(largest * height * width), runs, kept)
-    return kept.reshape(mask.shape)
+def erode(mask: Flags, radius: int) -> Flags:
+    return ~dilate(~mask, radius)
 
 
-def fill_holes(mask: Flags, largest: float) -> Flags:
-    """Add the enclosed gaps that cover at most the share `largest` of a picture."""
-    border = np.ones_like(mask)
-    border[..., 1:-1, 1:-1] = False
-    return ~holding(~mask, border, largest)
+def local_range(picture: Floats) -> Floats:
+    """How much detail there is around each pixel."""
+    smooth = blur(np.nan_to_num(picture), 0.7)
+    return dilate(smooth, 1) + dilate(-smooth, 1)
 
 
-def edge_strength(pictures: Floats) -> Floats:
-    """The size of the gradient, by central differences."""
-    padded = np.pad(pictures, [(0, 0)] * (pictures.ndim - 2) + [(1, 1)] * 2, mode="edge")
-    down = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
-    return np.sqrt(down**2 + (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]) ** 2) / 2
+def label(mask: Flags) -> tuple[int, Array]:
+    """The number of labels, with 0 for what lies outside the mask, and each pixel's label."""
+    return cv2.connectedComponents(mask.view(np.uint8), connectivity=8)
+
+
+def holding(mask: Flags, seeds: Flags) -> Flags:
+    """The regions of a mask that hold a seed."""
+    count, labels = label(mask)
+    places = np.flatnonzero(mask)
+    owners = labels.ravel()[places]
+    seeded, kept = np.zeros(count, bool), np.zeros(mask.shape, bool)
+    seeded[owners[seeds.ravel()[places]]] = True
+    kept.ravel()[places] = seeded[owners]
+    return kept
+
+
+def close(mask: Flags, gap: int, hole: float) -> Flags:
+    """Bridge gaps up to the radius `gap`, and fill holes of up to `hole` pixels."""
+    closed = erode(dilate(mask, gap), gap).view(np.uint8)
+    outlines, family = cv2.findContours(closed, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for index in np.flatnonzero(family[0, :, 3] >= 0).tolist() if outlines else ():
+        if cv2.contourArea(outlines[index]) <= hole:
+            cv2.fillPoly(closed, [outlines[index]], (1,))
+    return closed.view(bool)
+
+
+def shrink_factor(shape: tuple[int, ...], pixels: int) -> int:
+    """The least factor that brings a picture down to so many pixels."""
+    return int(np.ceil((shape[0] * shape[1] / pixels) ** 0.5))
+
+
+def shrink(picture: Array, factor: int) -> Floats:
+    """The means of square blocks of a (height, width, channels) picture, skipping NaN."""
+    if factor == 1:
+        return picture
+    height, width, channels = picture.shape
+    if height % factor or width % factor:
+        margins = 0, -height % factor, 0, -width % factor
+        picture = cv2.copyMakeBorder(picture, *margins, cv2.BORDER_REPLICATE)
+    size = picture.shape[1] // factor, picture.shape[0] // factor
+
+    def means(values: Floats) -> Array:
+        return cv2.resize(values, size, interpolation=cv2.INTER_AREA).reshape(*size[::-1], channels)
+
+    if not np.isnan(small := means(picture)).any():
+        return small
+    known = means((picture == picture).astype(picture.dtype))
+    return means(np.nan_to_num(picture)) / np.where(known > 0, known, np.nan)
+
+
+def window(picture: Array, corner: Floats, shape: tuple[int, ...]) -> Floats:
+    """The part of a picture from `corner` on, which may lie between pixels. NaN is beyond it."""
+    sides, wanted = np.array(picture.shape[:2]), np.array(shape[:2])
+    if not np.any(corner) and (sides == wanted).all():
+        return picture
+    # The rows and columns that the picture reaches, and one more before and two after them.
+    first = np.ceil(-corner - 0.5).astype(int).clip(0, wanted)
+    last = np.ceil(sides - corner - 0.5).astype(int).clip(first, wanted)
+    whole = np.floor(corner).astype(int)
+    part = picture
+    for axis in (0, 1):
+        part = part.take(
+            whole[axis] + np.arange(first[axis] - 1, last[axis] + 2), axis, mode="clip"
+        )
+    if (corner != whole).any():
+        down, across = (_cubic(fraction) for fraction in corner - whole)
+        part = cv2.sepFilter2D(part, -1, across, down, anchor=(1, 1)).reshape(part.shape)
+    seen = np.full((*wanted, *picture.shape[2:]), np.nan, picture.dtype)
+    seen[first[0] : last[0], first[1] : last[1]] = part[1:-2, 1:-2]
+    return seen
+
+
+def _cubic(t: float) -> Floats:
+    """The weights of cubic convolution (Keys 1981). OpenCV's own misplace by up to 0.05 pixels."""
+    powers = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2
+    return t ** np.arange(4) @ powers

@@ -1,95 +1,152 @@
-"""The compiled loops behind the mask. Each takes stacks of one type, so that it compiles once."""
+"""The compiled loops: over every pixel of every frame, and over the probes of its scores."""
+
+import numpy as np
+from numpy import float32 as f32
 
 from robustpca.base.compiled import kernel
-from robustpca.base.types import Array, Flags, Floats
+from robustpca.base.types import Array, Floats
+
+# Evidence is kept in bytes, which blur quickest: so many levels to a vote, and to a deviation.
+VOTE_LEVELS, DEVIATION_LEVELS, NO_DEVIATION = 20, 8, 128
 
 
 @kernel
-def blur_stack(pictures: Floats, row: Floats, out: Floats) -> None:
-    """Blur by (1, 4, 6, 4, 1) / 16 both ways. `row` is scratch, 4 longer than a picture's row."""
-    count, height, width = pictures.shape
-    for index in range(count):
-        for y in range(height):
-            far_up, up = pictures[index, max(y - 2, 0)], pictures[index, max(y - 1, 0)]
-            down = pictures[index, min(y + 1, height - 1)]
-            far_down = pictures[index, min(y + 2, height - 1)]
-            here, result = pictures[index, y], out[index, y]
-            for x in range(width):
-                row[x + 2] = far_up[x] + far_down[x] + 4 * (up[x] + down[x]) + 6 * here[x]
-            row[0] = row[1] = row[2]
-            row[width + 2] = row[width + 3] = row[width + 1]
-            for x in range(width):
-                near = row[x + 1] + row[x + 3]
-                result[x] = (row[x] + row[x + 4] + 4 * near + 6 * row[x + 2]) * (1 / 256)
-
-
-@kernel
-def keep_regions(masks: Flags, seeds: Flags, largest: int, runs: Array, out: Flags) -> None:
-    """Mark in `out` the regions that hold a seed or more than `largest` pixels.
-
-    Runs of pixels along a row are joined to those that they touch in the row above. `runs` is
-    scratch with a line for each: row, start, stop, parent, and the weight of its tree.
-    """
-    count, height, width = masks.shape
-    for index in range(count):
-        total = above = 0
-        for y in range(height):
-            line, seeded = masks[index, y], seeds[index, y]
-            first, x = total, 0
-            while x < width:
-                start, weight = x, 0
-                while x < width and line[x]:
-                    weight |= seeded[x]
-                    x += 1
-                if x > start:
-                    runs[total, 0], runs[total, 1], runs[total, 2] = y, start, x
-                    runs[total, 3], runs[total, 4] = total, x - start + weight * largest
-                    while above < first and runs[above, 2] <= start:
-                        above += 1
-                    for other in range(above, first):
-                        if runs[other, 1] >= x:
-                            break
-                        root = other
-                        while runs[root, 3] != root:
-                            runs[root, 3] = runs[runs[root, 3], 3]
-                            root = runs[root, 3]
-                        if root != total:
-                            runs[root, 3] = total
-                            runs[total, 4] = min(runs[total, 4] + runs[root, 4], largest + 1)
-                    total += 1
-                while x < width and not line[x]:
-                    x += 1
-            above = first
-        # A parent comes after its child, so this order hands each root's weight down.
-        for run in range(total - 1, -1, -1):
-            runs[run, 4] = runs[runs[run, 3], 4]
-            if runs[run, 4] > largest:
-                line = out[index, runs[run, 0], runs[run, 1] : runs[run, 2]]
-                for x in range(len(line)):
-                    line[x] = True
-
-
-@kernel
-def weigh_plane(
-    residual: Floats,
-    noise: Floats,
-    shadow: Floats,
-    tolerance: float,
-    spike: float,
-    clean: float,
-    votes: Floats,
-    spikes: Flags,
-    agrees: Flags,
+def render(
+    pictures: Floats,
+    top: int,
+    gains: Floats,
+    down: Floats,
+    numbers: Floats,
+    background: Floats,
+    foreground: Floats,
 ) -> None:
-    """Add one colour plane of one frame, flattened, to the three results.
+    """Mix rows of the background from `top` on, and take them from the frame in `foreground`.
 
-    A vote is the squared residual over the squared sum of `tolerance` deviations and the shadow.
-    A spike passes `spike` deviations. A pixel agrees if it is within 3 of at most `clean` each.
+    `numbers` holds the background's limits, its offset, and the components' scores.
     """
-    for pixel in range(len(residual)):
-        size, deviation = abs(residual[pixel]), noise[pixel]
-        allowed = tolerance * deviation
-        vote = size * size / (allowed * allowed + shadow[pixel] * shadow[pixel])
-        votes[pixel] = max(votes[pixel], vote)
-        spikes[pixel] |= size > spike * deviation
-        agrees[pixel] &= (size < 3 * deviation) & (deviation < clean)
+    low, high, offset = numbers[0], numbers[1], numbers[2]
+    level, slope, curve = gains[0], gains[1], gains[2]
+    for y in range(len(background)):
+        still, row, rest, v = pictures[0, top + y], background[y], foreground[y], down[top + y]
+        for x in range(len(row)):
+            row[x] = offset + still[x] * (level[x] + v * (slope[x] + v * curve[x]))
+        for index in range(1, len(pictures)):
+            component, score = pictures[index, top + y], numbers[2 + index]
+            for x in range(len(row)):
+                row[x] += score * component[x]
+        for x in range(len(row)):
+            value = low if row[x] < low else row[x]
+            value = high if value > high else value
+            row[x] = value
+            rest[x] -= value
+
+
+@kernel
+def split_colours(residual: Floats, background: Floats, scale: np.floating, planes: Floats) -> None:
+    """The change of brightness, the squared change of colour, and the background's brightness."""
+    changes, tints, lights = planes[0], planes[1], planes[2]
+    for pixel in range(len(changes)):
+        red, green = f32(residual[3 * pixel] * scale), f32(residual[3 * pixel + 1] * scale)
+        blue = f32(residual[3 * pixel + 2] * scale)
+        change = (red + green + blue) * f32(1 / 3)
+        red, green, blue = red - change, green - change, blue - change
+        changes[pixel], tints[pixel] = change, (red * red + green * green + blue * blue) * f32(0.5)
+    for pixel in range(len(changes)):
+        light = background[3 * pixel] + background[3 * pixel + 1] + background[3 * pixel + 2]
+        lights[pixel] = f32(light * scale) * f32(1 / 3)
+
+
+@kernel
+def weigh(
+    planes: Floats,
+    brightness_noise: Floats,
+    pooled_noise: Floats,
+    colour_noise: Floats,
+    numbers: Floats,
+    votes: Array,
+    departures: Array,
+    spikes: Array,
+) -> None:
+    """Each pixel's evidence of an object. All arrays are flat, and NaN is no evidence."""
+    changes, tints, lights = planes[0], planes[1], planes[2]
+    unrest, sensitivity, tolerance, depth = numbers[0], numbers[1], numbers[2], numbers[3]
+    darker, brighter, spike = numbers[4], numbers[5], numbers[6]
+    for pixel in range(len(votes)):
+        change, noise = changes[pixel], unrest * brightness_noise[pixel]
+        shadow, most = depth * abs(lights[pixel]), brighter if change > 0 else darker
+        shadow = shadow if shadow < most else most
+        allowed, tinted = tolerance * noise, tolerance * unrest * colour_noise[pixel]
+        vote = change * change / (allowed * allowed + shadow * shadow)
+        other = tints[pixel] / (tinted * tinted + shadow * shadow * f32(0.25))
+        vote = sensitivity * sensitivity * (other if other > vote else vote)
+        vote = vote if vote > 0 else f32(0)
+        vote = vote if vote < f32(12) else f32(12)
+        votes[pixel] = np.int32(vote * f32(VOTE_LEVELS) + f32(0.5))
+        spikes[pixel] = (vote > f32(9)) & (sensitivity * abs(change) > spike * noise)
+        # What is strong needs no pooling, and would get a halo from it.
+        size = abs(change) if abs(change) < f32(6) * noise else f32(0)
+        size = size if size < f32(3) * noise else f32(3) * noise
+        size = sensitivity * size / (unrest * pooled_noise[pixel] + shadow * f32(0.1))
+        size = size if size < f32(15) else f32(15)
+        size = size if change > 0 else -size if change < 0 else f32(0)
+        departures[pixel] = np.int32(size * f32(DEVIATION_LEVELS) + f32(NO_DEVIATION + 0.5))
+
+
+@kernel
+def descend(
+    residual: Floats,
+    design: Floats,
+    steps: Floats,
+    scale: float,
+    share: float,
+    damping: float,
+    work: Floats,
+    normal: Floats,
+) -> None:
+    """Reweighted least squares, which updates `residual` and adds its coefficients to `steps`.
+
+    The scale falls to 1, or to what holds `share` of the residuals. An outlier has no pull, but
+    holds the fit back with the weight `damping`, so that a few inliers don't extrapolate.
+    """
+    weights, weighted = work[0], work[1]
+    terms, probes = design.shape
+    for _ in range(50 if share else 4):
+        before, scale = scale, scale / 1.8 if scale > 1.8 else 1.0
+        while scale < 1e30:
+            within = 0
+            for probe in range(probes):
+                within += abs(residual[probe]) <= 0.3 * scale
+            if within >= share * probes:
+                break
+            scale *= 1.25
+        for probe in range(probes):
+            ratio = residual[probe] * residual[probe] / (9 * scale * scale)
+            weights[probe] = 1 / (1 + ratio * ratio * ratio)
+        gained = 0.0
+        for term in range(terms):
+            line, pull = design[term], 0.0
+            for probe in range(probes):
+                pull += line[probe] * weights[probe] * residual[probe]
+                weighted[probe] = line[probe] * (damping + (1 - damping) * weights[probe])
+            for other in range(term, terms):
+                line, total = design[other], 0.0
+                for probe in range(probes):
+                    total += weighted[probe] * line[probe]
+                normal[term, other] = total
+            normal[term, term] = normal[term, term] * (1 + 1e-9) + 1e-30
+            normal[term, terms] = pull
+        for term in range(terms):  # Gaussian elimination, on the upper triangle
+            gained += normal[term, terms] * normal[term, terms] / normal[term, term]
+            for other in range(term + 1, terms):
+                factor = normal[term, other] / normal[term, term]
+                for column in range(other, terms + 1):
+                    normal[other, column] -= factor * normal[term, column]
+        for term in range(terms - 1, -1, -1):
+            line, step = design[term], normal[term, terms] / normal[term, term]
+            steps[term] += step
+            for other in range(term):
+                normal[other, terms] -= step * normal[other, term]
+            for probe in range(probes):
+                residual[probe] -= step * line[probe]
+        if scale > 0.7 * before and gained < 0.003 * probes * scale * scale:
+            return

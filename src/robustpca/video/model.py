@@ -1,85 +1,99 @@
-"""Fit a recording's background and detector to its sample."""
+"""What is kept of a recording once it is fitted: arrays and numbers, whatever its length."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from numpy.random import Generator
 
-from robustpca.base.errors import InputError
-from robustpca.base.types import Flags, Floats, Progress
-from robustpca.video.background import Background, choose_probes
-from robustpca.video.basis import fit_basis
-from robustpca.video.courses import BASIS_VALUES, Courses, find_courses, telling_columns
-from robustpca.video.filters import blur
-from robustpca.video.lines import mix
-from robustpca.video.masks import Detector, brightness_of, planes
-from robustpca.video.noise import LOWEST_SPIKE, calibrate, noise_floor
-from robustpca.video.sample import Sample
-from robustpca.video.survey import Survey, take_survey
-
-# Values of a frame among which the solver's columns are chosen.
-CANDIDATE_VALUES = 60_000
+from robustpca.base.types import Array, Flags, Floats, Indices
+from robustpca.stats.robust import median
+from robustpca.video import settings
+from robustpca.video.filters import erode, shrink_factor, window
+from robustpca.video.mask import Tolerances
+from robustpca.video.sample import float_type
 
 
-@dataclass(frozen=True)
-class Model:
-    """All that is kept of a recording between passes. Its size doesn't depend on the length."""
+@dataclass(frozen=True, eq=False)
+class Look:
+    """One state of the scene, such as day or night. A pan makes its pictures wider than a frame."""
 
-    background: Background
-    detector: Detector
-    unit: float  # the detector measures in this unit
-    noise: float  # of a typical pixel, in the frames' units
-
-    def mask(self, background: Floats, foreground: Floats, sensitivity: float) -> Flags:
-        brightness = brightness_of(background, self.unit)
-        return self.detector.find(planes(foreground, self.unit), brightness, sensitivity)
+    pictures: Floats  # (rank, height, width, channels): the still picture, then the components
+    noise: Floats  # (2 or 3, height, width): of the brightness, its local mean, and the colour
+    probes: Indices  # (2, probes): the pixels that a frame's scores are fitted to
+    origin: Floats  # where a frame with no shift has its top left corner in the pictures
+    tolerances: Tolerances
 
 
-def fit_model(sample: Sample, rank: int | None, rng: Generator, progress: Progress) -> Model:
-    """Survey the objects, fit the background around them, and measure what is left."""
-    count, values = len(sample.frames), sample.frames[0].size
-    highest = max(min(count, values) // 2, 1)
-    if rank is not None and rank > highest:
-        raise InputError(
-            f"rank {rank} is too high for a background fitted to {count} frames of {values} "
-            f"values; use a rank of at most {highest}"
-        )
-    progress("Fitting the background", 0, None)
-    survey = take_survey(sample, rng)
-    courses = survey.courses
-    if courses is None or rank not in (None, courses.scores.shape[1]):
-        candidates, _ = survey.cleared(sample, np.s_[:: max(values // CANDIDATE_VALUES, 1)])
-        columns = telling_columns(candidates.reshape(count, -1), rng)
-        courses = find_courses(columns, sample.step, rng, rank, BASIS_VALUES // values)
-    basis, spread = fit_basis(sample, survey, courses, progress)
-    detector = _fit_detector(sample, survey, courses, basis, spread)
+@dataclass(frozen=True, eq=False)
+class SceneModel:
+    """A fitted scene. Its looks are in multiples of `unit`, and NaN where they were never seen."""
 
-    noise = np.linalg.norm(detector.noise, axis=0).repeat(sample.frames.shape[3])
-    probes = choose_probes(
-        basis, noise, (spread > sample.step / 10).repeat(sample.frames.shape[3]), rng
-    )
-    # A frozen pixel must not outvote the rest.
-    probe_noise = np.maximum(noise[probes], np.median(noise[probes]), dtype=float) * sample.unit
-    typical = float(np.median(detector.noise[0].ravel()[probes // sample.frames.shape[3]]))
-    basis *= sample.unit
-    background = Background(basis, probes, probe_noise, courses)
-    return Model(background, detector, sample.unit, typical * sample.unit)
+    looks: tuple[Look, ...]  # the commonest first
+    picture: Floats  # the first look as a frame, in the frames' units
+    dtype: np.dtype  # of the frames
+    unit: float
+    floor: float  # the least noise: that of rounding
+    lit: bool  # whether the gain may vary across the picture
+    moving: bool  # whether every frame is aligned, or only one that fits badly
+    first_shift: Floats
+    explained: float  # a frame of which less agrees with the background may show a new scene
+    region: Flags | None
+    cause: str  # why the model is unreliable, or ""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """A frame's height, width and channels."""
+        return np.atleast_3d(self.picture).shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.looks[0].pictures)
+
+    @property
+    def noise_map(self) -> Floats:
+        look = self.looks[0]
+        noise = np.where(np.isnan(look.pictures[0, ..., 0]), np.nan, look.noise[0])
+        return window(noise, look.origin, self.shape).astype(self.picture.dtype) * self.unit
+
+    @property
+    def noise(self) -> float:
+        return float(median(self.noise_map))
 
 
-def _fit_detector(
-    sample: Sample, survey: Survey, courses: Courses, basis: Floats, spread: Floats
-) -> Detector:
-    count, *shape = sample.frames.shape
+def value_range(dtype: np.dtype) -> tuple[float, float]:
+    if dtype.kind in "ui":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (0, 1) if dtype.kind == "b" else (-np.inf, np.inf)
 
-    def residuals(frames: slice) -> tuple[Floats, Floats, Flags]:
-        background = mix(courses.scores[frames], basis).reshape(-1, *shape)
-        residual = sample.read(frames)
-        residual -= background
-        known = ~np.isnan(residual[..., 0]) & ~survey.enlarged(survey.hidden[frames])
-        return planes(residual), brightness_of(background), known
 
-    floor = noise_floor(mix(courses.scores.mean(axis=0), basis).reshape(shape), sample.step)
-    rough = np.maximum(np.maximum(spread / 2, blur(spread)), floor)
-    # Lone pixels far past the noise, such as cosmic rays, must not be measured as noise.
-    detector = Detector(np.repeat(rough[None], shape[2], 0), survey.contrast, spike=LOWEST_SPIKE)
-    return calibrate(detector.cautious(), residuals, count, floor, len(basis))
+def survey_factor(shape: tuple[int, ...]) -> int:
+    return shrink_factor(shape, settings.SURVEY_PIXELS // min(shape[2], 2))
+
+
+def in_units(stored: Array, unit: float, ignored: Flags | None = None) -> Floats:
+    """Values as floats in multiples of `unit`, capped so that a corrupt one can be squared."""
+    dtype = float_type(stored.dtype)
+    with np.errstate(over="ignore"):
+        values = np.multiply(stored, dtype.type(1 / unit), dtype=dtype)
+    if stored.dtype.kind == "f":
+        values.clip(-1e9, 1e9, out=values)
+    if ignored is not None:
+        values[ignored] = np.nan
+    return values
+
+
+def ignored_pixels(frame: Array, region: Flags | None) -> Flags | None:
+    """What lies outside the region, or in the blank border that registration leaves."""
+    outside = None if region is None else ~region
+    if frame[[0, 0, -1, -1], [0, -1, 0, -1]].any(axis=-1).all():
+        return outside
+    # The frame itself is convex, and has hardly any zeros.
+    filled = ((frame[..., 0] != 0) | (frame[..., -1] != 0)).view(np.uint8)
+    if (area := np.count_nonzero(filled)) < filled.size / 2:
+        return outside
+    outlines, _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.fillConvexPoly(np.zeros_like(filled), cv2.convexHull(np.concatenate(outlines)), (1,))
+    if area < 0.99 * np.count_nonzero(hull):
+        return outside
+    blank = ~erode(hull.view(bool), 1)
+    return blank if outside is None else blank | outside

@@ -1,124 +1,198 @@
-"""Find, on a shrunken copy of the sample, where objects hide the background.
+"""The loop, on a small copy of one look's frames.
 
-A low-rank fit would take in whoever stands still. So the survey uses a model too stiff for that:
-one still picture, the plate, under smooth lighting.
+The model is frame = gain × picture + components + noise, except under a contiguous mask. Pictures
+and noise, scores, and masks are improved in turn, as in DECOLOR (Zhou, Yang and Yu 2013).
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.threads import parallel_map
-from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells.regression import fit_unweighted
-from robustpca.video.courses import BASIS_VALUES, Courses, find_courses, without_objects
-from robustpca.video.flicker import without_own_changes
-from robustpca.video.lighting import gain_fields, surface_terms
-from robustpca.video.masks import Contrast
-from robustpca.video.order import middle, tightest_spread
-from robustpca.video.plate import find_objects, level
-from robustpca.video.sample import Sample
-from robustpca.video.travel import creeping, with_skirts
-
-# The copy has about this many pixels, but each stands for at most 6×6. What is too small to show
-# in it is left to the solver.
-SURVEY_PIXELS, LARGEST_BLOCK = 12_000, 6
-# Pixels on which the plate and the solver are compared.
-COMPARED_PIXELS = 400
-# A plate that misses by less than this share of the brightness still shows where objects are.
-SMALL_MISFIT = 0.03
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What the shrunken copy says of the sample."""
-
-    hidden: Flags  # (frames, small height, small width)
-    lights: Flags  # (small height, small width): blinking lights
-    gains: Floats  # weights of the lighting's terms
-    contrast: Contrast
-    rows: Indices  # for each full-size row, the small row that it falls in
-    columns: Indices
-    courses: Courses | None = None  # the solver's, where the plate is too stiff to be of use
-
-    def enlarged(self, small: Flags, rows: slice = np.s_[:]) -> Flags:
-        """Rows of a part of the survey, at full size."""
-        return small.take(self.rows[rows], axis=-2).take(self.columns, axis=-1)
-
-    def cleared(self, sample: Sample, rows: slice) -> tuple[Floats, Flags]:
-        """Rows of the sample with the lit plate in place of what is hidden, and where that is.
-
-        Were hidden values simply missing, a pixel seen under one lighting only would be free to
-        take any value under another.
-        """
-        values, hidden = sample.read(np.s_[:, rows]), self.enlarged(self.hidden, rows)
-        covered = hidden.any(axis=0)
-        if covered.any():
-            down, across = np.nonzero(covered)
-            down = np.arange(len(self.rows))[rows][down]
-            terms = surface_terms(down, across, (len(self.rows), len(self.columns)))
-            gains = gain_fields(self.gains, terms, values.dtype)
-            seen, unseen = values[:, covered], hidden[:, covered, None]
-            plate = middle(np.where(unseen, np.nan, seen / gains))
-            values[:, covered] = np.where(unseen & ~np.isnan(plate), plate * gains, seen)
-        return values, hidden
+from robustpca.base.types import Flags, Floats
+from robustpca.stats.robust import MAD_TO_SD, median, quantile
+from robustpca.video import settings
+from robustpca.video.components import (
+    above_the_noise,
+    flicker,
+    flicker_courses,
+    scene_courses,
+    strongest_courses,
+)
+from robustpca.video.filters import blur, dilate, grey
+from robustpca.video.mask import (
+    Tolerances,
+    find_mask,
+    fit_tolerances,
+    measure_unrest,
+    polarity,
+    weigh_pixels,
+)
+from robustpca.video.pictures import (
+    Background,
+    calm_parts,
+    fit_pictures,
+    gain_fields,
+    without_hot_spots,
+)
+from robustpca.video.scores import (
+    LIGHTING,
+    OFFSET,
+    choose_probes,
+    fit_scores,
+    mean_gain,
+    neutral_scores,
+    probe_design,
+)
+from robustpca.video.start import crowds, remove_ghosts
 
 
-def take_survey(sample: Sample, rng: Generator) -> Survey:
-    """Level the lighting, mask what differs from the plate, and unmask the scene's own changes."""
-    frames, rows, columns = _shrink(sample)
-    gains, levelled = level(frames, sample.step, rng)
-    if courses := _better_courses(sample, gains, rng):
-        nothing = np.zeros(frames.shape[:3], bool)
-        return Survey(nothing, nothing[0], gains, Contrast(0.0, 0.0), rows, columns, courses)
-    plate, hidden, contrast = find_objects(levelled, sample.step)
-    grey = levelled.mean(axis=-1)
-    hidden, lights = without_own_changes(grey, plate.mean(axis=-1), hidden)
-    return Survey(with_skirts(hidden, creeping(grey)), lights, gains, contrast, rows, columns)
+class Survey(NamedTuple):
+    """What the small copy says of each frame."""
+
+    scores: Floats
+    masks: Flags
+    hidden: Flags  # the masks with a margin
+    residuals: Floats
+    background: Background
+    tolerances: Tolerances
+    polarity: int
 
 
-def _better_courses(sample: Sample, gains: Floats, rng: Generator) -> Courses | None:
-    """The solver's fit, if it leaves under half of what the plate does, as in a twinkling sky."""
-    count, height, width, _ = sample.frames.shape
-    chosen = rng.choice(height * width, min(COMPARED_PIXELS, height * width), replace=False)
-    down, across = np.unravel_index(chosen, (height, width))
-    values = sample.read(np.s_[:, down, across])
-    channel = np.nansum(np.abs(values), axis=(0, 1)).argmax()
-    values = values[..., channel]
-    known = ~np.isnan(values).any(axis=0)
-    if not known.any():
-        return None
-    values, terms = values[:, known], surface_terms(down[known], across[known], (height, width))
-    lighting = gain_fields(gains, terms, values.dtype)[..., channel]
-    stiff = np.median(tightest_spread(values - lighting * middle(values / lighting)))
-    if stiff <= max(sample.step, SMALL_MISFIT * float(np.median(np.abs(values)))):
-        return None
-    courses = find_courses(values, sample.step, rng, most=BASIS_VALUES // sample.frames[0].size)
-    scores = courses.scores
-    free = np.median(
-        tightest_spread(values - scores @ fit_unweighted(values.T, scores).coefficients.T)
+def take_survey(frames: Floats, floor: float, rank: int | None, rng: Generator) -> Survey:
+    """Start from the still picture under smooth light, and add the components of the scene."""
+    lit = rank is None
+    most = (rank or min(settings.HIGHEST_RANK, len(frames) // 3)) - 1
+    survey, courses, calm = _start(frames, floor, most, lit, rng)
+    moving = np.zeros_like(frames)
+    for turn in range(1, 2 * settings.ROUNDS + 1):
+        hidden, noise = survey.hidden, survey.background.noise[0]
+        changes = np.nan_to_num(survey.residuals, copy=False) + moving
+        if courses.size:
+            flickers, fitted = flicker(changes, courses)
+            hidden, moving = (
+                hidden & ~flickers,
+                np.where(np.expand_dims(flickers.any(axis=0), -1), fitted, moving),
+            )
+        reach = settings.OUTLIER * noise[..., None]
+        shown = moving + np.where(hidden[..., None], 0, (changes - moving).clip(-reach, reach))
+        courses = (
+            scene_courses(shown, changes, noise, most) if lit else strongest_courses(shown, most)
+        )
+        scores = np.column_stack([survey.scores[:, :LIGHTING], courses])
+        background = _refit(frames, scores, hidden, floor)
+        scores = _score(frames, background.pictures, background.noise[0], scores, lit, rng)
+        if lit and len(background.pictures) > 1:
+            kept, pictures = above_the_noise(
+                scores[:, LIGHTING:], background.pictures, background.noise[0]
+            )
+            scores, background = (
+                np.column_stack([scores[:, :LIGHTING], kept]),
+                background._replace(pictures=pictures),
+            )
+        courses, settled = scores[:, LIGHTING:], scores.shape == survey.scores.shape
+        moving = np.nan_to_num(
+            np.tensordot(courses.astype(frames.dtype), background.pictures[1:], 1), copy=False
+        )
+        survey = _mask(frames - moving, scores, background, survey.tolerances, calm)
+        if settled and turn >= settings.ROUNDS:
+            break
+    return survey
+
+
+def _start(
+    frames: Floats, floor: float, most: int, lit: bool, rng: Generator
+) -> tuple[Survey, Floats, Flags]:
+    """The survey at rank 1, free of crowds and ghosts; what flickers; and which parts are calm."""
+    steady = np.tile(neutral_scores(1), (len(frames), 1))
+    tightness = _tightness(frames)
+    rough = np.full(frames.shape[1:3], max(tightness, floor))
+    scores = _score(frames, median(frames, 0)[None], rough, steady, lit, rng)
+    # A crowd can mislead that fit, so it stands only if it steadies the frames.
+    if _tightness(levelled := _level(frames, scores)) > 0.8 * tightness:
+        scores, levelled = steady, frames
+    else:
+        rough[:] = max(_tightness(levelled), floor, tightness / 10)
+        scores = _score(frames, median(levelled, 0)[None], rough, scores, lit, rng)
+        levelled = _level(frames, scores)
+    hidden = crowds(levelled, floor)
+    if frames.shape[-1] == 3:  # The pictures' own fit resists only changes of brightness.
+        sizes = np.abs(levelled - median(levelled, 0))
+        hidden |= grey(sizes > settings.OUTLIER * MAD_TO_SD * median(sizes, 0) + 2 * floor) > 0
+    pictures, noise, _ = _refit(frames, scores, hidden, floor)
+    if scores is not steady:
+        scores = _score(frames, pictures, noise[0], scores, lit, rng)
+        levelled = _level(frames, scores)
+    changes = levelled - pictures[0]
+    tolerances = fit_tolerances(
+        changes, np.abs(grey(changes)) > settings.OUTLIER * noise[0], pictures[0]
     )
-    # A fit of rank r passes through r values of a third for free.
-    if free >= 0.5 * stiff * (1 - 3 * scores.shape[1] / count):
-        return None
-    return without_objects(values, courses, rng)
+    usual = median(noise.reshape(len(noise), -1), 1)[:, None, None]
+    least = max(settings.OUTLIER * usual.flat[0], tolerances.darker)
+    courses, spots = flicker_courses(np.nan_to_num(changes), noise[0], most)
+    calm = calm_parts(noise) & ~dilate(spots, settings.MARGIN)
+    pictures[0], mended = remove_ghosts(levelled, pictures[0], least, calm)
+    noise = np.where(mended, np.minimum(noise, usual), noise)
+    return _mask(frames, scores, Background(pictures, noise, 0.0), tolerances, calm), courses, calm
 
 
-def _shrink(sample: Sample) -> tuple[Floats, Indices, Indices]:
-    """Means of square blocks with no value missing, and each row's and column's block."""
-    count, height, width, _ = sample.frames.shape
-    side = min(int(np.ceil((height * width / SURVEY_PIXELS) ** 0.5)), LARGEST_BLOCK)
-    rows, columns = np.arange(height) // side, np.arange(width) // side
-    margins = [(0, -height % side), (0, -width % side), (0, 0)]
+def _tightness(frames: Floats) -> float:
+    """The span of the tightest quarter of a typical pixel's values."""
+    ordered, quarter = np.sort(grey(frames[:, ::4, ::4]), axis=0), max(len(frames) // 4, 1)
+    return float(np.nan_to_num(median(np.fmin.reduce(ordered[quarter:] - ordered[:-quarter]))))
 
-    def block_means(index: int) -> Floats:
-        frame = np.pad(sample.read(index), margins, mode="edge")
-        tall = frame.reshape(-1, side, *frame.shape[1:]).sum(axis=1)
-        return sum((tall[:, start::side] for start in range(1, side)), tall[:, ::side]) / side**2
 
-    frames = np.stack(parallel_map(block_means, range(count)))
-    missing = np.isnan(frames)
-    if missing.any():
-        frames = np.where(missing, np.nan_to_num(middle(frames)), frames)
-    return frames, rows, columns
+def _level(frames: Floats, scores: Floats) -> Floats:
+    """The frames as they would be under the picture's own light."""
+    offsets = scores[:, OFFSET, None, None, None].astype(frames.dtype)
+    return (frames - offsets) / gain_fields(scores, frames.shape[1:], frames.dtype)
+
+
+def _refit(frames: Floats, scores: Floats, hidden: Flags, floor: float) -> Background:
+    cover = hidden.mean(axis=(1, 2))
+    return fit_pictures(
+        lambda rows: (frames[:, rows], hidden[:, rows]), frames.shape[1:], scores, cover, floor
+    )
+
+
+def _score(
+    frames: Floats, pictures: Floats, noise: Floats, before: Floats, lit: bool, rng: Generator
+) -> Floats:
+    if len(pictures) == 1:  # Bright spots may flicker, and get no more say than ordinary pixels.
+        light = np.nan_to_num(np.abs(grey(pictures[0])))
+        noise = np.maximum(noise, median(noise) * light / (quantile(light, 0.75) + 1e-3))
+    places = choose_probes(pictures, noise, rng)
+    design, scale = probe_design(pictures[:, *places], noise[*places], places, frames.shape[1:])
+    pairs = zip(frames[:, *places] / scale, before, strict=True)
+    return np.array([fit_scores(values, design, start, lit)[0] for values, start in pairs])
+
+
+def _mask(
+    frames: Floats, scores: Floats, background: Background, tolerances: Tolerances, calm: Flags
+) -> Survey:
+    """Mask `frames`, from which the components have been taken."""
+    picture, gains = background.pictures[0], mean_gain(scores)
+    noise = without_hot_spots(background.noise, picture)
+    residuals = frames - picture * gain_fields(scores, picture.shape, frames.dtype)
+    residuals -= scores[:, OFFSET, None, None, None].astype(frames.dtype)
+
+    def mask(index: int) -> Flags:
+        unrest = measure_unrest(np.abs(grey(residuals[index, ::4, ::4])) / noise[0, ::4, ::4])
+        evidence = weigh_pixels(
+            residuals[index], picture, noise, tolerances, unrest=unrest, gain=gains[index]
+        )
+        return find_mask(evidence, 1.2)  # Unclosed, or fused objects would seem ever larger.
+
+    masks = np.array(parallel_map(mask, range(len(frames))))
+    hidden = np.array([dilate(one, settings.MARGIN) for one in masks])
+    # Where objects only darken or only brighten, their faint parts are hidden too.
+    pooled = np.array([blur(one) for one in grey(residuals)])
+    if side := polarity(pooled[:, ::2, ::2]):
+        hidden |= (side * pooled > settings.FAINT_HIDDEN * noise[1]) & calm
+    # A pixel that is hardly ever free keeps the frames that are nearest to the picture.
+    rare = hidden.mean(axis=0) > 1 - settings.GLIMPSE
+    sizes = grey(np.abs(residuals[:, rare]))
+    hidden[:, rare] &= sizes > quantile(sizes, settings.GLIMPSE, 0)
+    tolerances = fit_tolerances(residuals, masks, picture)
+    return Survey(scores, masks, hidden, residuals, background, tolerances, side)

@@ -1,0 +1,114 @@
+"""Follow a camera that shakes, drifts or pans."""
+
+import cv2
+import numpy as np
+from scipy import fft
+
+from robustpca.base.threads import parallel_map
+from robustpca.base.types import Floats
+from robustpca.video import settings
+from robustpca.video.filters import blur, grey, window
+
+
+def track_shifts(frames: Floats) -> Floats:
+    """How far the scene has moved in each frame from its commonest place, rows first."""
+    if min(shape := frames.shape[1:3]) < 16:
+        return np.zeros((len(frames), 2))
+    details = parallel_map(detail, frames)
+    shifts = _follow(details, moving=False)
+    # Waves and leaves can lead from one frame to the next, but not to frames further off.
+    gained = lost = 0
+    for first, later in enumerate(range(max(len(frames) // 8, 1), len(frames))):
+        if (moved := shifts[first] - shifts[later]).any():
+            votes = _votes(details[first], window(details[first], moved, shape), details[later])
+            gained, lost = gained + votes[0], lost + votes[1]
+    if gained <= 4 * lost:
+        return np.zeros_like(shifts)
+    shifts = _follow(details, moving=True)
+    return shifts - shifts[np.abs(shifts[:, None] - shifts).sum(axis=(1, 2)).argmin()]
+
+
+def _follow(details: list[Floats], moving: bool) -> Floats:
+    """Frames are compared with a key frame while they resemble it, so that errors don't add up."""
+    shifts, key = np.zeros((len(details), 2)), 0
+    for index, seen in enumerate(details[1:], 1):
+        shift = find_shift(details[key], seen, shifts[index - 1] - shifts[key], moving)
+        shifts[index] = shifts[key] + shift
+        if np.mean(_misfits(window(details[key], -shift, seen.shape), seen) < 0.3) < 0.6:
+            key = index
+    return shifts
+
+
+def detail(picture: Floats) -> Floats:
+    """What alignment goes by: a picture without its noise, its lighting and its contrast."""
+    values = grey(picture).astype(np.float32)
+    missing = np.isnan(values)
+    values[missing], known = 0, 1 - missing.astype(np.float32)
+    fine, coarse = (blur(values, width) / blur(known, width).clip(1e-9) for width in (0.8, 3))
+    fine = (fine - coarse) * known
+    # A strong object must not outweigh the faint texture of the scene.
+    strength = blur(np.abs(fine), 3)
+    return np.where(missing, np.nan, fine / (strength + strength.mean() / 2 + 1e-6))
+
+
+def find_shift(reference: Floats, seen: Floats, guess: Floats, moving: bool) -> Floats:
+    """How far the scene of `reference` has moved in `seen`, both from `detail`.
+
+    It is `guess` unless much of the picture speaks for another shift. A camera that is known to be
+    `moving` needs less for a small step.
+    """
+    sides = np.array(seen.shape)
+    if sides.min() < 16:
+        return guess
+    expected = window(reference, -guess, seen.shape)
+    taper = cv2.createHanningWindow(seen.shape[::-1], cv2.CV_32F)
+    before, after = (fft.rfft2(np.where(one == one, one, 0) * taper) for one in (expected, seen))
+    peak = np.unravel_index(fft.irfft2(before.conj() * after, seen.shape).argmax(), seen.shape)
+    shift = guess + (peak + sides // 2) % sides - sides // 2
+    for _ in range(6):
+        step = _gauss_newton(window(reference, -shift, seen.shape), seen)
+        shift = shift + step
+        if np.abs(step).max() < 0.03:
+            break
+    if np.abs(shift - guess).max() < 0.05:
+        return guess
+    moved, stayed, tiles = _votes(expected, window(reference, -shift, seen.shape), seen)
+    creeps = moving and np.abs(shift - guess).max() < 1 and moved >= stayed
+    if not creeps and moved <= max(2 * stayed, settings.MOVED_TILES * tiles):
+        return guess
+    return np.where(np.abs(shift - shift.round()) < 0.03, shift.round(), shift)
+
+
+def _gauss_newton(expected: Floats, seen: Floats) -> Floats:
+    """A step towards the shift, in which the parts that differ most count least."""
+    both, residual = (expected + seen) / 4, seen - expected
+    slopes = np.array([cv2.Sobel(both, -1, *order, ksize=1) for order in [(0, 1), (1, 0)]])
+    unknown = np.isnan(slopes[0] + slopes[1] + residual)
+    residual[unknown] = slopes[:, unknown] = 0
+    energy, slopes = blur(residual**2, 1.5).ravel(), slopes.reshape(2, -1)
+    weighted = slopes / (energy + np.median(energy[::31]) + 1e-3)
+    normal = weighted @ slopes.T
+    normal += (1e-4 * normal.trace() + 1e-9) * np.eye(2, dtype=np.float32)
+    return -np.linalg.solve(normal, weighted @ residual.ravel()).clip(-1, 1)
+
+
+def _votes(unmoved: Floats, moved: Floats, seen: Floats) -> tuple[int, int, int]:
+    """The tiles that are clearly better moved, those that are better not, and all of them."""
+    before, after = _misfits(unmoved, seen), _misfits(moved, seen)
+    return (
+        int(np.sum(after < 0.6 * before)),
+        int(np.sum(before < 0.6 * after)),
+        int(np.sum(before >= 0)),
+    )
+
+
+def _misfits(expected: Floats, seen: Floats) -> Floats:
+    """One minus the correlation, in each of up to 8×8 tiles."""
+    terms = np.array([expected * seen, expected**2, seen**2])
+    terms[:, np.isnan(terms[0])] = 0
+    tiles = np.clip(np.array(seen.shape[::-1]) // 14, 3, 8).tolist()
+    product, first, second = (
+        cv2.resize(term, tiles, interpolation=cv2.INTER_AREA) for term in terms
+    )
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return 1 - product / np.sqrt(first * second)

@@ -1,0 +1,122 @@
+"""Decide which pixels show an object, from what the background leaves unexplained."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from robustpca.base.types import Array, Flags, Floats
+from robustpca.video import settings
+from robustpca.video.filters import blur, close, erode, grey, holding
+from robustpca.video.kernels import (
+    DEVIATION_LEVELS,
+    NO_DEVIATION,
+    VOTE_LEVELS,
+    split_colours,
+    weigh,
+)
+
+
+class Tolerances(NamedTuple):
+    """What is no object, beside the noise. It follows from the recording's objects."""
+
+    darker: float = 0.0  # the deepest shadow
+    brighter: float = 0.0  # the brightest reflection
+    spike: float = np.inf  # deviations up to which one pixel alone is noise
+    radius: float = 0.0  # of a typical object, in pixels
+
+
+def weigh_pixels(
+    foreground: Floats,
+    background: Floats,
+    noise: Floats,
+    tolerances: Tolerances,
+    *,
+    unrest: float,
+    gain: float,
+    unit: float = 1.0,
+    sensitivity: float = 1.0,
+) -> Array:
+    """The evidence that `find_mask` takes, for a frame or some rows of one."""
+    evidence = np.empty((3, *foreground.shape[:2]), np.uint8)
+    planes, scale = np.zeros((3, evidence[0].size), np.float32), foreground.dtype.type(1 / unit)
+    if foreground.shape[-1] == 3:
+        split_colours(foreground.ravel(), background.ravel(), scale, planes)
+    else:
+        with np.errstate(over="ignore"):
+            np.multiply(foreground.ravel(), scale, out=planes[0])
+            np.multiply(background.ravel(), scale, out=planes[2])
+    # More light brings stronger shadows and waves.
+    numbers = [
+        max(unrest, min(gain, 3)),
+        sensitivity,
+        settings.NOISE_TOLERANCE,
+        settings.SHADOW_DEPTH,
+    ]
+    numbers += [gain * tolerances.darker, gain * tolerances.brighter, tolerances.spike]
+    noises = noise[0].ravel(), noise[1].ravel(), noise[-1].ravel()
+    weigh(planes, *noises, np.array(numbers, np.float32), *evidence.reshape(3, -1))
+    return evidence
+
+
+def find_mask(evidence: Array, radius: float) -> Flags:
+    """Neighbours vote, and the regions that hold a seed are kept and closed (hysteresis)."""
+    votes, departures, spikes = evidence[0], evidence[1], evidence[2].view(bool)
+    faint = cv2.absdiff(blur(departures), np.full_like(departures, NO_DEVIATION))
+    seeds = blur(votes) > int(settings.SEED * VOTE_LEVELS)
+    seeds |= spikes | (faint > int(settings.FAINT_SEED * DEVIATION_LEVELS))
+    if not seeds.any():
+        return seeds
+    # With votes capped at twice the threshold, an outline lies on the object's edge.
+    winning = int(settings.VOTE * VOTE_LEVELS)
+    mask = blur(cv2.min(votes, np.full_like(votes, 2 * winning))) > winning
+    mask |= spikes | (faint > int(settings.FAINT_EXTENT * DEVIATION_LEVELS))
+    gap = round(min(settings.GAP * radius, (min(mask.shape) / 13) ** 0.5))
+    return close(holding(mask, seeds), gap, min(8 * radius**2, mask.size / 50))
+
+
+def measure_unrest(sizes: Floats) -> float:
+    """How much noisier than usual a frame is, from the sizes of some residuals in deviations."""
+    sizes = np.sort(sizes[sizes == sizes])
+    # A fifth of normal noise lies within 0.253 deviations. Objects widen that too, but not evenly.
+    wider = sizes[len(sizes) // 5] / 0.253 if len(sizes) else np.inf
+    if wider > 4:
+        return 1.0
+    return min(max(wider * (np.searchsorted(sizes, 3 * wider) / len(sizes)) ** 2, 1.0), 3.0)
+
+
+def polarity(changes: Floats) -> int:
+    """1 if the changes mostly brighten, -1 if they mostly darken, and else 0."""
+    darker, brighter = (np.nansum(part**2) for part in (changes.clip(max=0), changes.clip(0)))
+    return int(brighter > settings.ONE_SIDED * darker) - int(darker > settings.ONE_SIDED * brighter)
+
+
+def fit_tolerances(residuals: Floats, masks: Flags, picture: Floats) -> Tolerances:
+    """Measure the objects. Every frame has an equal say, or a brief intruder would have it all."""
+    sizes, weights, radii = [], [], []
+    for residual, mask in zip(grey(residuals), masks, strict=True):
+        # The median drops specks and streaks, as from cosmic rays.
+        found = cv2.medianBlur(np.where(mask, residual, 0).astype(np.float32), 3)[mask]
+        sizes.append(found := found[np.abs(found) > 0][:: len(found) // 2000 + 1].astype(float))
+        weights.append(np.full(len(found), 1 / (found @ found + 1e-60)))
+        radii.append(
+            2 * np.count_nonzero(mask) / np.maximum(np.count_nonzero(mask & ~erode(mask, 1)), 1)
+        )
+    size, weight = np.concatenate(sizes), np.concatenate(weights)
+    darker = settings.SHADOW_CONTRAST * _contrast(np.abs(size), weight)
+    # Where nothing darkens the scene, objects shine. A flat scene has nothing to reflect either.
+    darkening = settings.SHADOW_CONTRAST * _contrast(-size[size < 0], weight[size < 0])
+    detail = np.ptp(np.nan_to_num(picture, nan=np.fmax.reduce(picture, axis=None, initial=0)))
+    return Tolerances(
+        darker, min(darker, 2 * darkening, float(detail)), np.inf, float(np.quantile(radii, 0.75))
+    )
+
+
+def _contrast(sizes: Floats, weights: Floats) -> float:
+    """The size of the objects' strong parts. The top hundredth may be glitches, and is capped."""
+    if not len(sizes):
+        return 0.0
+    energy = np.minimum(sizes, np.quantile(sizes, 0.99)) ** 2 * weights
+    return float(
+        np.quantile(sizes, settings.CONTRAST_ENERGY, weights=energy, method="inverted_cdf")
+    )

@@ -1,0 +1,133 @@
+"""The tuned numbers of `video/`, each with its evidence.
+
+"The clips" are the labelled clips of docs/benchmarks.md. `python -m benchmarks.masks --vary`
+changes the mask's settings one at a time. A deviation is the standard deviation of a pixel's noise.
+"""
+
+# Sizes
+
+# The largest frame, in pixels: 4096 × 4096, which also holds 4K video.
+MAX_PIXELS = 4096 * 4096
+# The fit uses this many frames, or as many as fit in so many bytes. With 48, waving trees lose
+# 0.05.
+SAMPLE_FRAMES, SAMPLE_BYTES = 64, 90_000_000
+# The loop runs on a copy of this many pixels, or half as many in colour. Looks need fewer still.
+SURVEY_PIXELS, THUMBNAIL_PIXELS = 40_000, 5_000
+# Values that are worked on at a time, so that they stay in the processor's cache.
+BAND_VALUES = 150_000
+# A pan's panorama holds this many frames, but no more than 4096 × 4096 pixels.
+PANORAMA = 6
+# Pixels that a frame's scores are fitted to: they fix a gain to 3% of a deviation.
+PROBES, PROBES_A_COMPONENT = 1200, 120
+
+# The loop
+
+# Its rounds, and as many again while the rank changes. One round loses 0.05 on a panning clip.
+ROUNDS = 2
+# The scene must show through for this share of the time.
+GLIMPSE = 0.125
+# Pixels that are hidden around a mask, for an object's soft edge.
+MARGIN = 2
+
+# Lighting
+
+# A frame is explained if this share of it agrees with the background. Under 0.6, dense foliage
+# passes for dim light.
+EXPLAINED = 0.7
+# What each freer lighting, and an offset, must add to the fit of a frame, on a scale up to 1. With
+# none, the gain takes a fifth of dense, faint objects, and the offset two thirds of a firing cell.
+LIGHTING_COST, OFFSET_COST = 0.01, 0.1
+
+# The first picture
+
+# The side of a patch. Plain leaves match one another over 4 pixels, but not over 8.
+PATCH = 8
+# A view within this many times the distance at which a patch recurs is the same view.
+SAME_VIEW = 1.5
+# A patch is crowded if a typical frame is this many times further from its median, in energy.
+CROWD = 2.0
+# A ghost's outline is this many times stronger than in the rival, and than the edges around it.
+OUTLINE, RELIEF = 2.0, 1.3
+# The rival wavers, and differs just outside the ghost, by at most these shares of the difference.
+STILLNESS, SPILL = 0.15, 0.07
+# Objects are of one sign if it has this many times the other's energy. Colloids start at 3, and a
+# tree against the sky at 2.2. Then local means of that sign are hidden from so many deviations on.
+ONE_SIDED, FAINT_HIDDEN = 2.5, 2.5
+# That holds where the noise is within this many times the calmest tenth's, and so not in leaves.
+CALM = 1.8
+
+# Components
+
+# The search for the rank stops here, or at one for every 3 frames.
+HIGHEST_RANK = 16
+# The share of a component that the other half of the time must predict. Colloids, firing cells and
+# walkers reach 0.05 to 0.4; waving trees, rolling bands and a star's speckles 0.6 to 1.
+RECURRENCE = 0.55
+# A component that shows in less of the picture than this is a spot, and may be an event.
+WIDE = 0.15
+# The skewness of an event. Flickering specks have up to 0.55, and firing cells 1 to 3.
+EVENT_SKEW = 0.65
+# A quarter of a flicker's steps pass this share of its largest. Normal noise has 0.45.
+RESTLESS = 0.15
+# A pixel only flickers where the components explain it to this share of its spread.
+FLICKER = 0.2
+# Before objects are masked, it may flicker if they explain this share of its variance.
+FLICKERING_SPOT = 0.3
+
+# Noise
+
+# A value this many deviations off is no part of the scene, as normal noise is once in 16,000.
+OUTLIER = 4.0
+# Swaying moves a pixel by up to this share of the detail around it, and jitter or a codec by that.
+SWAY, JITTER = 0.5, 0.1
+# While objects are sought, a spot has at most this many times the noise of its surroundings.
+HOT_SPOT = 2.0
+
+# Looks and shifts
+
+# The most looks, and the sampled frames that one must last for.
+MOST_LOOKS, LOOK_FRAMES = 4, 4
+# Another look changes this share of the picture by this many times its wavering. Steady motion
+# reaches 4. In a cut, less than that share stays the same.
+LOOK_AREA, LOOK_CHANGE = 0.05, 5.0
+# Other light keeps the signs of the detail: 0 for an object, 1 for a perfect copy.
+KEPT_DETAIL = 0.5
+# The camera has moved if this share of the picture's tiles fit clearly better for it.
+MOVED_TILES = 0.3
+
+# The mask. These were chosen on the clips.
+
+# A pixel's tolerance in deviations. It is lower than in a test of one pixel, since neighbours vote.
+NOISE_TOLERANCE = 2.25
+# Shadows and reflections pass any test against the noise. So this share of the objects' contrast is
+# tolerated too, up to that share of the pixel's brightness: nothing casts a shadow on a dark field.
+SHADOW_CONTRAST, SHADOW_DEPTH = 0.2, 0.3
+# The objects' contrast is the size below which this share of their energy lies.
+CONTRAST_ENERGY = 0.8
+# Waves are tolerated too, up to this many times the slow change that is left unexplained.
+WAVES = 2.5
+# A vote is a squared size in tolerances. The mean vote inside a region, and in the seed it must
+# hold.
+VOTE, SEED = 0.8, 3.0
+# The same for faint objects, in deviations of a local mean. Normal noise seeds once in 500 million.
+FAINT_EXTENT, FAINT_SEED = 4.0, 6.0
+# One pixel is an object at this many deviations, or up to twice that where the noise has long
+# tails.
+SPIKE = 8.0
+# Gaps are bridged up to this share of the objects' radius, so that small ones stay apart.
+GAP = 0.4
+
+# Lasting change
+
+# A shorter recording has no time to drift, and its sample holds every eighth frame.
+LONG_RECORDING = 512
+# Frames over which wide and fine change are learnt. Fine change is slow, as it may be a specimen.
+WIDE_MEMORY, FINE_MEMORY = 48, 1024
+
+# The verdict
+
+# Objects cover too much past this share of a typical frame. At 0.7, dense foliage still scores 0.9.
+COVERED = 0.75
+# Slow change left unexplained, as a share of the picture's detail. Clips that score over 0.7 leave
+# up to 0.25; breaking surf leaves 0.65, and a turning camera 1.
+LEFTOVER = 0.4

@@ -1,0 +1,308 @@
+"""Separate frames one by one, each from the model and the frames before it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from robustpca.base.threads import parallel_map, spans
+from robustpca.base.types import Array, Flags, Floats, Indices
+from robustpca.stats.robust import median
+from robustpca.video import settings
+from robustpca.video.align import detail, find_shift
+from robustpca.video.filters import dilate, own_threads, shrink, window
+from robustpca.video.kernels import render
+from robustpca.video.looks import View, change, differ, thumbnail
+from robustpca.video.mask import find_mask, measure_unrest, weigh_pixels
+from robustpca.video.model import (
+    Look,
+    SceneModel,
+    ignored_pixels,
+    in_units,
+    survey_factor,
+    value_range,
+)
+from robustpca.video.sample import check_frame
+from robustpca.video.scores import (
+    OFFSET,
+    agreement,
+    choose_probes,
+    coordinates,
+    fit_scores,
+    gain_polynomials,
+    mean_gain,
+    neutral_scores,
+    probe_design,
+)
+
+# Lasting change is learnt from every so many frames: a prime, which no flicker keeps time with.
+LEARN_EVERY = 7
+
+
+class FrameLayers(NamedTuple):
+    """One frame and its parts. `background + foreground` is the frame."""
+
+    frame: Array
+    background: Floats
+    foreground: Floats
+    mask: Flags
+
+
+class _Placed(NamedTuple):
+    """A look as one shift shows it, in the frame's coordinates."""
+
+    shift: Floats
+    pictures: Floats
+    noise: Floats
+    probes: Indices
+    design: Floats
+    scale: Floats
+    in_view: float  # the share of the frame's seen part that the look holds
+
+
+@dataclass(eq=False)
+class _Followed:
+    """A look as it is now."""
+
+    look: Look
+    scores: Floats
+    patience: float
+    placed: _Placed | None = None
+    detail: Floats | None = None  # for alignment, once that is needed
+    stays: Array | None = None  # for how many lessons on end each pixel has been masked
+
+    def place(self, shift: Floats, model: SceneModel) -> _Placed:
+        if self.placed and (self.placed.shift == shift).all():
+            return self.placed
+        look, shape, corner = self.look, model.shape, self.look.origin - shift
+        pictures, noise, places = look.pictures, look.noise, look.probes
+        if corner.any() or pictures.shape[1:] != shape:
+            pictures = np.array(parallel_map(lambda one: window(one, corner, shape), pictures))
+            noise = np.array([window(one, np.rint(corner), shape) for one in noise])
+            places = places - np.rint(corner).astype(int)[:, None]
+            places = places[:, ((places >= 0) & (shape[:2] > places.T).T).all(axis=0)]
+            places = places[:, ~np.isnan(pictures[0][*places, 0] + noise[0][*places])]
+        design = probe_design(pictures[:, *places], noise[0][*places], places, shape)
+        in_view = np.prod(
+            (1 - np.maximum(-corner, corner + shape[:2] - look.noise.shape[1:]) / shape[:2]).clip(
+                0, 1
+            )
+        )
+        self.placed = _Placed(
+            shift, pictures, noise, places, *design, in_view if model.region is None else 1.0
+        )
+        return self.placed
+
+
+class _Fit(NamedTuple):
+    followed: _Followed
+    placed: _Placed
+    scores: Floats
+    sizes: Floats  # of the probes' residuals, in deviations
+    loss: float
+
+
+class Separator:
+    """The one step that separates a frame. It keeps no frames, and never changes the model.
+
+    With `follow`, slow change joins the background, and so does whatever stays masked for
+    `patience` frames. After each frame, `shift` is its shift and `explained` the share of it that
+    agrees with the background.
+    """
+
+    def __init__(
+        self,
+        model: SceneModel,
+        sensitivity: float = 1.0,
+        follow: bool = True,
+        patience: float = np.inf,
+    ) -> None:
+        self.model, self.sensitivity, self.follow = model, sensitivity, follow
+        self.shift, self.explained, self.count = model.first_shift, 1.0, 0
+        self._looks = [
+            _Followed(look, neutral_scores(len(look.pictures)), patience) for look in model.looks
+        ]
+        self._current, self._unexplained = self._looks[0], 0
+        self._earlier: Floats = np.empty(0)  # a thumbnail from a run of unexplained frames
+
+    def separate(self, frame: Array, out: tuple[Floats, Floats] | None = None) -> FrameLayers:
+        """The next frame's layers. The background and foreground are written to `out` if given."""
+        model, dtype = self.model, self.model.picture.dtype
+        check_frame(frame, self.count, model.picture.shape, model.dtype)
+        layers = out or (np.empty(frame.shape, dtype), np.empty(frame.shape, dtype))
+        values, background, foreground = (one.reshape(model.shape) for one in (frame, *layers))
+        with own_threads():
+            ignored = ignored_pixels(values, model.region)
+            fit = self._explain(values, ignored)
+            mask = self._split(fit, values, ignored, background, foreground, self.sensitivity)
+            adopted = fit.followed in self._looks[len(model.looks) :]
+            if (self.follow or adopted) and self.count % LEARN_EVERY == 0:
+                # The background must not depend on the sensitivity.
+                usual = (
+                    mask
+                    if self.sensitivity == 1
+                    else self._split(fit, values, ignored, background, foreground, 1.0)
+                )
+                self._learn(fit, foreground, usual)
+                if not self.count:
+                    fit = self._fit(fit.followed, self.shift, values, ignored)
+                    mask = self._split(
+                        fit, values, ignored, background, foreground, self.sensitivity
+                    )
+        self.count += 1
+        return FrameLayers(frame, *layers, mask)
+
+    def _explain(self, values: Array, ignored: Flags | None) -> _Fit:
+        """The look, shift and scores that fit best. A lasting new scene becomes a look itself."""
+        model, current = self.model, self._current
+        shift = self._align(current, values, ignored) if model.moving else self.shift
+        fit = self._fit(current, shift, values, ignored)
+        if agreement(fit.sizes) < 0.97 or fit.placed.in_view < 0.5:
+            others = (
+                self._fit(one, shift, values, ignored) for one in self._looks if one is not current
+            )
+            fit = min([fit, *others], key=lambda fit: fit.loss)
+        for one in self._looks:  # The camera may have been nudged, or have moved during a cut.
+            if agreement(fit.sizes) < model.explained and not (model.moving and one is current):
+                moved = self._fit(one, self._align(one, values, ignored), values, ignored)
+                fit = moved if agreement(moved.sizes) > settings.EXPLAINED else fit
+        self.explained = agreement(fit.sizes)
+        lost = len(fit.sizes) and self.explained < model.explained
+        self._unexplained = self._unexplained + 1 if lost or fit.placed.in_view < 0.5 else 0
+        if self._unexplained % 2 and self._is_new_scene(
+            fit, seen := in_units(values, model.unit, ignored)
+        ):
+            fit = self._fit(self._adopt(fit, seen), fit.placed.shift, values, ignored)
+        if self.explained > 0.5:
+            fit.followed.scores = fit.scores
+        self._current, self.shift = fit.followed, fit.placed.shift
+        return fit
+
+    def _align(self, followed: _Followed, values: Array, ignored: Flags | None) -> Floats:
+        look, factor = followed.look, survey_factor(self.model.shape)
+        if followed.detail is None:
+            followed.detail = detail(shrink(look.pictures[0], factor))
+        seen = detail(shrink(in_units(values, self.model.unit, ignored), factor))
+        guess = (self.shift - look.origin) / factor
+        found = find_shift(followed.detail, seen, guess, self.model.moving)
+        return self.shift if found is guess else found * factor + look.origin
+
+    def _fit(
+        self, followed: _Followed, shift: Floats, values: Array, ignored: Flags | None
+    ) -> _Fit:
+        placed = followed.place(shift, self.model)
+        seen = in_units(
+            values[*placed.probes],
+            self.model.unit,
+            None if ignored is None else ignored[*placed.probes],
+        )
+        scores, sizes = fit_scores(
+            seen / placed.scale, placed.design, followed.scores, self.model.lit
+        )
+        usable = len(sizes) and placed.in_view >= 0.5
+        loss = (
+            np.log1p(sizes.clip(max=30)).mean() + np.log(placed.scale).mean() if usable else np.inf
+        )
+        return _Fit(followed, placed, scores, sizes, loss)
+
+    def _is_new_scene(self, fit: _Fit, seen: Floats) -> bool:
+        earlier, self._earlier = self._earlier, thumbnail(seen)
+        if self._unexplained < 3:
+            return False
+        wavering = change(earlier, self._earlier) + self.model.floor
+        known = View(thumbnail(fit.placed.pictures[0]), wavering)
+        return fit.placed.in_view < 0.5 or differ(known, View(self._earlier, wavering))
+
+    def _adopt(self, fit: _Fit, seen: Floats) -> _Followed:
+        """A look made of one frame. The objects in it leave ghosts, so it has little patience."""
+        old = fit.followed.look
+        usual = 2**0.5 * median(old.noise[:, *old.probes], 1)[:, None, None]
+        noise = np.broadcast_to(usual, (len(usual), *seen.shape[:2])).astype(np.float32)
+        probes = choose_probes(seen[None], noise[0], np.random.default_rng(0))
+        look = Look(seen[None], noise, probes, fit.placed.shift, old.tolerances)
+        self._looks[len(self.model.looks) :] = [
+            _Followed(look, neutral_scores(1), settings.WIDE_MEMORY)
+        ]
+        self._unexplained = 0
+        return self._looks[-1]
+
+    def _split(
+        self,
+        fit: _Fit,
+        values: Array,
+        ignored: Flags | None,
+        background: Floats,
+        foreground: Floats,
+        sensitivity: float,
+    ) -> Flags:
+        """Fill in the background and the foreground, in the frame's own coordinates; and mask."""
+        model, look, dtype = self.model, fit.followed.look, background.dtype
+        pictures, noise = fit.placed.pictures, fit.placed.noise
+        moved = pictures is not look.pictures or fit.followed not in self._looks[: len(model.looks)]
+        scores, height = fit.scores * model.unit, len(values)
+        gains = gain_polynomials(scores[None], model.shape).reshape(3, -1).astype(dtype)
+        numbers = np.array([*value_range(model.dtype), *scores[OFFSET:]], dtype)
+        down, flat = coordinates(height).astype(dtype), pictures.reshape(len(pictures), height, -1)
+        unrest, gain = measure_unrest(fit.sizes), float(mean_gain(fit.scores))
+        evidence = np.empty((3, *values.shape[:2]), np.uint8)
+
+        def split(rows: slice) -> None:
+            behind, before = background[rows], foreground[rows]
+            before[:] = values[rows]
+            render(
+                flat,
+                rows.start,
+                gains,
+                down,
+                numbers,
+                behind.reshape(len(behind), -1),
+                before.reshape(len(behind), -1),
+            )
+            if moved or ignored is not None:  # What the model doesn't cover is all background.
+                unknown = np.isnan(behind[..., 0]) | (ignored is not None and ignored[rows])
+                behind[unknown] = values[rows][unknown]
+                before[unknown] = 0 * behind[unknown]
+            evidence[:, rows] = weigh_pixels(
+                before,
+                behind,
+                noise[:, rows],
+                look.tolerances,
+                unrest=unrest,
+                gain=gain,
+                unit=model.unit,
+                sensitivity=sensitivity,
+            )
+
+        parallel_map(split, spans(height, settings.BAND_VALUES // values[0].size))
+        mask = find_mask(evidence, look.tolerances.radius)
+        if values.dtype.kind == "f":
+            mask &= ~np.isnan(foreground[..., 0])
+        return mask if ignored is None else mask & ~ignored
+
+    def _learn(self, fit: _Fit, foreground: Floats, mask: Flags) -> None:
+        """Move the still picture towards the frame, wherever no object is or one has settled."""
+        followed, (height, width) = fit.followed, mask.shape
+        if followed.stays is None:
+            followed.stays = np.zeros(mask.shape, np.uint32)
+            followed.look = replace(followed.look, pictures=followed.look.pictures.copy())
+        covered = dilate(mask, settings.MARGIN)
+        followed.stays = (followed.stays + 1) * covered
+        missed = in_units(foreground, self.model.unit * float(mean_gain(fit.scores)))
+        missed[np.isnan(missed)] = 0
+        settled = np.nonzero(followed.stays > followed.patience / LEARN_EVERY)
+        joining = missed[settled]
+        missed[covered] = 0
+        # The picture is of the whole recording, so the first frame has to catch up at once.
+        rate = LEARN_EVERY / settings.WIDE_MEMORY if self.count else 1.0
+        wide = rate * shrink(missed, max(round(mask.size**0.5 / 32), 2))
+        lesson: Array = cv2.resize(wide, (width, height)).reshape(missed.shape)
+        lesson += missed * (LEARN_EVERY / settings.FINE_MEMORY)
+        lesson[settled] = joining
+        picture, corner = (
+            followed.look.pictures[0],
+            np.rint(followed.look.origin - fit.placed.shift),
+        )
+        placed = window(lesson, -corner, picture.shape)
+        picture += placed if placed is lesson else np.nan_to_num(placed)
+        followed.placed = None

@@ -1,0 +1,67 @@
+"""Whether a fitted background can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustpca.base.types import Floats
+from robustpca.stats.robust import median
+from robustpca.video import settings
+from robustpca.video.filters import blur, grey
+from robustpca.video.survey import Survey
+
+CAMERA = "the camera moves too far to be followed"
+COVERED = "objects cover most of the scene for most of the time"
+UNEXPLAINED = "no background explains the frames, as with waves, a dense crowd or a turning camera"
+
+
+class Leftover(NamedTuple):
+    """The size of what neither the background nor the masks explain."""
+
+    raw: float
+    smooth: float  # of its local means
+    slow: float  # of the part of those that lasts from one sampled frame to the next
+
+
+def measure_leftover(survey: Survey) -> Leftover:
+    residuals = grey(survey.residuals)
+    free = ~survey.hidden & ~np.isnan(residuals)
+    residuals = np.where(free, residuals, 0)
+    pooled = np.array([blur(one) for one in residuals]) * free
+    sums = np.vdot(residuals, residuals), np.vdot(pooled, pooled), np.vdot(pooled[1:], pooled[:-1])
+    return Leftover(*np.sqrt(np.maximum(sums, 0) / max(np.count_nonzero(free), 1)).tolist())
+
+
+def find_cause(survey: Survey, leftover: Leftover) -> str:
+    """Why the survey is unreliable, or ""."""
+    picture = grey(survey.background.pictures[0])
+    detail = _rms(picture - blur(picture, 3))
+    if (cover := median(survey.masks.mean(axis=(1, 2)))) > settings.COVERED:
+        return COVERED
+    if _hidden_scene(survey) > 1.4 * _rms(picture - blur(picture)):
+        return COVERED
+    raw, smooth, slow = leftover
+    moves = slow > max(settings.LEFTOVER * detail, 0.5 * smooth, 0.015)
+    # A few objects of one sign leave their own faint kind behind, as firing cells do.
+    moves &= not survey.polarity or cover > 0.1
+    unrelated = smooth > max(4 * detail, 0.6 * raw)
+    return UNEXPLAINED if moves or unrelated else ""
+
+
+def _hidden_scene(survey: Survey) -> float:
+    """The detail that shows under the masks in both halves of the time, over most of the frame.
+
+    Objects have none that stays in place. So it is the scene, and the picture shows the objects.
+    """
+    shown = np.where(survey.masks, grey(survey.residuals + survey.background.pictures[0]), np.nan)
+    first, second = (median(half, 0) for half in np.array_split(shown, 2))
+    if np.isnan(first + second).mean() > 0.5:
+        return 0.0
+    return float(
+        np.nan_to_num(median((first - blur(first)) * (second - blur(second)))).clip(0) ** 0.5 * 1.48
+    )
+
+
+def _rms(values: Floats) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.sqrt(known @ known / max(len(known), 1)))
