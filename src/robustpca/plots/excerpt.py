@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustpca.api.worst_cells import score_weights
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells.worst import score_weights
 from robustpca.plots.canvas import evenly, labels_or_positions, largest
 from robustpca.plots.judged import read_cells
 
