@@ -39,7 +39,10 @@ def account_of(data: Table, parts: Decomposition, found: pd.DataFrame) -> CellAc
         sentences.insert(0, sentence(f"{name_lines(names, whole, 'row')} {verb} wrong as a whole"))
         headline += f", and {counted(len(whole), 'row')} {verb} wrong as a whole"
     elif told:
-        headline += _where(found, parts.n_outliers, names, columns)
+        where = _where(found, parts.n_outliers, names, columns)
+        if not where and 2 * len(told[0]) > parts.n_outliers:
+            where = f", mostly in {name_lines(columns, told[0]['column'].unique(), 'column', 4)}"
+        headline += where
     elif parts.n_outliers:
         headline = f"No clear outliers among {counted(size, 'cell')}"
     untold = cells.drop([at for block in told for at in block.index])

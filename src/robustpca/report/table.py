@@ -1,6 +1,5 @@
 """The report of `robustpca table`."""
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +22,22 @@ from robustpca.report.repeat import as_options
 
 # The plots draw at most this many rows and cells, which bounds the report's time and memory.
 MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 20_000, 1_000_000, 20
+# Each plot's title, then how to read it.
+_CAPTIONS = {
+    "dd_plot": "Distance from the centre. Rows above the dashed line are outliers; those far left "
+    "of the identity line are ones that ordinary PCA would play down.",
+    "profiles": "Where the outliers differ. Each line is one of the worst rows; it is unusual "
+    "wherever it leaves the blue band.",
+    "cell_map": "Cells to blame. Orange is higher than the rest of the row suggests; blue, lower.",
+    "outlier_map": "Outlier map. To the right, rows follow the main pattern but go too far; higher "
+    "up, they break it.",
+    "scatter_matrix": "The rows' values. A row that leaves the cloud is odd in those columns.",
+    "scores": "Rows on the first two components. Rows that lie close together are alike.",
+    "biplot": "Rows on the first two components. Each column grows along its arrow.",
+    "scree": "Variance by component. Keep the components before the bend; a gap between the curves "
+    "is the outliers' pull.",
+    "loadings": "Loadings. A column far from zero, on either side, shapes that component.",
+}
 
 
 @dataclass(frozen=True)
@@ -80,64 +95,31 @@ def _drawn(worst: Indices, height: int, width: int) -> Indices:
 
 
 def _charts(model: Any, X: pd.DataFrame, account: RowAccount) -> list[Chart]:
-    outliers = len(account.listed) > 0
-    named: dict[str, Any] = {"names": min(len(account.clear) or 3, NAMES)}
-    width, narrow = X.shape[1], X.shape[1] <= MOST_BARS
-    planar = model.n_components_ > 1
-    wanted: list[tuple[bool, Callable[..., Any], str, str]] = [
-        (
-            True,
-            partial(plots.dd_plot, **named),
-            "Distance from the centre",
-            "Rows above the dashed line are outliers; those far left of the identity line are "
-            "ones that ordinary PCA would play down.",
-        ),
-        (
-            outliers and not narrow,
-            partial(plots.profiles, **named),
-            "Where the outliers differ",
-            "Each line is one of the worst rows; it is unusual wherever it leaves the blue band.",
-        ),
-        (
-            narrow and (outliers or X.isna().any(axis=None)),
-            plots.cell_map,
-            "Cells to blame",
-            "Orange is higher than the rest of the row suggests and blue lower; deeper is further.",
-        ),
-        (
-            width > 1,
-            partial(plots.outlier_map, **named),
-            "Outlier map",
-            "To the right, rows follow the main pattern but go too far; higher up, they break it.",
-        ),
-        (
-            narrow,
-            partial(plots.scatter_matrix, **named),
-            "Columns in pairs" if width > 1 else "The column's values",
-            "A row that leaves the cloud is odd in those columns, or in how they go together.",
-        ),
-        (
-            planar,
-            partial(plots.biplot if narrow else plots.scores, **named),
-            "Rows on the first two components",
-            "Rows that lie close together are alike"
-            + ("; each column grows along its arrow." if narrow else "."),
-        ),
-    ]
-    finding = " ".join(account.sentences[:2])
-    charts = [
-        chart(title, how, finding, partial(plot, model, X))
-        for due, plot, title, how in wanted
-        if due
-    ]
-    if width > 1:
-        how = "Keep the components before the bend; a gap between the curves is the outliers' pull."
-        finding = f"PC1 holds {share(model.explained_variance_ratio_[0])} of the variance."
-        charts.append(chart("Variance by component", how, finding, partial(plots.scree, model)))
-        how = "A column that lies far from zero, on either side, shapes that component."
-        finding = f"{spelled(X.columns[[model.components_[0].argmax()]])[0]} weighs most in PC1."
-        charts.append(chart("Loadings", how, finding, partial(plots.loadings, model)))
+    width, outliers, planar = X.shape[1], len(account.listed) > 0, model.n_components_ > 1
+    if width <= MOST_BARS:
+        due = {"cell_map": outliers or X.isna().any(axis=None), "outlier_map": width > 1}
+        due |= {"scatter_matrix": True, "biplot": planar}
+    else:
+        due = {"profiles": outliers, "outlier_map": True, "scores": planar}
+    finding, charts = " ".join(account.sentences[:2]), []
+    for name in ["dd_plot", *filter(due.get, due)]:
+        options = {} if name == "cell_map" else {"names": min(len(account.clear) or 3, NAMES)}
+        draw = partial(getattr(plots, name), model, X, **options)
+        charts.append(_captioned(name, finding, draw))
+    heaviest = spelled(X.columns[[model.components_[0].argmax()]])[0]
+    findings = {
+        "scree": f"PC1 holds {share(model.explained_variance_ratio_[0])} of the variance.",
+        "loadings": f"{heaviest} weighs most in PC1.",
+    }
+    for name in findings if width > 1 else ():
+        draw = partial(getattr(plots, name), model)
+        charts.append(_captioned(name, findings[name], draw))
     return charts
+
+
+def _captioned(name: str, finding: str, draw: Any) -> Chart:
+    title, _, reading = _CAPTIONS[name].partition(". ")
+    return chart(title, reading, finding, draw)
 
 
 def _rows(summary: dict[str, Any], data: Table, found: pd.DataFrame, account: RowAccount) -> Any:
