@@ -29,8 +29,6 @@ def test_examples_in_docstrings_hold(name, tmp_path, monkeypatch):
 
 # TO DELETE once the recordings' docstrings are written: these names are not checked.
 RECORDINGS = ("separate", "Layers", "BackgroundModel", "strip", "activity")
-# TO DELETE once these three have their examples.
-UNWRITTEN = ("InputError", "UnreliableWarning", "worst_cells")
 
 
 def public():
@@ -49,8 +47,6 @@ def public():
 
 @pytest.mark.parametrize("thing", list(public()))
 def test_everything_public_says_what_it_returns_and_has_an_example(thing):
-    if thing.__name__ in UNWRITTEN:
-        pytest.xfail("has no example yet")
     text = inspect.cleandoc(thing.__doc__ or "")
     assert "\nExamples\n--------\n>>> " in text
     assert inspect.isclass(thing) or "\nReturns\n-------\n" in text

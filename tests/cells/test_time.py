@@ -199,3 +199,10 @@ def test_a_period_in_rows_may_skip_weekends(seed):
     series = pd.Series(seasonal(seed, 5, 60)[0], pd.bdate_range("2023-01-02", periods=300))
     for period in (5, np.timedelta64(7, "D")):
         assert rp.decompose(series, period=period).noise == pytest.approx(0.5, rel=0.3)
+
+
+@seeds
+def test_a_stuck_run_is_whole_when_a_period_is_given(seed):
+    frame = log(seed)[0]
+    frame.iloc[100:160, 0] = frame.iloc[100, 0]
+    assert listed(rp.decompose(frame, period="1D"), 1) == {("a", "stuck"): (100, 159)}

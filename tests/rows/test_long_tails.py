@@ -132,3 +132,7 @@ def test_codes_in_a_steady_column_are_flagged_beside_one_hot_columns(codes, seed
     X[:codes, -1] = -999
     found = flags(X)
     assert found[:codes].all() and found[codes:].mean() < 0.06
+
+
+def test_the_glass_spectra_taken_after_the_detector_was_cleaned_are_flagged(shared):
+    assert flags(matrices.real_matrices(shared / "data/matrices")["glass"])[142:].all()

@@ -195,7 +195,26 @@ class Decomposition:
         return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
     def worst_cells(self, top: int | None) -> WorstCells:
-        """What `anomalies` lists, as arrays and with positions in place of labels."""
+        """Give what `anomalies` lists as arrays, with positions in place of labels.
+
+        Parameters
+        ----------
+        top : int or None
+            How many; None gives all.
+
+        Returns
+        -------
+        named tuple of arrays
+            `rows`, `columns`, `values`, `expected` and `scores`.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.outer(np.arange(11, 31), np.arange(11, 26))
+        >>> X[2, 3] += 500
+        >>> rp.decompose(X).worst_cells(5).columns
+        array([3])
+        """
         units = self._score_units()
         wanted = self.n_outliers if top is None else min(int(top), self.n_outliers)
         if self._worst is not None and wanted <= len(self._worst.rows):

@@ -39,12 +39,10 @@ def decompose_log(
         empty_lines(solution, X)
         return solution, parts
 
-    solution, parts, (_, best, deviation) = split_log(
-        ordered - seasons, times.steps, solve_whole, not rows
-    )
+    solution, parts, (_, best, deviation) = split_log(ordered, times.steps, seasons, solve_whole)
     missing, namer = np.isnan(ordered), namer_for(X)
-    repaired = np.where(parts.outliers | missing, best + seasons, ordered)
-    found = parts._replace(low_rank=parts.low_rank + seasons)._asdict() | {"_repaired": repaired}
+    repaired = np.where(parts.outliers | missing, best, ordered)
+    found = parts._asdict() | {"_repaired": repaired}
     fields = {name: _in_place(X, part, times, values.dtype) for name, part in found.items()}
     fields |= {"n_outliers": int(parts.outliers.sum()), "n_missing": int(missing.sum())}
     cause = doubt(

@@ -38,12 +38,12 @@ def residual_structure(fit: ClippedFit, most: int, rng: Generator, at_least: int
     )
 
 
-def strongest(fit: ClippedFit, most: int | None = None, margin: float = MARGIN) -> Factors:
+def strongest(fit: ClippedFit, most: int | None = None) -> Factors:
     """The fit's `most` strongest components; by default, those above its noise."""
     scaled, rows, columns, edge = _in_noise_units(fit)
     left, values, right = singular_form(scaled)
     if most is None:
-        most = int(np.count_nonzero(values > margin * edge))
+        most = int(np.count_nonzero(values > MARGIN * edge))
     if most >= fit.rank:
         return fit.factors
     return Factors((left * values)[:, :most] * rows[:, None], right[:, :most] * columns[:, None])

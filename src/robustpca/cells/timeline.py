@@ -36,13 +36,16 @@ class Prediction(NamedTuple):
 
 
 def split_log(
-    X: Floats, times: Floats, solve: Callable[[Floats], tuple[Solution, Parts]], bounded: bool
+    readings: Floats,
+    times: Floats,
+    seasons: Floats,
+    solve: Callable[[Floats], tuple[Solution, Parts]],
 ) -> tuple[Solution, Parts, Estimates]:
-    """The split of several columns, and each cell's best estimate; if `bounded`, at X's levels."""
+    """The split of several columns, which `solve` sees without their seasonal patterns."""
+    X, dark = readings - seasons, is_dark(readings)
     solution, parts = solve(X)
-    faulty = np.column_stack([stuck_cells(column) for column in X.T])
+    faulty = np.column_stack([stuck_cells(column) for column in readings.T])
     # A few rows of zeros, where the columns are seldom near 0, are a logger's dropouts.
-    dark = is_dark(X)
     if dark.mean() < 0.2 and median(np.abs(median(X, 0)) - 3 * spread(X, 0)) > 0:
         faulty[dark] = ~np.isnan(X[dark])
     if isinstance(solution.model, NoisyModel):
@@ -65,10 +68,12 @@ def split_log(
         # Such a row's other cells say little of a cell, and only its neighbours can.
         prediction.expected[~known | parts.outlying_rows] = np.nan
         found = with_neighbours(X, times, prediction.expected, found.flagged)
-        found.best[:] = solution.model.levels.nearest(found.best) if bounded else found.best
+        if not seasons.any():
+            found.best[:] = solution.model.levels.nearest(found.best)
     parts.outliers[:] = found.flagged
     parts.sparse[:] = np.where(found.flagged, X - parts.low_rank, 0)
-    return solution, parts, found
+    parts = parts._replace(low_rank=parts.low_rank + seasons)
+    return solution, parts, found._replace(best=found.best + seasons)
 
 
 def _predict(model: NoisyModel, X: Floats, parts: Parts) -> Prediction:

@@ -33,16 +33,16 @@ def rows_apart(Z: Floats, squared: Floats, cutoff: float) -> Flags:
                 continue
             near, share = quantile(logs[apart], 0.1), apart.mean()
             # Rows that run down towards the cloud are its edge, however many they are.
-            if share > tuning.LARGEST_GROUP or (
-                share > tuning.STRAYS and near < median(logs[apart]) - 1.1
-            ):
+            edge = share > tuning.STRAYS and np.exp(near - median(logs[apart])) < 1 / 3
+            if edge or share > tuning.LARGEST_GROUP:
                 continue
             # Errors scatter all round the cloud. A large group on one side may be another kind of
             # ordinary row, unless it lies well clear of the others' own tails.
-            clearance = 1 + share * tuning.CLEARANCES[has_long_tails(squared[~apart] > cutoff)]
-            if _is_scattered(Z[apart]) or (
-                deep and near > quantile(logs[~apart], 0.99) + np.log(clearance)
-            ):
+            long = has_long_tails(squared[~apart] > cutoff) and (floor > 0 or bool(share > 1 / 3))
+            clear = (
+                np.exp(near - quantile(logs[~apart], 0.99)) > 1 + share * tuning.CLEARANCES[long]
+            )
+            if _is_scattered(Z[apart]) or (deep and clear):
                 return apart
     return np.zeros(len(Z), bool)
 

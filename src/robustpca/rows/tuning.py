@@ -39,7 +39,7 @@ VALLEY_REACHES = (0.15, 0.35)
 # Rows lie to one side of the cloud if their directions' mean has this squared length.
 ONE_SIDED = 0.05
 # A group on one side must be 1 + its share × this as far out as the other rows' tails: the second
-# figure if those are long.
+# figure if those are long, unless the valley is empty and the group under a third of the rows.
 CLEARANCES = (1.2, 12.0)
 # More rows than this share are no outliers, but the other half of the data: a machine at rest.
 LARGEST_GROUP = 0.43
@@ -57,5 +57,8 @@ WIDEST_DECILE = 3.0
 # The components rest on the rows that long tails make likelier than this. At the usual level, the
 # mean angle to the untouched components of real matrices is twice as large.
 BEYOND_TAILS = 5e-4
+# Far rows of a wide table have a tail at least this heavy: their distance from a few axes is not
+# well known. With normal tails, three sound rows of the octane table get p-values under 0.0003.
+WIDE_FREEDOM = 8
 # A group has at least this many rows, and this share of all.
 SMALLEST_GROUP, SMALLEST_GROUP_SHARE = 5, 0.01

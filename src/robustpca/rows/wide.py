@@ -76,6 +76,7 @@ def calibrate(
     cutoff = tail.cutoff(level / 2)
     cutoff *= cutoffs.trimming_factor(len(shape.axes), level / 2) if trimmed else 1
     reach = cutoffs.empirical_cutoff(away, level / 2, trimmed) + THINNEST * len(shape.center)
+    tail = replace(tail, freedom=min(tail.freedom, tuning.WIDE_FREEDOM))
     return tail.with_cutoff(cutoff, level), replace(shape, away_weight=cutoff / reach)
 
 
