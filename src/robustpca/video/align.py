@@ -9,10 +9,13 @@ from robustpca.base.types import Floats
 from robustpca.video import settings
 from robustpca.video.filters import blur, grey, window
 
+# In a smaller picture, noise matches at some shift by chance.
+_SHORTEST_SIDE = 28
+
 
 def track_shifts(frames: Floats) -> Floats:
     """How far the scene has moved in each frame from its commonest place, rows first."""
-    if min(shape := frames.shape[1:3]) < 16:
+    if min(shape := frames.shape[1:3]) < _SHORTEST_SIDE:
         return np.zeros((len(frames), 2))
     details = parallel_map(detail, frames)
     shifts = _follow(details, moving=False)
@@ -34,7 +37,7 @@ def _follow(details: list[Floats], moving: bool) -> Floats:
     for index, seen in enumerate(details[1:], 1):
         shift = find_shift(details[key], seen, shifts[index - 1] - shifts[key], moving)
         shifts[index] = shifts[key] + shift
-        if np.mean(_misfits(window(details[key], -shift, seen.shape), seen) < 0.3) < 0.6:
+        if np.mean(tile_misfits(window(details[key], -shift, seen.shape), seen) < 0.3) < 0.6:
             key = index
     return shifts
 
@@ -58,7 +61,7 @@ def find_shift(reference: Floats, seen: Floats, guess: Floats, moving: bool) -> 
     `moving` needs less for a small step.
     """
     sides = np.array(seen.shape)
-    if sides.min() < 16:
+    if sides.min() < _SHORTEST_SIDE:
         return guess
     expected = window(reference, -guess, seen.shape)
     taper = cv2.createHanningWindow(seen.shape[::-1], cv2.CV_32F)
@@ -94,7 +97,7 @@ def _gauss_newton(expected: Floats, seen: Floats) -> Floats:
 
 def _votes(unmoved: Floats, moved: Floats, seen: Floats) -> tuple[int, int, int]:
     """The tiles that are clearly better moved, those that are better not, and all of them."""
-    before, after = _misfits(unmoved, seen), _misfits(moved, seen)
+    before, after = tile_misfits(unmoved, seen), tile_misfits(moved, seen)
     return (
         int(np.sum(after < 0.6 * before)),
         int(np.sum(before < 0.6 * after)),
@@ -102,13 +105,12 @@ def _votes(unmoved: Floats, moved: Floats, seen: Floats) -> tuple[int, int, int]
     )
 
 
-def _misfits(expected: Floats, seen: Floats) -> Floats:
-    """One minus the correlation, in each of up to 8×8 tiles."""
-    terms = np.array([expected * seen, expected**2, seen**2])
+def tile_misfits(expected: Floats, seen: Floats) -> Floats:
+    """One minus the correlation, in each of up to 8×8 tiles. A flat tile has none."""
+    terms = np.array([expected * seen, expected**2, seen**2, np.ones_like(seen)])
     terms[:, np.isnan(terms[0])] = 0
     tiles = np.clip(np.array(seen.shape[::-1]) // 14, 3, 8).tolist()
-    product, first, second = (
+    product, first, second, known = (
         cv2.resize(term, tiles, interpolation=cv2.INTER_AREA) for term in terms
     )
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return 1 - product / np.sqrt(first * second)
+    return np.where(known > 0.2, 1 - product / np.sqrt(first * second + 1e-4), np.nan)

@@ -112,7 +112,7 @@ def _recurring(centred: Floats, noise: Floats, most: int) -> Floats:
         )
         shared = (apart.T @ _centred(_centred(gram[other, one]).T) @ axes) ** 2 / (spans + tiny)
         predicted += shared.sum(axis=1) / (2 * np.diag(apart.T @ gram[one, one] @ apart) + tiny)
-    recurs = predicted > settings.RECURRENCE
+    recurs = predicted > settings.RECURRENCE + 2 * len(energies) / centred.shape[1]  # beyond chance
     recurs &= energies > max(1e-6 * energies[0], 3 * count * float(np.median(noise)) ** 2)
     # Where even the weakest recurs, the frames are a replay, objects and all.
     if len(recurs) > 8 and recurs[-2:].any():

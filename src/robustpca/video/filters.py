@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import cv2
 import numpy as np
@@ -39,8 +40,13 @@ def grey(pictures: Floats) -> Floats:
 
 def blur(picture: Array, width: float = 1.0) -> Array:
     """A Gaussian blur with this standard deviation, in pixels."""
-    side = 2 * int(2 * width + 0.5) + 1
-    return cv2.GaussianBlur(picture, (side, side), width).reshape(picture.shape)
+    # GaussianBlur takes up to three times as long.
+    return cv2.sepFilter2D(picture, -1, _taps(width), _taps(width)).reshape(picture.shape)
+
+
+@cache
+def _taps(width: float) -> Array:
+    return cv2.getGaussianKernel(2 * int(2 * width + 0.5) + 1, width)
 
 
 def dilate(picture: Array, radius: int) -> Array:
@@ -66,13 +72,15 @@ def label(mask: Flags) -> tuple[int, Array]:
 
 def holding(mask: Flags, seeds: Flags) -> Flags:
     """The regions of a mask that hold a seed."""
-    count, labels = label(mask)
-    places = np.flatnonzero(mask)
-    owners = labels.ravel()[places]
-    seeded, kept = np.zeros(count, bool), np.zeros(mask.shape, bool)
-    seeded[owners[seeds.ravel()[places]]] = True
-    kept.ravel()[places] = seeded[owners]
-    return kept
+    # Filling from the seeds is several times quicker than labelling every region.
+    filled = mask.astype(np.uint8)
+    outlines, _ = cv2.findContours(
+        (seeds & mask).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+    )
+    for x, y in (outline[0, 0].tolist() for outline in outlines):
+        if filled[y, x] == 1:
+            cv2.floodFill(filled, None, (x, y), (2,), flags=8)
+    return filled == 2
 
 
 def close(mask: Flags, gap: int, hole: float) -> Flags:

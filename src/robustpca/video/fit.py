@@ -93,6 +93,11 @@ class _Stack:
     shape: tuple[int, ...]  # of the canvas
 
     def read(self, index: int, rows: slice) -> Floats:
+        if self.stored[index].shape == self.shape and not self.shifts.any():
+            ignored = self.ignored[index]
+            return in_units(
+                self.stored[index][rows], self.unit, None if ignored is None else ignored[rows]
+            )
         corner = self.shifts[index] - self.origin + [rows.start, 0]
         height, margin = rows.stop - rows.start, 3 * bool(self.shifts.any())
         top = int(np.clip(corner[0] - margin, 0, len(self.stored[index]) - 1))
@@ -148,8 +153,11 @@ def _fit_look(
 ) -> Look:
     def read(rows: slice) -> tuple[Floats, Flags]:
         hidden = survey.hidden[:, np.arange(rows.start, rows.stop) // stack.factor]
-        frames = np.array([stack.read(index, rows) for index in group])
-        return frames, hidden.repeat(stack.factor, 2)[..., : stack.shape[1]]
+        frames = [stack.read(index, rows).transpose(2, 0, 1) for index in group]
+        planes = np.empty((stack.shape[2], len(group), *frames[0].shape[1:]), frames[0].dtype)
+        return np.stack(frames, axis=1, out=planes), hidden.repeat(stack.factor, 2)[
+            ..., : stack.shape[1]
+        ]
 
     cover = survey.hidden.mean(axis=(1, 2))
     pictures, noise, tails = fit_pictures(read, stack.shape, survey.scores, cover, floor)

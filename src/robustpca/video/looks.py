@@ -8,6 +8,7 @@ import numpy as np
 from robustpca.base.types import Floats, Indices
 from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
+from robustpca.video.align import detail, tile_misfits
 from robustpca.video.filters import blur, grey, label, shrink, shrink_factor
 from robustpca.video.scores import LIGHTING, OFFSET, probe_design, regress
 
@@ -66,8 +67,12 @@ def differ(one: View, other: View) -> bool:
     wavering = np.maximum(one.wavering, other.wavering).clip(least)
     lit = np.maximum(change(one.picture, other.picture), change(other.picture, one.picture))
     plain = blur(np.nan_to_num(np.abs(one.picture - other.picture)), 1.5)
-    if np.mean(blur(np.minimum(lit, plain) / wavering, 2.5)[known] < 1.3) < settings.LOOK_AREA:
-        return True
+    same = np.mean(blur(np.minimum(lit, plain) / wavering, 2.5)[known] < 1.3)
+    # Two scenes are equally bright in places, but their detail matches nowhere.
+    if same < settings.CUT:
+        misfits = tile_misfits(*(detail(view.picture[..., None]) for view in (one, other)))
+        if same < settings.LOOK_AREA or np.mean(misfits < 0.5) < 0.1:
+            return True
     changed = (plain > settings.LOOK_CHANGE * wavering) & known
     unlit = changed & (2 * lit > settings.LOOK_CHANGE * wavering)  # what no smooth gain explains
     first, second = (np.nan_to_num(view.picture - blur(view.picture)) for view in (one, other))

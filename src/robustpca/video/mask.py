@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats
 from robustpca.video import settings
 from robustpca.video.filters import blur, close, erode, grey, holding
@@ -39,10 +40,11 @@ def weigh_pixels(
 ) -> Array:
     """The evidence that `find_mask` takes, for a frame or some rows of one."""
     evidence = np.empty((3, *foreground.shape[:2]), np.uint8)
-    planes, scale = np.zeros((3, evidence[0].size), np.float32), foreground.dtype.type(1 / unit)
+    planes, scale = np.empty((3, evidence[0].size), np.float32), foreground.dtype.type(1 / unit)
     if foreground.shape[-1] == 3:
         split_colours(foreground.ravel(), background.ravel(), scale, planes)
     else:
+        planes[1] = 0
         with np.errstate(over="ignore"):
             np.multiply(foreground.ravel(), scale, out=planes[0])
             np.multiply(background.ravel(), scale, out=planes[2])
@@ -61,16 +63,24 @@ def weigh_pixels(
 
 def find_mask(evidence: Array, radius: float) -> Flags:
     """Neighbours vote, and the regions that hold a seed are kept and closed (hysteresis)."""
-    votes, departures, spikes = evidence[0], evidence[1], evidence[2].view(bool)
-    faint = cv2.absdiff(blur(departures), np.full_like(departures, NO_DEVIATION))
-    seeds = blur(votes) > int(settings.SEED * VOTE_LEVELS)
-    seeds |= spikes | (faint > int(settings.FAINT_SEED * DEVIATION_LEVELS))
+    mask, seeds = np.empty((2, *evidence.shape[1:]), bool)
+
+    def vote(rows: slice) -> None:
+        top = max(rows.start - 2, 0)  # The blur reaches two rows further.
+        inner = np.s_[rows.start - top : rows.stop - top]
+        votes, departures = evidence[:2, top : rows.stop + 2]
+        faint = cv2.absdiff(blur(departures), np.full_like(departures, NO_DEVIATION))[inner]
+        # With votes capped at twice the threshold, an outline lies on the object's edge.
+        winning = int(settings.VOTE * VOTE_LEVELS)
+        mask[rows] = blur(cv2.min(votes, np.full_like(votes, 2 * winning)))[inner] > winning
+        seeds[rows] = blur(votes)[inner] > int(settings.SEED * VOTE_LEVELS)
+        spikes = evidence[2, rows].view(bool)
+        mask[rows] |= spikes | (faint > int(settings.FAINT_EXTENT * DEVIATION_LEVELS))
+        seeds[rows] |= spikes | (faint > int(settings.FAINT_SEED * DEVIATION_LEVELS))
+
+    parallel_map(vote, spans(len(mask), 2 * settings.BAND_VALUES // mask.shape[1]))
     if not seeds.any():
         return seeds
-    # With votes capped at twice the threshold, an outline lies on the object's edge.
-    winning = int(settings.VOTE * VOTE_LEVELS)
-    mask = blur(cv2.min(votes, np.full_like(votes, 2 * winning))) > winning
-    mask |= spikes | (faint > int(settings.FAINT_EXTENT * DEVIATION_LEVELS))
     gap = round(min(settings.GAP * radius, (min(mask.shape) / 13) ** 0.5))
     return close(holding(mask, seeds), gap, min(8 * radius**2, mask.size / 50))
 

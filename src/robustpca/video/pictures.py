@@ -11,9 +11,10 @@ from robustpca.base.types import Flags, Floats
 from robustpca.stats.robust import MAD_TO_SD, median, quantile
 from robustpca.video import settings
 from robustpca.video.filters import blur, grey, local_range
+from robustpca.video.kernels import sort_columns
 from robustpca.video.scores import LIGHTING, OFFSET, coordinates, gain_polynomials, mean_gain
 
-# Gives some rows of the frames, (frames, rows, width, channels), and where they are hidden.
+# Gives a copy of some rows, (channels, frames, rows, width), and where they are hidden.
 Reader = Callable[[slice], tuple[Floats, Flags]]
 
 
@@ -41,8 +42,7 @@ def fit_pictures(
     powers = coordinates(shape[0])[:, None] ** np.arange(3)
 
     def fit(rows: slice) -> tuple[Floats, Floats]:
-        frames, hidden = read(rows)
-        planes = np.array(np.moveaxis(frames, -1, 0), order="C")
+        planes, hidden = read(rows)
         gains = mean_gain(scores).astype(planes.dtype)[:, None, None]
         if scores[:, 1:LIGHTING].any():
             planes -= scores[:, OFFSET, None, None].astype(planes.dtype)
@@ -96,10 +96,10 @@ def _fit_band(
         np.tensordot(say, weights, 1) * (1 - len(pictures) / counted.clip(len(pictures))) * ~unseen
     )
     trusted = np.flatnonzero(say > 0.2)[:: count // 33 + 1]
-    pooled = np.where(clear[trusted], np.abs([blur(change[index]) for index in trusted]), np.nan)
+    pooled = np.where(clear[trusted], np.abs([blur(change[index]) for index in trusted]), np.inf)
     squares = [
         np.tensordot(say, change**2, 1),
-        np.nan_to_num(MAD_TO_SD * median(pooled, 0)) ** 2 * freedom,
+        (MAD_TO_SD * _among(_ordered(pooled), 0.5)) ** 2 * freedom,
     ]
     if len(planes) == 3:
         squares.append(
@@ -115,19 +115,14 @@ def _inliers(
     brightness: Floats, hidden: Flags, gain: Floats, floor: float
 ) -> tuple[Flags, Floats, Floats]:
     """The values near each pixel's median, the noise at their core, and median minus mean."""
-    changes = np.where(hidden, np.nan, brightness)
-    changes -= (centre := median(changes, 0))
-    sizes = np.abs(changes) * gain
-    ordered = np.sort(sizes, axis=0)
-
-    def among(limit: Floats | float, share: float) -> Floats:
-        place = (share * (ordered <= limit).sum(axis=0, dtype=np.uint8)).astype(int)
-        return np.nan_to_num(np.take_along_axis(ordered, place[None], 0)[0])
-
+    np.copyto(brightness, np.inf, where=hidden)
+    centre = _among(_ordered(brightness), 0.5)
+    changes = brightness - centre
+    ordered = _ordered(sizes := np.abs(changes) * gain)
     # Under a swarm the scene is a narrow peak among wide values, and trimming finds its width.
-    core = spread = MAD_TO_SD * among(np.inf, 0.5)
+    core = spread = MAD_TO_SD * _among(ordered, 0.5)
     for _ in range(3):
-        core = blur((among(2.5 * core, 0.25) + floor / 2) / 0.319, 1.5)
+        core = blur((_among(ordered, 0.25, 2.5 * core) + floor / 2) / 0.319, 1.5)
     core = np.maximum(core, 5 * floor)
     noise = np.minimum(np.maximum(spread, blur(spread)), core + settings.SWAY * local_range(centre))
     clear = sizes <= settings.OUTLIER * np.maximum(noise, 2 * floor)
@@ -136,6 +131,19 @@ def _inliers(
     slack = np.maximum(1.5 * floor, spread / 20)
     most = median(spread[:, ::8])
     return clear, core, (skew - skew.clip(-slack, slack)).clip(-most, most)
+
+
+def _ordered(values: Floats) -> Floats:
+    ordered = values.copy()
+    sort_columns(ordered.reshape(len(values), -1))
+    return ordered
+
+
+def _among(ordered: Floats, share: float, limit: Floats | float = 1e30) -> Floats:
+    """Each pixel's quantile of its values up to `limit`, or 0 if it has none."""
+    counts = (ordered <= limit).sum(axis=0, dtype=np.uint8).ravel()
+    places = (share * counts).astype(int) * len(counts) + np.arange(len(counts))
+    return np.where(counts > 0, ordered.take(places), 0).reshape(ordered.shape[1:])
 
 
 def _regress(values: Floats, weights: Floats, design: Floats) -> Floats:

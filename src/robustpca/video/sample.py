@@ -53,7 +53,7 @@ def thinned(sample: list[Array]) -> list[Array]:
 
 
 def _room(frame: Array) -> int:
-    return int(np.clip(settings.SAMPLE_BYTES // frame.nbytes, 16, settings.SAMPLE_FRAMES))
+    return int(np.clip(settings.SAMPLE_BYTES // frame.nbytes, 24, settings.SAMPLE_FRAMES))
 
 
 def _without_blackouts(frames: list[Array]) -> list[Array]:

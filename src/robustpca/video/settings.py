@@ -88,8 +88,10 @@ HOT_SPOT = 2.0
 # The most looks, and the sampled frames that one must last for.
 MOST_LOOKS, LOOK_FRAMES = 4, 4
 # Another look changes this share of the picture by this many times its wavering. Steady motion
-# reaches 4. In a cut, less than that share stays the same.
+# reaches 4.
 LOOK_AREA, LOOK_CHANGE = 0.05, 5.0
+# Across a cut, less than this share stays as bright: up to 0.2 between two of the clips.
+CUT = 0.35
 # Other light keeps the signs of the detail: 0 for an object, 1 for a perfect copy.
 KEPT_DETAIL = 0.5
 # The camera has moved if this share of the picture's tiles fit clearly better for it.
@@ -122,7 +124,7 @@ GAP = 0.4
 # A shorter recording has no time to drift, and its sample holds every eighth frame.
 LONG_RECORDING = 512
 # Frames over which wide and fine change are learnt. Fine change is slow, as it may be a specimen.
-WIDE_MEMORY, FINE_MEMORY = 48, 1024
+WIDE_MEMORY, FINE_MEMORY = 48, 2048
 
 # The verdict
 

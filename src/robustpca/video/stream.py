@@ -282,27 +282,29 @@ class Separator:
 
     def _learn(self, fit: _Fit, foreground: Floats, mask: Flags) -> None:
         """Move the still picture towards the frame, wherever no object is or one has settled."""
-        followed, (height, width) = fit.followed, mask.shape
+        followed, (height, width), look = fit.followed, mask.shape, fit.followed.look
         if followed.stays is None:
             followed.stays = np.zeros(mask.shape, np.uint32)
-            followed.look = replace(followed.look, pictures=followed.look.pictures.copy())
-        covered = dilate(mask, settings.MARGIN)
-        followed.stays = (followed.stays + 1) * covered
-        missed = in_units(foreground, self.model.unit * float(mean_gain(fit.scores)))
-        missed[np.isnan(missed)] = 0
-        settled = np.nonzero(followed.stays > followed.patience / LEARN_EVERY)
-        joining = missed[settled]
-        missed[covered] = 0
-        # The picture is of the whole recording, so the first frame has to catch up at once.
-        rate = LEARN_EVERY / settings.WIDE_MEMORY if self.count else 1.0
-        wide = rate * shrink(missed, max(round(mask.size**0.5 / 32), 2))
-        lesson: Array = cv2.resize(wide, (width, height)).reshape(missed.shape)
-        lesson += missed * (LEARN_EVERY / settings.FINE_MEMORY)
-        lesson[settled] = joining
-        picture, corner = (
-            followed.look.pictures[0],
-            np.rint(followed.look.origin - fit.placed.shift),
-        )
-        placed = window(lesson, -corner, picture.shape)
-        picture += placed if placed is lesson else np.nan_to_num(placed)
+            followed.look = look = replace(look, pictures=look.pictures.copy())
+        covered = np.flatnonzero(near := dilate(mask, settings.MARGIN))
+        followed.stays += 1
+        followed.stays *= near
+        settled = covered[followed.stays.ravel()[covered] > followed.patience / LEARN_EVERY]
+        rate = LEARN_EVERY / settings.FINE_MEMORY
+        lesson = foreground * float(rate / self.model.unit / mean_gain(fit.scores))
+        if self.model.dtype.kind == "f":
+            np.nan_to_num(lesson, copy=False)
+        pixels = lesson.reshape(mask.size, -1)
+        joining, pixels[covered] = pixels[settled] / rate, 0
+        # Only beside far stronger objects is a soft, slow change sure to be no specimen.
+        if look.tolerances.darker > settings.OUTLIER * median(fit.placed.scale):
+            # The picture is of the whole recording, so the first frame has to catch up at once.
+            faster = settings.FINE_MEMORY / (settings.WIDE_MEMORY if self.count else LEARN_EVERY)
+            factor = max(round(mask.size**0.5 / 32), 2)
+            step = factor // 8 + 1
+            wide = faster * shrink(lesson[::step, ::step], factor // step)
+            lesson += cv2.resize(wide, (width, height)).reshape(lesson.shape)
+        pixels[settled] = joining
+        placed = window(lesson, np.rint(fit.placed.shift - look.origin), look.pictures.shape[1:])
+        look.pictures[0] += placed if placed is lesson else np.nan_to_num(placed)
         followed.placed = None

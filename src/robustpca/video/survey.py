@@ -152,7 +152,11 @@ def _level(frames: Floats, scores: Floats) -> Floats:
 def _refit(frames: Floats, scores: Floats, hidden: Flags, floor: float) -> Background:
     cover = hidden.mean(axis=(1, 2))
     return fit_pictures(
-        lambda rows: (frames[:, rows], hidden[:, rows]), frames.shape[1:], scores, cover, floor
+        lambda rows: (np.moveaxis(frames[:, rows], -1, 0).copy(), hidden[:, rows]),
+        frames.shape[1:],
+        scores,
+        cover,
+        floor,
     )
 
 

@@ -35,13 +35,15 @@ def measure_leftover(survey: Survey) -> Leftover:
 def find_cause(survey: Survey, leftover: Leftover) -> str:
     """Why the survey is unreliable, or ""."""
     picture = grey(survey.background.pictures[0])
+    if picture.size < 100:
+        return ""
     detail = _rms(picture - blur(picture, 3))
     if (cover := median(survey.masks.mean(axis=(1, 2)))) > settings.COVERED:
         return COVERED
     if _hidden_scene(survey) > 1.4 * _rms(picture - blur(picture)):
         return COVERED
     raw, smooth, slow = leftover
-    moves = slow > max(settings.LEFTOVER * detail, 0.5 * smooth, 0.015)
+    moves = slow > max(settings.LEFTOVER * detail, 0.5 * smooth, 0.02)
     # A few objects of one sign leave their own faint kind behind, as firing cells do.
     moves &= not survey.polarity or cover > 0.1
     unrelated = smooth > max(4 * detail, 0.6 * raw)
