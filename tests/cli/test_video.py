@@ -1,13 +1,17 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
+from astropy.io import fits
 from click.testing import CliRunner
+from PIL import Image
 from recording_files import clip, load_video, read, saved
 
+from benchmarks.recording_cases import changing, texture
 from robustpca.cli import separating
 from robustpca.cli.main import main
 from robustpca.video.passes import separate_in_passes
@@ -34,6 +38,40 @@ def test_every_kind_gives_the_mask_of_the_library(tmp_path, name):
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert (summary["frames"], summary["height"], summary["width"]) == frames.shape
     assert summary["mask_fraction"] == pytest.approx(expected.mean())
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "noise_map"),
+    [
+        ("array.npy", "picture.npy", "noise_map.npy"),
+        ("imagej.tif", "picture.tif", "noise_map.tif"),
+        ("cube.fits", "picture.fits", "noise_map.fits"),
+        ("ffv1.mkv", "picture.png", "noise_map.tif"),
+    ],
+)
+def test_the_empty_scene_its_noise_and_the_shifts_are_written(tmp_path, name, picture, noise_map):
+    scene, shifts = changing(0, "shake", 40, (96, 128))
+    frames, folder = scene.frames.round().clip(0, 255).astype(np.uint8), tmp_path / "out"
+    result = run(saved(tmp_path, name, frames), folder, "--frames", "4::2", "--shrink", "2")
+    expected = separate_in_passes(frames[4::2].reshape(18, 48, 2, 64, 2).mean(axis=(2, 4)))
+    opener = {".npy": np.load, ".tif": tifffile.imread, ".fits": fits.getdata, ".png": Image.open}
+    stills = [np.squeeze(opener[Path(one).suffix](folder / one)) for one in (picture, noise_map)]
+    assert np.abs(stills[0] - expected.picture).mean() < 1
+    assert np.median(stills[1]) == pytest.approx(expected.noise, rel=0.2)
+    table = np.genfromtxt(folder / "frames.csv", delimiter=",", names=True)
+    assert table["frame"].tolist() == list(range(4, 40, 2))
+    assert np.std(np.c_[table["shift_y"], table["shift_x"]] - shifts[4::2], axis=0).max() < 0.2
+    assert picture in result.stdout
+
+
+def test_an_unreliable_result_is_written_and_says_why(tmp_path):
+    rng = np.random.default_rng(0)
+    frames = np.array([texture(rng, (48, 64)) for _ in range(30)])
+    result = run(saved(tmp_path, "array.npy", frames), tmp_path / "out")
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (result.exit_code, summary["verdict"]) == (0, "unreliable")
+    assert summary["cause"] in result.stderr
+    assert summary["cause"] in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_the_summary_repeats_the_run(tmp_path):

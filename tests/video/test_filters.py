@@ -4,6 +4,7 @@ import pytest
 from scipy import ndimage
 
 from robustpca.video.filters import close, holding, own_threads, shrink, window
+from robustpca.video.kernels import sort_columns
 
 
 @pytest.mark.parametrize("density", [0.2, 0.4, 0.6, 0.9])
@@ -57,3 +58,12 @@ def test_opencv_has_one_thread_meanwhile_and_its_own_number_afterwards():
             pass
         assert cv2.getNumThreads() == 1
     assert cv2.getNumThreads() == before
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 17, 32, 43, 64])
+def test_the_sorting_network_sorts(count):
+    values = np.random.default_rng(count).random((count, 300), np.float32)
+    values[values > 0.8] = np.inf
+    expected = np.sort(values, axis=0)
+    sort_columns(values)
+    assert np.array_equal(values, expected)

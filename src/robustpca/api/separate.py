@@ -1,17 +1,16 @@
 """Split a recording into its background and what moves."""
 
-import warnings
 from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustpca.base.errors import InputError, UnreliableWarning
+from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Flags, Floats
 from robustpca.video.filters import own_threads
-from robustpca.video.passes import separate_in_passes
+from robustpca.video.passes import fit_recording, warn_if_unreliable
 from robustpca.video.sample import float_type
 
 
@@ -36,7 +35,7 @@ class Layers:
     shifts
         How far the scene lies from its place in `picture`, in pixels; (T, 2), rows first.
     verdict, cause
-        "clear", or "unreliable" and why.
+        "clear" and None, or "unreliable" and why.
     """
 
     frames: Array
@@ -49,7 +48,7 @@ class Layers:
     noise_map: Floats
     shifts: Floats
     verdict: str
-    cause: str
+    cause: str | None
 
     def __repr__(self) -> str:
         count, height, width = self.mask.shape
@@ -105,16 +104,13 @@ def separate(
     """
     stack = _as_stack(frames)
     with limit_threads(n_jobs), own_threads():
-        fitted = separate_in_passes(
-            stack, sensitivity=sensitivity, rank=rank, random_state=random_state, region=region
-        )
+        fitted = fit_recording(stack, sensitivity, rank, random_state, region)
         background, foreground = (np.empty(stack.shape, fitted.picture.dtype) for _ in range(2))
         mask, separator = np.empty(stack.shape[:3], bool), fitted.separator()
         for index, frame in enumerate(stack):
             mask[index] = separator.separate(frame, (background[index], foreground[index])).mask
             fitted.shifts[index] = separator.shift
-    if fitted.cause:
-        warnings.warn(f"the layers are unreliable: {fitted.cause}", UnreliableWarning, stacklevel=2)
+    warn_if_unreliable(fitted.model)
     scene = fitted.picture, fitted.noise_map, fitted.shifts, fitted.verdict, fitted.cause
     return Layers(stack, background, foreground, mask, fitted.rank, fitted.noise, *scene)
 

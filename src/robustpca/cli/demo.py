@@ -7,7 +7,15 @@ import click
 from robustpca.cli import options
 
 _INPUT = "input.mp4"
-_NAMES = (_INPUT, "background.mp4", "foreground.mp4", "mask.mp4")
+_NAMES = (
+    _INPUT,
+    "background.mp4",
+    "foreground.mp4",
+    "mask.mp4",
+    "picture.png",
+    "noise_map.tif",
+    "frames.csv",
+)
 
 
 @click.command()

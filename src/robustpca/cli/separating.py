@@ -13,7 +13,7 @@ import numpy as np
 from robustpca.base.types import Progress
 from robustpca.cli.output import REPORT, write_summary
 from robustpca.io.recordings import Recording, Selection, layer_writer, open_recording, select
-from robustpca.io.recordings.layers import deep_enough
+from robustpca.io.recordings.layers import deep_enough, write_scene
 from robustpca.io.recordings.npy import NpyFormat
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
@@ -87,12 +87,13 @@ def separate_into(
     noise = separation.noise * settings.selection.shrink
     written = deep_enough(recording, noise, first.background)
     frames = chain(iter([first]), frames)
-    del first  # Or its batch of frames would stay in memory to the end.
+    del first  # Or it would stay in memory to the end.
     with layer_writer(folder, written, separation.count) as write:
         consumers: list[Consumer] = [write, coverage, *watchers]
         for layers in frames:
             for consume in consumers:
                 consume(layers)
+    write_scene(folder, recording, separation, settings.selection)
     return {
         "input": click.format_filename(recording.path),
         "settings": settings.as_options(),
@@ -104,6 +105,9 @@ def separate_into(
         "frame_rate": float(recording.rate) if recording.rate else None,
         "rank": int(separation.rank),
         "noise": float(separation.noise) if math.isfinite(separation.noise) else None,
+        "largest_shift": float(np.hypot(*separation.shifts.T).max() * settings.selection.shrink),
+        "verdict": separation.verdict,
+        "cause": separation.cause,
         "mask_fraction": coverage.masked / coverage.pixels,
     }
 

@@ -20,12 +20,15 @@ def track_shifts(frames: Floats) -> Floats:
     details = parallel_map(detail, frames)
     shifts = _follow(details, moving=False)
     # Waves and leaves can lead from one frame to the next, but not to frames further off.
-    gained = lost = 0
-    for first, later in enumerate(range(max(len(frames) // 8, 1), len(frames))):
-        if (moved := shifts[first] - shifts[later]).any():
-            votes = _votes(details[first], window(details[first], moved, shape), details[later])
-            gained, lost = gained + votes[0], lost + votes[1]
-    if gained <= 4 * lost:
+    votes = np.zeros(3)
+    for first in range(len(frames) - 1):
+        moves = shifts[first] - shifts[first : first + len(frames) // 8 + 2]
+        lag = np.flatnonzero((3 * np.abs(moves) < shape).all(axis=1))[-1]  # with enough overlap
+        if moves[lag].any():
+            moved = window(details[first], moves[lag], shape)
+            votes += _votes(details[first], moved, details[first + lag])
+    gained, lost, tiles = votes
+    if gained <= max(4 * lost, settings.MOVED_TILES * tiles):
         return np.zeros_like(shifts)
     shifts = _follow(details, moving=True)
     return shifts - shifts[np.abs(shifts[:, None] - shifts).sum(axis=(1, 2)).argmin()]

@@ -73,7 +73,7 @@ def fit_scene(
         floor=floor,
         lit=rank is None and not exact,
         moving=bool(stack.shifts.any()),
-        explained=min(settings.EXPLAINED, 0.75 - cover),
+        explained=0.88 - cover,
         first_shift=stack.shifts[0],
         region=region,
         cause=next(filter(None, causes), ""),

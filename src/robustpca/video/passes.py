@@ -1,5 +1,6 @@
 """Separate a recording that is read in two passes and never held whole."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -7,7 +8,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustpca.base.errors import InputError
+from robustpca.base.errors import InputError, UnreliableWarning
 from robustpca.base.types import Array, Flags, Floats, Progress, no_progress
 from robustpca.video import settings
 from robustpca.video.filters import own_threads
@@ -55,8 +56,8 @@ class Separation:
         return self.model.noise_map
 
     @property
-    def cause(self) -> str:
-        return self.model.cause
+    def cause(self) -> str | None:
+        return self.model.cause or None
 
     @property
     def verdict(self) -> str:
@@ -114,6 +115,20 @@ def separate_in_passes(
     >>> [int(mask.sum()) for *_, mask in separate_in_passes(frames)][6:9]
     [0, 25, 0]
     """
+    separation = fit_recording(frames, sensitivity, rank, random_state, region, progress)
+    warn_if_unreliable(separation.model)
+    return separation
+
+
+def fit_recording(
+    frames: Iterable[Array],
+    sensitivity: float,
+    rank: int | None,
+    random_state: int,
+    region: ArrayLike | None,
+    progress: Progress = no_progress,
+) -> Separation:
+    """Check the options, and make the first pass. It gives no warning."""
     if not isinstance(sensitivity, Real) or not 0 < sensitivity < np.inf:
         raise InputError(f"sensitivity must be a positive number, not {sensitivity!r}")
     if rank is not None and (not isinstance(rank, Integral) or rank < 1):
@@ -126,6 +141,12 @@ def separate_in_passes(
     with own_threads():
         model = fit_scene(sample, rank, _checked(region, sample[0].shape[:2]), rng)
     return Separation(frames, model, np.zeros((count, 2)), float(sensitivity), progress)
+
+
+def warn_if_unreliable(model: SceneModel) -> None:
+    """Warn at the line of the user who called this function's caller."""
+    if model.cause:
+        warnings.warn(f"the layers are unreliable: {model.cause}", UnreliableWarning, stacklevel=3)
 
 
 def _checked(region: ArrayLike | None, shape: tuple[int, ...]) -> Flags | None:

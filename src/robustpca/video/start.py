@@ -76,11 +76,15 @@ def remove_ghosts(
             & (wavering < settings.STILLNESS * difference)
             & calm
         )
+        # A ghost is a spot. Where the two differ widely, the rival shows objects of the other sign.
+        mended &= blur(np.nan_to_num(difference), settings.PATCH) < tolerance
         picture = np.where(mended[..., None], rival, picture)
     for _ in range(2):  # Mending one part of a ghost can lay bare the outline of the rest.
         before = picture
-        for rival, wavering in rivals:
-            if (ghosts := _ghosts(picture, rival, wavering, tolerance)).any():
+        for index, (rival, wavering) in enumerate(rivals):
+            # Over a wide area, the darkest and brightest values are those of a swarm.
+            largest = mended.size / (10 if index >= len(rivals) - 2 else 1)
+            if (ghosts := _ghosts(picture, rival, wavering, tolerance, largest)).any():
                 picture = np.where(ghosts[..., None], rival, picture)
                 mended |= ghosts
         if picture is before:
@@ -88,7 +92,9 @@ def remove_ghosts(
     return picture, mended
 
 
-def _ghosts(picture: Floats, rival: Floats, wavering: Floats, tolerance: float) -> Flags:
+def _ghosts(
+    picture: Floats, rival: Floats, wavering: Floats, tolerance: float, largest: float
+) -> Flags:
     """Where two pictures differ, the one with edges along the outline shows an object."""
     difference = grey(np.abs(rival - picture))
     differs = blur((difference > tolerance).astype(np.float32)) > 0.5
@@ -108,6 +114,7 @@ def _ghosts(picture: Floats, rival: Floats, wavering: Floats, tolerance: float) 
     lead = edges - _edges(rival)
     ghost = mean(lead.clip(0), outline) > settings.OUTLINE * mean((-lead).clip(0), outline)
     ghost &= np.bincount(nearest[outline], minlength=count) >= 20
+    ghost &= np.bincount(labels[inside], minlength=count) <= largest
     # Else the picture's detail merely carries on, and the rival shows a plain object over it.
     ghost &= mean(edges, outline) > settings.RELIEF * mean(edges, around)
     ghost &= mean(difference, around) < settings.SPILL * size

@@ -11,7 +11,7 @@ from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.stats.robust import median
 from robustpca.video import settings
 from robustpca.video.align import detail, find_shift
-from robustpca.video.filters import dilate, own_threads, shrink, window
+from robustpca.video.filters import dilate, grey, own_threads, shrink, window
 from robustpca.video.kernels import render
 from robustpca.video.looks import View, change, differ, thumbnail
 from robustpca.video.mask import find_mask, measure_unrest, weigh_pixels
@@ -70,7 +70,7 @@ class _Followed:
     patience: float
     placed: _Placed | None = None
     detail: Floats | None = None  # for alignment, once that is needed
-    stays: Array | None = None  # for how many lessons on end each pixel has been masked
+    stays: Array | None = None  # for how long each pixel has shown the same object, and its look
 
     def place(self, shift: Floats, model: SceneModel) -> _Placed:
         if self.placed and (self.placed.shift == shift).all():
@@ -163,20 +163,33 @@ class Separator:
                 self._fit(one, shift, values, ignored) for one in self._looks if one is not current
             )
             fit = min([fit, *others], key=lambda fit: fit.loss)
-        for one in self._looks:  # The camera may have been nudged, or have moved during a cut.
-            if agreement(fit.sizes) < model.explained and not (model.moving and one is current):
-                moved = self._fit(one, self._align(one, values, ignored), values, ignored)
-                fit = moved if agreement(moved.sizes) > settings.EXPLAINED else fit
+        lost = fit.placed.in_view < 0.5 or (
+            len(fit.sizes) and agreement(fit.sizes) < model.explained
+        )
+        self._unexplained = self._unexplained + 1 if lost else 0
+        # A large object may stay long, so the search for another cause thins out.
+        if lost and (self._unexplained < 12 or self._unexplained % 16 < 4):
+            fit = self._recover(fit, values, ignored)
         self.explained = agreement(fit.sizes)
-        lost = len(fit.sizes) and self.explained < model.explained
-        self._unexplained = self._unexplained + 1 if lost or fit.placed.in_view < 0.5 else 0
-        if self._unexplained % 2 and self._is_new_scene(
-            fit, seen := in_units(values, model.unit, ignored)
-        ):
-            fit = self._fit(self._adopt(fit, seen), fit.placed.shift, values, ignored)
         if self.explained > 0.5:
             fit.followed.scores = fit.scores
         self._current, self.shift = fit.followed, fit.placed.shift
+        return fit
+
+    def _recover(self, fit: _Fit, values: Array, ignored: Flags | None) -> _Fit:
+        """A better fit, if the camera was nudged or the scene is new."""
+        for one in self._looks:
+            if not (self.model.moving and one is self._current):
+                moved = self._fit(one, self._align(one, values, ignored), values, ignored)
+                if moved.loss < fit.loss and agreement(moved.sizes) > max(
+                    self.model.explained, 0.5
+                ):
+                    self._unexplained = 0
+                    return moved
+        if self._unexplained % 2:
+            seen = in_units(values, self.model.unit, ignored)
+            if self._is_new_scene(fit, seen):
+                return self._fit(self._adopt(fit, seen), fit.placed.shift, values, ignored)
         return fit
 
     def _align(self, followed: _Followed, values: Array, ignored: Flags | None) -> Floats:
@@ -284,12 +297,19 @@ class Separator:
         """Move the still picture towards the frame, wherever no object is or one has settled."""
         followed, (height, width), look = fit.followed, mask.shape, fit.followed.look
         if followed.stays is None:
-            followed.stays = np.zeros(mask.shape, np.uint32)
+            followed.stays = np.zeros((2, mask.size), np.float32)
             followed.look = look = replace(look, pictures=look.pictures.copy())
-        covered = np.flatnonzero(near := dilate(mask, settings.MARGIN))
-        followed.stays += 1
-        followed.stays *= near
-        settled = covered[followed.stays.ravel()[covered] > followed.patience / LEARN_EVERY]
+        covered = np.flatnonzero(dilate(mask, settings.MARGIN))
+        # Something stays if it looks as it did, which the traffic on a busy road does not.
+        shown = grey(in_units(foreground.reshape(mask.size, -1)[covered], self.model.unit))
+        frames, earlier = followed.stays[:, covered]
+        still = (
+            np.abs(shown - earlier)
+            < np.abs(shown) / 3 + settings.OUTLIER * fit.placed.noise[0].ravel()[covered]
+        )
+        followed.stays[0] = 0
+        followed.stays[:, covered] = (frames := (frames + LEARN_EVERY) * still), shown
+        settled = covered[frames > followed.patience]
         rate = LEARN_EVERY / settings.FINE_MEMORY
         lesson = foreground * float(rate / self.model.unit / mean_gain(fit.scores))
         if self.model.dtype.kind == "f":

@@ -12,7 +12,7 @@ from robustpca.video.survey import Survey
 
 CAMERA = "the camera moves too far to be followed"
 COVERED = "objects cover most of the scene for most of the time"
-UNEXPLAINED = "no background explains the frames, as with waves, a dense crowd or a turning camera"
+UNEXPLAINED = "no background explains the frames, as with waves, a dense crowd or a restless camera"
 
 
 class Leftover(NamedTuple):

@@ -1,4 +1,4 @@
-"""Write a recording's background, foreground and mask as they are computed."""
+"""Write a recording's background, foreground and mask as they are computed, and its empty scene."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -6,15 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import tifffile
+from PIL import Image
 
 from robustpca.base.errors import InputError
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
-from robustpca.io.recordings.recording import Recording
-from robustpca.video.passes import FrameLayers
+from robustpca.io.recordings.levels import to_levels
+from robustpca.io.recordings.recording import Recording, Selection
+from robustpca.io.recordings.tiff_format import TiffFormat
+from robustpca.io.recordings.video_format import VideoFormat
+from robustpca.video.passes import FrameLayers, Separation
 
 # The slowest to encode comes first, so that threads end together.
 _LAYERS = ("foreground", "mask", "background")
+_FRAMES = "frames.csv"
 # Below this a frame is written in less time than a thread takes to start.
 _THREADED_FROM_PIXELS = 200 * 200
 # Under this noise, in levels, rounding is no longer small beside it: a mean of 0.3 counts gives 0.
@@ -24,7 +30,48 @@ _WHOLE = 1e-3
 
 
 def layer_names(recording: Recording) -> list[str]:
-    return sorted(name + recording.format.suffix for name in _LAYERS)
+    """The files that `layer_writer` and `write_scene` make."""
+    layers = sorted(name + recording.format.suffix for name in _LAYERS)
+    return [*layers, *_still_names(recording), _FRAMES]
+
+
+def _still_names(recording: Recording) -> tuple[str, str]:
+    """Of the empty scene's picture and of its noise map."""
+    video = isinstance(recording.format, VideoFormat)
+    suffix = ".tif" if video else recording.format.suffix
+    picture = ".png" if video and recording.depth == np.uint8 else suffix
+    return "picture" + picture, "noise_map" + suffix
+
+
+def write_scene(
+    folder: Path, recording: Recording, separation: Separation, selection: Selection
+) -> None:
+    """Write the empty scene, its noise, and each frame's shift in the input's frames and pixels."""
+    output = recording.format
+    for name, still in zip(
+        _still_names(recording), (separation.picture, separation.noise_map), strict=True
+    ):
+        path = folder / name
+        if path.suffix == ".png":
+            Image.fromarray(to_levels(still, recording.depth)).save(path)
+        elif path.suffix == ".tif":
+            tiff = output if isinstance(output, TiffFormat) else TiffFormat()
+            colours = "rgb" if still.ndim == 3 else "minisblack"
+            tifffile.imwrite(
+                path,
+                still,
+                photometric=colours,
+                resolution=tiff.resolution,
+                resolutionunit=tiff.unit,
+            )
+        elif path.suffix == ".npy":
+            np.save(path, still)
+        else:  # A cube of one frame keeps the input's header true.
+            with output.layer(path, path.stem, (1, *still.shape), still.dtype) as write:
+                write(still)
+    frames = selection.start + selection.step * np.arange(separation.count)
+    table = np.column_stack([frames, separation.shifts * selection.shrink + 0.0])
+    np.savetxt(folder / _FRAMES, table, "%d,%.3f,%.3f", header="frame,shift_y,shift_x", comments="")
 
 
 def deep_enough(recording: Recording, noise: float, background: Floats) -> Recording:
