@@ -162,7 +162,7 @@ def _fit_look(
     cover = survey.hidden.mean(axis=(1, 2))
     pictures, noise, tails = fit_pictures(read, stack.shape, survey.scores, cover, floor)
     # What objects of one sign leave behind is their own faint kind, and no waves.
-    waves *= 0 if survey.polarity else settings.WAVES
+    waves *= 0 if survey.one_sided else settings.WAVES
     darker, brighter, _, radius = survey.tolerances
     spike = settings.SPIKE * (1 + min(100 * tails, 1))
     tolerances = Tolerances(max(darker, waves), max(brighter, waves), spike, radius * stack.factor)

@@ -95,10 +95,10 @@ def measure_unrest(sizes: Floats) -> float:
     return min(max(wider * (np.searchsorted(sizes, 3 * wider) / len(sizes)) ** 2, 1.0), 3.0)
 
 
-def polarity(changes: Floats) -> int:
-    """1 if the changes mostly brighten, -1 if they mostly darken, and else 0."""
+def polarity(changes: Floats, ratio: float = settings.ONE_SIDED) -> int:
+    """1 if what brightens has `ratio` times the energy of what darkens, -1 if the reverse, or 0."""
     darker, brighter = (np.nansum(part**2) for part in (changes.clip(max=0), changes.clip(0)))
-    return int(brighter > settings.ONE_SIDED * darker) - int(darker > settings.ONE_SIDED * brighter)
+    return int(brighter > ratio * darker) - int(darker > ratio * brighter)
 
 
 def fit_tolerances(residuals: Floats, masks: Flags, picture: Floats) -> Tolerances:

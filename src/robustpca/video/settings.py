@@ -46,6 +46,8 @@ PATCH = 8
 SAME_VIEW = 1.5
 # A patch is crowded if a typical frame is this many times further from its median, in energy.
 CROWD = 2.0
+# Its view is of the scene if it recurs to within this many times the noise of its pixels.
+PURE = 2.0
 # A ghost's outline is this many times stronger than in the rival, and than the edges around it.
 OUTLINE, RELIEF = 2.0, 1.3
 # The rival wavers, and differs just outside the ghost, by at most these shares of the difference.

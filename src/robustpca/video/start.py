@@ -41,6 +41,12 @@ def crowds(frames: Floats, floor: float) -> Flags:
     covered &= (median(np.where(absent, np.nan, squares), 1) > settings.CROWD * radii)[
         :, None
     ] & ~absent
+    # In a swarm of small objects no patch is ever free, though single pixels often are.
+    ordered, quarter = np.sort(patches[..., ::5], axis=1), count // 4
+    pixel_noise = (
+        median((ordered[:, quarter:] - ordered[:, :-quarter]).min(axis=1), 1) / 0.4 + floor
+    )
+    covered &= (radii < 2 * patches.shape[2] * (settings.PURE * pixel_noise) ** 2)[:, None]
     covered = covered.T.reshape(count, tiles.shape[1], -1).repeat(side, 1).repeat(side, 2)
     return covered[:, :height, :width]
 

@@ -57,7 +57,7 @@ class Survey(NamedTuple):
     residuals: Floats
     background: Background
     tolerances: Tolerances
-    polarity: int
+    one_sided: bool  # whether nearly all that changes is of one sign, as a specimen is
 
 
 def take_survey(frames: Floats, floor: float, rank: int | None, rng: Generator) -> Survey:
@@ -199,4 +199,5 @@ def _mask(
     sizes = grey(np.abs(residuals[:, rare]))
     hidden[:, rare] &= sizes > quantile(sizes, settings.GLIMPSE, 0)
     tolerances = fit_tolerances(residuals, masks, picture)
-    return Survey(scores, masks, hidden, residuals, background, tolerances, side)
+    one_sided = bool(polarity(pooled[:, ::2, ::2], settings.ONE_SIDED**2))
+    return Survey(scores, masks, hidden, residuals, background, tolerances, one_sided)

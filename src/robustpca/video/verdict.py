@@ -43,9 +43,9 @@ def find_cause(survey: Survey, leftover: Leftover) -> str:
     if _hidden_scene(survey) > 1.4 * _rms(picture - blur(picture)):
         return COVERED
     raw, smooth, slow = leftover
-    moves = slow > max(settings.LEFTOVER * detail, 0.5 * smooth, 0.02)
+    moves = slow > max(settings.LEFTOVER * detail, raw / 2, 0.01)
     # A few objects of one sign leave their own faint kind behind, as firing cells do.
-    moves &= not survey.polarity or cover > 0.1
+    moves &= not survey.one_sided or cover > 0.1
     unrelated = smooth > max(4 * detail, 0.6 * raw)
     return UNEXPLAINED if moves or unrelated else ""
 
