@@ -18,10 +18,11 @@ def row_names(data: Table) -> pd.Index:
     """The first label, or pair of them, that tells the rows apart. Else a RangeIndex from 1."""
     count, labels = len(data.values), data.labels
     for name in labels:
-        names = pd.Index(labels[name])
+        # A file without a header has its columns named by numbers, which say nothing of a row.
+        names = pd.Index(labels[name], name="label" if name.isdecimal() else name)
         if names.is_unique and not names.hasnans and "" not in names:
             if (dates := find_dates(labels[[name]])) is not None:
-                return dates.rename(name)
+                return dates.rename(names.name)
             numbers = pd.to_numeric(names, errors="coerce")
             if not any((numbers == np.arange(count) + start).all() for start in (0, 1)):
                 return numbers if data.why_label.get(name) == "time axis" else names

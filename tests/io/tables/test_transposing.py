@@ -71,9 +71,14 @@ def test_a_stray_word_is_named_by_sample_and_variable(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("in.npy", []), ("in.npy", ["--labels", "1"]), ("in.csv", [])]
+    ("name", "options", "row"),
+    [
+        ("in.npy", [], "Row 4"),
+        ("in.npy", ["--labels", "1"], "label 154.0"),
+        ("in.csv", [], "Row 4"),
+    ],
 )
-def test_the_matrix_command_writes_its_parts_as_the_input_lies(tmp_path, name, options):
+def test_the_matrix_command_writes_its_parts_as_the_input_lies(tmp_path, name, options, row):
     clean = np.outer(np.arange(11, 31), np.arange(11, 26)) * 1.0
     X = clean.copy()
     X[2, 3] += 500
@@ -81,7 +86,7 @@ def test_the_matrix_command_writes_its_parts_as_the_input_lies(tmp_path, name, o
         tmp_path / name, X, delimiter=","
     )
     arguments = ["matrix", str(tmp_path / name), "-o", str(tmp_path / "out"), "--transpose"]
-    assert "row 4, column 3: 682" in CliRunner().invoke(main, arguments + options).output
+    assert f"{row}: column 3 is 682" in CliRunner().invoke(main, arguments + options).output
     (low_rank,) = tmp_path.glob("out/low_rank.*")
     found = np.load(low_rank) if name == "in.npy" else np.loadtxt(low_rank, delimiter=",")
     assert_allclose(found, clean)
