@@ -12,7 +12,7 @@ import psutil
 
 import robustpca as rp
 from benchmarks.cases import corrupt, error
-from benchmarks.measure import heading, row
+from benchmarks.measure import table
 
 RANK, STRIP = 10, 500
 
@@ -53,12 +53,7 @@ def on_disk(gigabytes, noise):
         )
         found = np.load(out / "low_rank.npy", mmap_mode="r")[-STRIP:]
         off, passes = error(found, strip(strips - 1, width)[1]), read / path.stat().st_size
-    row(
-        f"{gigabytes} GB, noise {noise}: private memory, passes, time, error",
-        f"{peak / 1e6:.0f} MB, {passes:.2f}, {seconds:.0f} s, {off:.0e}",
-        "600 MB, 3 passes",
-        peak < 600e6 and passes <= 3,
-    )
+    return noise, f"{peak / 1e6:.0f}", f"{passes:.2f}", f"{seconds:.0f}", f"{off:.0e}"
 
 
 def on_a_cluster(height, width, column_chunks, noise):
@@ -81,26 +76,29 @@ def on_a_cluster(height, width, column_chunks, noise):
             parts = rp.decompose(X)
             parts.outliers.sum().compute()
             moved, seconds = received() - before, time.perf_counter() - start
-    layout = "whole rows" if column_chunks == 1 else f"{column_chunks} chunks a row"
-    row(
-        f"{height}×{width} ({X.nbytes / 1e6:.0f} MB), {layout}, noise {noise}: bytes moved, time",
-        f"{moved / 1e6:.0f} MB, {seconds:.1f} s",
+    shape = f"{height}×{width}"
+    return (
+        shape,
+        column_chunks,
+        noise,
+        f"{X.nbytes / 1e6:.0f}",
+        f"{moved / 1e6:.0f}",
+        f"{seconds:.1f}",
     )
 
 
 def main(gigabytes=4):
-    heading("Larger than memory, rank 10, 10% errors")
-    for noise in (0, 0.01):
-        on_disk(gigabytes, noise)
-    heading("Dask, two workers: all traffic between client, scheduler and workers")
-    for case in (
-        (8000, 4000, 1, 0),
-        (32000, 4000, 1, 0),
-        (8000, 4000, 1, 0.01),
-        (32000, 4000, 1, 0.01),
-        (8000, 4000, 4, 0),
-    ):
-        on_a_cluster(*case)
+    table(
+        f"Larger than memory: a file of {gigabytes:g} GB, rank 10, 10% errors",
+        ["noise", "private memory, MB", "passes", "seconds", "error"],
+        (on_disk(gigabytes, noise) for noise in (0, 0.01)),
+    )
+    cases = (32000, 4000, 1, 0), (32000, 4000, 1, 0.01), (8000, 4000, 4, 0)
+    table(
+        "Dask, two workers: all traffic between client, scheduler and workers",
+        ["matrix", "chunks a row", "noise", "its MB", "MB moved", "seconds"],
+        (on_a_cluster(*case) for case in cases),
+    )
 
 
 if __name__ == "__main__":

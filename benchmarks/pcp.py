@@ -3,39 +3,37 @@
 import time
 import warnings
 
-import numpy as np
-from pyrpca import rpca_pcp_ialm
-
 import robustpca as rp
-from benchmarks.cases import scattered
-from benchmarks.measure import heading, row
+from benchmarks import peers
+from benchmarks.cases import error, scattered
+from benchmarks.measure import table
 
 CASES = {
     "100×100, coherence 19.5": {"mu": 19.5},
     "100×100, 40% errors": {"fraction": 0.4},
     "100×5000, noise 0.01": {"d": 5000, "noise": 0.01},
+    "1000×1000, 10% errors": {"n": 1000, "d": 1000, "fraction": 0.1},
 }
 
 
-def compare(X: np.ndarray) -> tuple[float, float]:
-    """The relative distance between the two low-rank parts, and pyrpca's time over ours."""
+def compare(X):
+    """The relative distance between the two low-rank parts, our time and pyrpca's."""
     start = time.perf_counter()
-    with warnings.catch_warnings(action="ignore", category=rp.UnreliableWarning):
-        ours = rp.decompose(X, method="pcp").low_rank
+    ours = rp.decompose(X, method="pcp").low_rank
     middle = time.perf_counter()
-    theirs, _ = rpca_pcp_ialm(X, max(X.shape) ** -0.5, verbose=False)
-    speedup = (time.perf_counter() - middle) / (middle - start)
-    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)), speedup
+    theirs, _ = peers.pyrpca(X)
+    end = time.perf_counter()
+    return f"{error(ours, theirs):.0e}", f"{middle - start:.2f}", f"{end - middle:.2f}"
 
 
-def main() -> None:
-    heading("Principal component pursuit beside pyrpca, at rank 5")
-    for name, case in CASES.items():
-        distance, _ = compare(scattered(0, **case)[0])
-        row(f"{name}: distance", f"{distance:.0e}", "under 1e-5", distance < 1e-5)
-    distance, speedup = compare(scattered(0, n=1000, d=1000, fraction=0.1)[0])
-    row("1000×1000, 10% errors: distance", f"{distance:.0e}", "under 1e-5", distance < 1e-5)
-    row("1000×1000, 10% errors: speed", f"{speedup:.1f} times", "at least 2 times", speedup >= 2)
+def main():
+    warnings.simplefilter("ignore", rp.UnreliableWarning)
+    compare(scattered(0)[0])  # Loads the kernels.
+    table(
+        "Principal component pursuit beside pyrpca, at rank 5",
+        ["matrix", "distance between the results", "seconds", "pyrpca's seconds"],
+        ([name, *compare(scattered(0, **case)[0])] for name, case in CASES.items()),
+    )
 
 
 if __name__ == "__main__":

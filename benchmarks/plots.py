@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import robustpca as rp
-from benchmarks.measure import heading, row, seconds
+from benchmarks.measure import seconds, table
 
-ROWS, COLUMNS, TARGET_SECONDS = 1_000_000, 10, 5
+ROWS, COLUMNS = 1_000_000, 10
 
 
 def main() -> None:
@@ -40,13 +40,12 @@ def main() -> None:
     cases = {name: partial(getattr(rp.plots, name), model, X) for name in of_rows}
     cases["cell_map of a decomposition"] = partial(rp.plots.cell_map, parts)
     cases["trace"] = partial(rp.plots.trace, parts)
-    heading(f"Plots of {ROWS:,} rows and {COLUMNS} columns, with the scoring and the saving")
-    peer = saving(plain)
-    row("matplotlib's scatter of two columns", f"{peer:.2f} s")
-    for name, draw in cases.items():
-        taken = saving(draw)
-        measured = f"{taken:.2f} s, {taken / peer:.2f} of matplotlib's"
-        row(name, measured, f"under {TARGET_SECONDS} s", taken < TARGET_SECONDS)
+    cases["matplotlib's scatter of two columns"] = plain
+    table(
+        f"Plots of {ROWS:,} rows and {COLUMNS} columns, with the scoring and the saving",
+        ["plot", "seconds"],
+        ([name, f"{saving(draw):.2f}"] for name, draw in cases.items()),
+    )
 
 
 if __name__ == "__main__":

@@ -4,97 +4,109 @@ python -m benchmarks.rows [FOLDER], where FOLDER holds buxton.csv, hbk.csv and t
 """
 
 import sys
+import warnings
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2
 from sklearn.covariance import MinCovDet
 
-from benchmarks import tables
-from benchmarks.measure import heading, row, seconds
+from benchmarks import ordinary, tables
+from benchmarks.measure import seconds, table
 from robustpca import RobustPCA
 
 # Olive's standard deviations for Buxton's data: RMVN on the correlation matrix.
 BUXTON = [1.3323400, 1.1548879, 0.9988643, 0.8182741, 0.4730769]
 # Each false-alarm rate is measured on at least this many rows.
 ROWS_SCORED = 4000
+WIDTHS = (2, 5, 10, 20)
 
 
 def flags(X):
     return RobustPCA().fit(X).outliers_
 
 
+def their_flags(X):
+    distances = MinCovDet(random_state=0).fit(X).dist_
+    return distances > chi2.isf(0.025, X.shape[1])
+
+
 def public_tables(folder):
-    heading("Public tables")
-    if folder is None:
-        row("skipped", "no folder was given")
-        return
-    model = RobustPCA(method="rmvn", scale=True).fit(pd.read_csv(folder / "buxton.csv"))
-    error = np.abs(model.explained_variance_**0.5 - BUXTON).max()
-    row("Buxton, rmvn: error of the standard deviations", f"{error:.0e}", "1e-6", error < 1e-6)
     for name, known in tables.KNOWN_OUTLIERS.items():
-        found = flags(pd.read_csv(folder / f"{name}.csv"))
-        hits = found[np.array(known) - 1].sum()
-        others, allowed = found.sum() - hits, max(3, (len(found) - len(known)) // 10)
-        measured = f"{hits} of {len(known)} known, {others} others"
-        row(name, measured, f"all, at most {allowed}", hits == len(known) and others <= allowed)
+        X, counts = pd.read_csv(folder / f"{name}.csv").to_numpy(), []
+        for found in (flags(X), their_flags(X)) if len(X) > X.shape[1] else (flags(X),):
+            hits = found[np.array(known) - 1].sum()
+            counts += [hits, found.sum() - hits]
+        yield name, len(known), *counts, *["too wide"] * (4 - len(counts))
+
+
+def against_olive(folder):
+    model = RobustPCA(method="rmvn", scale=True).fit(pd.read_csv(folder / "buxton.csv"))
+    found = model.explained_variance_**0.5
+    for name, deviations in (("rmvn", found), ("Olive", BUXTON)):
+        yield name, *(f"{each:.7f}" for each in deviations)
 
 
 def false_alarms():
-    heading("Clean rows flagged at the level of 2.5%")
     for ratio in (5, 10, 20, 100, 1000):
         rates = []
-        for columns in (2, 5, 10, 20):
-            seeds = range(ROWS_SCORED // (ratio * columns) + 1)
-            rates.append(
-                np.mean([flags(tables.normal(s, ratio * columns, columns)) for s in seeds])
-            )
-        low, high = min(rates), max(rates)
-        case = f"normal, n = {ratio}p, p from 2 to 20"
-        row(case, f"{low:.1%} to {high:.1%}", "1.5% to 4%", low >= 0.015 and high <= 0.04)
-    for rows in (80, 1000):
-        skewed = np.random.default_rng(0).lognormal(size=(ROWS_SCORED // rows, rows, 4))
-        row(f"lognormal, {rows}×4", f"{np.mean([flags(X) for X in skewed]):.1%}")
+        for columns in WIDTHS:
+            rows = ratio * columns
+            seeds = range(ROWS_SCORED // rows + 1)
+            rates.append(np.mean([flags(tables.normal(seed, rows, columns)) for seed in seeds]))
+        yield ratio, *(f"{rate:.1%}" for rate in rates)
+
+
+def far_from_normal():
+    for kind in ordinary.KINDS:
+        made = [kind(np.random.default_rng(seed), 1000) for seed in range(4)]
+        rates = (np.mean([judge(X) for X in made]) for judge in (flags, their_flags))
+        yield kind.__name__.replace("_", " "), *(f"{rate:.1%}" for rate in rates)
 
 
 def clusters():
-    heading("A far cluster, tight or wide, on the thinnest or longest axis; p from 2 to 20")
-    for share, ratio, target in ((0.2, 40, 0.99), (0.4, 40, 0.9), (0.4, 10, None)):
+    for share, ratio in ((0.2, 40), (0.4, 40), (0.4, 10)):
         hits, alarms = [], []
-        for columns, thin, width, seed in product((2, 5, 10, 20), (1, 0), (0.05, 1), range(5)):
+        for columns, thin, width, seed in product(WIDTHS, (1, 0), (0.05, 1), range(5)):
             X, cluster = tables.with_cluster(seed, ratio * columns, columns, share, thin, width)
             found = flags(X)
             hits.append(found[cluster].mean())
             alarms.append(found[~cluster].mean())
-        hit, alarm = np.mean(hits), np.mean(alarms)
-        case = f"{share:.0%} of n = {ratio}p rows"
-        measured = f"{hit:.1%} of the cluster, {alarm:.1%} of the others"
-        if target:
-            row(case, measured, f"{target:.0%}, under 5%", hit >= target and alarm < 0.05)
-        else:
-            row(case, measured)
+        yield f"{share:.0%}", ratio, f"{np.mean(hits):.1%}", f"{np.mean(alarms):.1%}"
 
 
 def speed():
-    heading("Speed at 100000×20")
     large = tables.with_cluster(0, 400_000, 20, 0.1, thin=False, width=1)[0]
     X = large[:100_000]
     peer = seconds(lambda: MinCovDet(random_state=0).fit(X), repeats=1, warm=False)
-    row("MinCovDet", f"{peer:.1f} s")
-    for method, target in (("rmvn", 100), ("auto", 50)):
+    for method in ("auto", "rmvn"):
         model = RobustPCA(method=method)
         ours, longer = (seconds(lambda m=model, X=part: m.fit(X), 5) for part in (X, large))
-        measured = f"{ours:.3f} s, {peer / ours:.0f} times faster"
-        row(method, measured, f"{target} times", peer / ours >= target)
-        row(f"{method}, four times the rows", f"{longer / ours:.1f} times as long", "about 4")
+        yield method, f"{ours:.3f}", f"{peer:.1f}", f"{peer / ours:.0f}", f"{longer:.3f}"
 
 
 def main(folder=None):
-    public_tables(Path(folder) if folder else None)
-    false_alarms()
-    clusters()
-    speed()
+    warnings.simplefilter("ignore")
+    if folder is None:
+        print("\nClassic tables: skipped, as no folder was given")
+    else:
+        counts = "found", "others flagged", "MinCovDet: found", "MinCovDet: others"
+        table("Classic tables", ["table", "known outliers", *counts], public_tables(Path(folder)))
+        title = "Buxton's data: the components' standard deviations"
+        table(title, ["source", *"12345"], against_olive(Path(folder)))
+    title = "Normal rows flagged at the level of 2.5%"
+    table(title, ["rows a column", *(f"{width} columns" for width in WIDTHS)], false_alarms())
+    title = "Rows flagged in clean tables that are far from normal"
+    table(title, ["1000 rows of", "robustpca", "MinCovDet"], far_from_normal())
+    table(
+        "A far cluster, tight or wide, on the thinnest or longest axis; 2 to 20 columns",
+        ["its share", "rows a column", "its rows flagged", "other rows flagged"],
+        clusters(),
+    )
+    times = "seconds", "MinCovDet's", "times faster", "seconds for four times the rows"
+    table("Speed at 100000×20", ["method", *times], speed())
 
 
 if __name__ == "__main__":

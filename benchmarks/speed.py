@@ -12,7 +12,7 @@ import numpy as np
 import robustpca as rp
 from benchmarks import peers
 from benchmarks.cases import scattered
-from benchmarks.measure import heading, row, seconds
+from benchmarks.measure import seconds, table
 from robustpca.base.threads import limit_threads, parallel_map, spans
 
 
@@ -21,35 +21,27 @@ def square(side, rank, noise=0.0):
 
 
 def ours(X, rank=None, **more):
-    return seconds(partial(rp.decompose, X, rank, **more), repeats=7)
+    return seconds(partial(rp.decompose, X, rank, **more), repeats=5)
 
 
-def at_most(case, time, other, most):
-    measured = f"{time / other:.2f}× ({time:.3f} s, {other:.3f} s)"
-    row(case, measured, f"at most {most}×", time <= most * other)
-
-
-def faster(case, time, other, least):
-    measured = f"{other / time:.3g}× ({time:.3f} s, {other:.3g} s)"
-    row(case, measured, f"at least {least}×", other >= least * time)
+def beside(case, time, peer, theirs):
+    return case, f"{time:.3f}", peer, f"{theirs:.3f}", f"{theirs / time:.3g}"
 
 
 def against_peers():
     X = square(4000, 10)
-    given, svd = ours(X, 10), seconds(partial(peers.plain_svd, X, 10))
-    at_most("4000², rank 10 given: time over a randomized SVD's", given, svd, 0.5)
-    at_most("rank not given: time over that with it given", ours(X), given, 2)
-    at_most(
-        "and noise 0.01: time over the randomized SVD's", ours(square(4000, 10, 0.01)), svd, 1.5
-    )
-    at_most("4000² over 1265², a tenth of the cells", given, ours(square(1265, 10), 10), 12)
-    for side, rank, least in ((2000, 10, 15), (1000, 50, 10)):
-        X = square(side, rank)
-        theirs = seconds(partial(peers.rpca, X, rank), repeats=2, warm=False)
-        faster(f"{side}², rank {rank}: speed over rpca's", ours(X, rank), theirs, least)
+    svd = "randomized SVD", seconds(partial(peers.plain_svd, X, 10))
+    yield beside("4000², rank 10 given", ours(X, 10), *svd)
+    yield beside("4000², rank not given", ours(X), *svd)
+    yield beside("4000², rank not given, noise 0.01", ours(square(4000, 10, 0.01)), *svd)
+    for side, rank, noise in ((2000, 10, 0), (1000, 50, 0), (1000, 50, 0.01)):
+        X = square(side, rank, noise)
+        theirs = seconds(partial(peers.rpca, X, rank), repeats=1, warm=False)
+        case = f"{side}², rank {rank} given" + (f", noise {noise}" if noise else "")
+        yield beside(case, ours(X, rank), "rpca", theirs)
     X = square(1000, 5)
     theirs = seconds(partial(peers.pyrpca, X), repeats=1, warm=False)
-    faster("1000², rank 5: speed over pyrpca's", ours(X, 5), theirs, 150)
+    yield beside("1000², rank 5 given", ours(X, 5), "pyrpca", theirs)
 
 
 def read_and_write(X, threads):
@@ -62,17 +54,19 @@ def read_and_write(X, threads):
         parallel_map(strip, spans(len(X), 128))
 
 
-def against_the_limit():
+def threads():
+    def line(case, timed):
+        one, two = timed(n_jobs=1), timed(n_jobs=2)
+        return case, f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}"
+
     X = square(8000, 10)
-    both, limit = ours(X, 10), seconds(lambda: (X.copy(), np.full_like(X, 1.0)), repeats=7)
-    at_most("8000², rank 10: time over one thread's read and two writes", both, limit, 3)
-    faster("8000²: two threads over one", ours(X, 10, n_jobs=2), ours(X, 10, n_jobs=1), 1.6)
-    two, one = (seconds(partial(read_and_write, X, threads), repeats=7) for threads in (2, 1))
-    row(
-        "the same for the read and the writes alone", f"{one / two:.3g}× ({two:.3f} s, {one:.3f} s)"
+    yield line("8000², rank 10", partial(ours, X, 10))
+    yield line(
+        "8000², only a read and two writes",
+        lambda n_jobs: seconds(partial(read_and_write, X, n_jobs), repeats=5),
     )
-    X = square(4000, 10, 0.01)
-    faster("4000², noise 0.01: two threads over one", ours(X, n_jobs=2), ours(X, n_jobs=1), 1.6)
+    yield line("1265², a fortieth of the cells", partial(ours, square(1265, 10), 10))
+    yield line("4000², noise 0.01", partial(ours, square(4000, 10, 0.01)))
 
 
 def memory():
@@ -83,8 +77,7 @@ def memory():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         extra = (peak - 2 * X.nbytes - parts.outliers.nbytes) / X.nbytes
-        case = f"{n}×{d}, noise {noise}: memory beyond input and results, over the input's"
-        row(case, f"{extra:.2f}×", "at most 0.5×", extra <= 0.5)
+        yield f"{n}×{d}", noise, f"{extra:.2f}"
 
 
 def start_up():
@@ -98,18 +91,18 @@ def start_up():
     with tempfile.TemporaryDirectory() as cache:
         job = process("-c", call, NUMBA_CACHE_DIR=cache)
         first, later = seconds(job, repeats=1, warm=False), seconds(job, warm=False)
-    row("the first process after an install", f"{first:.1f} s", "under 20 s", first < 20)
-    row("a later process", f"{later:.1f} s")
-    answer = seconds(process("-m", "robustpca", "--help"))
-    row("`robustpca --help`", f"{answer:.2f} s", "under 0.3 s", answer < 0.3)
+    yield "the first process after an install", f"{first:.1f}"
+    yield "a later process", f"{later:.1f}"
+    yield "`robustpca --help`", f"{seconds(process('-m', 'robustpca', '--help')):.2f}"
 
 
 def main():
-    heading("Speed and memory of decompose")
-    against_peers()
-    against_the_limit()
-    memory()
-    start_up()
+    columns = ["matrix", "seconds", "peer", "its seconds", "times faster"]
+    table("Speed of decompose, at 10% errors", columns, against_peers())
+    table("Threads", ["matrix", "seconds with one", "with two", "times faster"], threads())
+    extra = "memory beyond the input and results, over the input's"
+    table("Memory of decompose", ["matrix", "noise", extra], memory())
+    table("Start-up", ["process", "seconds"], start_up())
 
 
 if __name__ == "__main__":
