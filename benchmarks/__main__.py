@@ -16,7 +16,7 @@ BENCHMARKS = {
     "large": None,
     "pcp": None,
     "rows": "tables",
-    "masks": "clips",
+    "masks": ".",
     "long_recording": None,
     "plots": None,
 }

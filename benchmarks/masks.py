@@ -1,31 +1,41 @@
-"""Quality and speed of `separate` beside its peers, on generated scenes and on labelled clips.
+"""Quality and speed of `separate` and of the stream, beside their peers.
 
-python -m benchmarks.masks [FOLDER] [--pyrpca N] [--leave-out]
+python -m benchmarks.masks [FOLDER [TABLE ...]]
 
-FOLDER holds one .npz a clip, with two (T, H, W) uint8 arrays: `frames`, and `truth`, in which 1 is
-foreground, 0 is background and 255 is unlabelled.
+FOLDER holds recordings/, clips/ and hard-clips/. A clip is an .npz with two (T, H, W) uint8 arrays:
+`frames`, and `truth`, in which 1 is foreground, 0 is background and 255 is unlabelled.
 """
 
-import argparse
+import itertools
+import sys
+import tracemalloc
+import warnings
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 import cv2
 import numpy as np
-from pyrpca import rpca_pcp_ialm
 
 import robustpca as rp
-from benchmarks.measure import heading, row, seconds
-from robustpca.video import settings
+from benchmarks import real_recordings
+from benchmarks.measure import seconds, table
+from benchmarks.recording_cases import (
+    CHANGES,
+    changing,
+    colour_video,
+    endless,
+    f_measure,
+    kept,
+    specimens,
+)
+from robustpca.video.passes import separate_in_passes
 from robustpca.video.scenes import dark_field, night_sky
+from robustpca.video.stream import Separator
 
 UNLABELLED = 255
 # The grey levels tried where a threshold is tuned on the truth.
 THRESHOLDS = (2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 45, 60)
-# The settings that were chosen on labelled clips, and the factors by which each is varied.
-SETTINGS = ("NOISE_TOLERANCE", "SHADOW_CONTRAST", "SHADOW_DEPTH", "SEED", "GAP")
-FACTORS = (0.7, 1.4)
+PATIENCE = 500
 
 
 class Clip(NamedTuple):
@@ -33,147 +43,182 @@ class Clip(NamedTuple):
     frames: np.ndarray
     truth: np.ndarray
 
-    def score(self, mask: np.ndarray) -> float:
-        """F over the labelled pixels."""
-        hits = np.count_nonzero(mask & (self.truth == 1))
-        claimed = np.count_nonzero(mask & (self.truth != UNLABELLED))
-        return 2 * hits / (claimed + np.count_nonzero(self.truth == 1))
+    def score(self, mask, start=0):
+        """F over the labelled pixels, of a mask that begins at frame `start`."""
+        truth = self.truth[start:]
+        return f_measure(mask & (truth != UNLABELLED), truth == 1)
 
-    def best_score(self, residual: np.ndarray, clean=lambda mask: mask) -> float:
-        """F at the threshold that suits this clip best."""
-        size = np.abs(residual)
-        return max(self.score(clean(size > threshold)) for threshold in THRESHOLDS)
-
-    def relit(self) -> "Clip":
+    def relit(self):
         """The gain swings by 30%, and half-way a lamp comes on that adds 60% at the left edge."""
         count, _, width = self.frames.shape
         progress = np.linspace(0, 1, count).reshape(-1, 1, 1)
         lamp = np.where(progress > 0.5, np.linspace(0.6, 0, width), 0)
         light = 1 + 0.3 * np.sin(3 * np.pi * progress) + lamp
-        return self._replace(frames=(light * self.frames).astype(np.float32))
+        return (light * self.frames).astype(np.float32)
 
 
-def despeckle(stack: np.ndarray) -> np.ndarray:
-    return np.array([cv2.medianBlur(mask.view(np.uint8), 5) for mask in stack], bool)
+def load(folder):
+    return [Clip(path.stem, **np.load(path)) for path in sorted(folder.glob("*.npz"))]
 
 
-def knn(frames: np.ndarray, passes: int) -> np.ndarray:
+def despeckled(masks):
+    return np.array([cv2.medianBlur(mask.view(np.uint8), 5) for mask in masks], bool)
+
+
+def knn(frames):
     """OpenCV's KNN with its defaults and a 5×5 median filter. Its "shadows" count as objects."""
-    model = cv2.createBackgroundSubtractorKNN()
-    for _ in range(passes):
-        found = [cv2.medianBlur(model.apply(frame), 5) for frame in frames]
-    return np.array(found) > 0
+    return despeckled(map(cv2.createBackgroundSubtractorKNN().apply, frames))
 
 
-def rpca_alm(frames: np.ndarray) -> np.ndarray:
-    X = frames.reshape(len(frames), -1).T.astype(float)
-    return rpca_pcp_ialm(X, max(X.shape) ** -0.5, verbose=False)[0].T.reshape(frames.shape)
+def tuned_median(clip):
+    size = np.abs(clip.frames - np.median(clip.frames, axis=0).astype(np.float32))
+    return max(clip.score(despeckled(size > threshold)) for threshold in THRESHOLDS)
 
 
-def error(found: np.ndarray, truth: np.ndarray) -> float:
-    return float(np.linalg.norm(found - truth) / np.linalg.norm(truth))
+def stream(model, frames):
+    separator = Separator(model, follow=True, patience=PATIENCE)
+    return (separator.separate(frame).mask for frame in frames)
 
 
-def generated_scenes() -> None:
-    heading("Generated recordings")
-    for stars, objects in [(10, 30), (100, 30), (1000, 100), (100, 200)]:
-        scene = night_sky(n_stars=stars, n_objects=objects)
-        ours = error(rp.separate(scene.frames).background, scene.background)
-        row(f"{stars} stars, {objects} objects: error", f"{ours:.0e}", "< 1e-6", ours < 1e-6)
-    scene = dark_field(count=80, shape=(90, 120), n_spots=9, n_swimmers=3)
-    ours = error(rp.separate(scene.frames).background, scene.background)
-    peer = error(rpca_alm(scene.frames), scene.background)
-    row("dark field: error", f"{ours:.4f} (RPCA-ALM {peer:.2f})")
-    share = rp.separate(dark_field(n_swimmers=0, noise=2).frames).mask.mean()
-    row("only noise and flicker: pixels in the mask", f"{share:.3%}", "< 0.1%", share < 0.001)
+def clip_rows(clips):
+    figures = []
+    for clip in clips:
+        frames, count, half = clip.frames, len(clip.frames), len(clip.frames) // 2
+        layers, model = rp.separate(frames), separate_in_passes(frames[:half]).model
+        figures.append(
+            [
+                clip.score(layers.mask),
+                clip.score(knn([*frames, *frames])[count:]),
+                tuned_median(clip),
+                clip.score(rp.separate(clip.relit()).mask),
+                clip.score(np.array(list(stream(model, frames[half:]))), half),
+                clip.score(knn(frames)[half:], half),
+            ]
+        )
+        yield clip.name, *(f"{figure:.2f}" for figure in figures[-1]), layers.verdict
+    yield "mean", *(f"{figure:.3f}" for figure in np.mean(figures, axis=0)), ""
 
 
-def scores(clip: Clip) -> list[float]:
-    """Our mask, KNN's and the tuned median's; then our background and the median's."""
-    layers = rp.separate(clip.frames)
-    residual = clip.frames - np.median(clip.frames, axis=0).astype(np.float32)
-    eight_bit = (clip.frames * min(255 / clip.frames.max(), 1)).astype(np.uint8)
-    return [
-        clip.score(layers.mask),
-        clip.score(knn(eight_bit, passes=2)),
-        clip.best_score(residual, despeckle),
-        clip.best_score(layers.foreground),
-        clip.best_score(residual),
-    ]
+def labelled(folder):
+    columns = ["clip", "F", "KNN, second pass", "median, tuned on the truth", "relit"]
+    columns += ["second half, streamed", "KNN, streamed", "verdict"]
+    for title, name in [("Labelled clips", "clips"), ("Hard clips", "hard-clips")]:
+        table(title, columns, clip_rows(load(folder / name)))
 
 
-def quality(clips: list[Clip]) -> None:
-    heading("F on labelled clips, with KNN's and that of a temporal median tuned on the truth")
-    plain = [scores(clip) for clip in clips]
-    beside = "{:.3f} (KNN {:.2f}, median {:.2f})".format
-    for clip, figures in zip(clips, plain, strict=True):
-        row(f"{clip.name}: mask", beside(*figures))
-    mean, relit = np.mean(plain, axis=0), np.mean([scores(clip.relit()) for clip in clips], axis=0)
-    row("mean: mask", beside(*mean), "≥ 0.83", mean[0] >= 0.83)
-    row("mean, relit: mask", beside(*relit), "within 0.05", relit[0] >= mean[0] - 0.05)
-    background = f"{mean[3]:.3f} (median {mean[4]:.2f})"
-    row("mean: background at its best threshold", background, "≥ 0.78", mean[3] >= 0.78)
+def real(folder):
+    columns = ["recording", "measure", "separate", "temporal median"]
+    table("Real recordings", columns, real_recordings.rows(folder / "recordings"))
 
 
-def speed(clips: list[Clip], pyrpca_clips: int) -> None:
-    heading("Time on labelled clips")
-    ours = [seconds(lambda clip=clip: rp.separate(clip.frames)) for clip in clips]
-    peer = sum(seconds(lambda clip=clip: knn(clip.frames, passes=1)) for clip in clips)
-    ratio = sum(ours) / peer
-    row(
-        "over one pass of KNN",
-        f"{ratio:.1f}× ({sum(ours):.1f} s, {peer:.1f} s)",
-        "≤ 5×",
-        ratio <= 5,
-    )
-    if timed := clips[:pyrpca_clips]:
-        peer = sum(seconds(lambda clip=clip: rpca_alm(clip.frames), 1, False) for clip in timed)
-        ratio = peer / sum(ours[: len(timed)])
-        row(f"pyrpca over ours, {len(timed)} clips", f"{ratio:.0f}×", "≥ 20×", ratio >= 20)
+def sweep(_):
+    """Every combination is run, and each row sums up those with one value."""
+    axes = {
+        "contrast, in deviations": (5, -5, -10, 30),
+        "speed, in pixels a frame": (0.1, 0.5, 3),
+        "width, in pixels": (3, 8, 20),
+        "share covered": (0.01, 0.1, 0.3),
+        "soft edges": (False, True),
+    }
+    cases, figures = list(itertools.product(*axes.values())), []
+    for seed, case in enumerate(cases):
+        scene = specimens(seed, *case, count=64)
+        layers, plain = rp.separate(scene.frames), scene.frames - np.median(scene.frames, axis=0)
+        shares = kept(layers.foreground, scene), kept(plain, scene)
+        figures.append([*shares, shares[0] / shares[1], layers.mask[scene.mask].mean()])
+
+    def rows():
+        for (name, values), column in zip(axes.items(), np.transpose(cases), strict=True):
+            for value in values:
+                ours, plain, ratio, masked = np.array(figures)[column == value].T
+                shares = ours.mean(), plain.mean(), ratio.min(), masked.mean()
+                yield name, value, *(f"{share:.2f}" for share in shares)
+
+    columns = ["objects", "value", "contrast kept", "by a median", "worst ratio", "masked"]
+    table(f"Generated specimens, {len(cases)} scenes with a seed each", columns, rows())
 
 
-def leave_out(clips: list[Clip]) -> None:
-    """Score each clip with the variant of the settings that is best on the others."""
-    heading("Mean mask F with one setting varied")
+def changes(_):
+    def row(change):
+        figures = []
+        for seed in range(3):
+            scene, shifts = changing(seed, change)
+            layers = rp.separate(scene.frames)
+            masks = layers.mask, knn(scene.frames.clip(0, 255).astype(np.uint8))
+            error = np.std(layers.shifts - shifts, axis=0).max()
+            figures.append([*(f_measure(mask[20:], scene.mask[20:]) for mask in masks), error])
+        ours, peer, error = np.transpose(figures)
+        return change, f"{ours.min():.2f}", f"{peer.min():.2f}", f"{error.max():.2f}"
 
-    def run() -> list[float]:
-        return [clip.score(rp.separate(clip.frames).mask) for clip in clips]
-
-    table = [run()]
-    row("defaults", f"{np.mean(table[0]):.3f}")
-    for setting in SETTINGS:
-        for factor in FACTORS:
-            with mock.patch.object(settings, setting, factor * getattr(settings, setting)):
-                table.append(run())
-            row(f"{setting} × {factor}", f"{np.mean(table[-1]):.3f}")
-    chosen = (np.sum(table, axis=1, keepdims=True) - table).argmax(axis=0)
-    held_out = np.array(table)[chosen, np.arange(len(clips))].mean()
-    row("each clip under the others' best variant", f"{held_out:.3f}", "≥ 0.83", held_out >= 0.83)
+    columns = ["change", "F", "KNN", "error of the shifts, in pixels"]
+    table("Changing scenes, the worst of 3 seeds", columns, map(row, CHANGES))
 
 
-def load(folder: Path) -> list[Clip]:
-    clips = []
-    for path in sorted(Path(folder).glob("*.npz")):
-        with np.load(path) as arrays:
-            clips.append(Clip(path.stem, arrays["frames"], arrays["truth"]))
-    return clips
+def flickering(_):
+    def row(name, scene):
+        backgrounds = rp.separate(scene.frames).background, np.median(scene.frames, axis=0)
+        errors = (np.linalg.norm(one - scene.background) for one in backgrounds)
+        return name, *(f"{error / np.linalg.norm(scene.background):.1e}" for error in errors)
+
+    scenes = {
+        f"{stars} stars, {objects} objects": night_sky(n_stars=stars, n_objects=objects)
+        for stars, objects in [(10, 30), (100, 30), (1000, 100), (100, 200)]
+    }
+    scenes["the demo's dark field"] = dark_field()
+    columns = ["scene", "error of the background", "of a temporal median"]
+    table("Flickering scenes", columns, itertools.starmap(row, scenes.items()))
 
 
-def main(folder: Path | None = None, pyrpca: int = 9, vary: bool = False) -> None:
-    generated_scenes()
-    clips = load(folder) if folder else []
-    if not clips:
-        print("\nSkipped the labelled clips: give their folder as an argument.")
-        return
-    quality(clips)
-    speed(clips, pyrpca)
-    if vary:
-        leave_out(clips)
+def long_stream(_):
+    def rows():
+        pairs = endless(0)
+        model = separate_in_passes([frame for frame, _ in itertools.islice(pairs, 200)]).model
+        separator = Separator(model, follow=True, patience=PATIENCE)
+        for _ in range(5):
+            for frame, _ in itertools.islice(pairs, 19_500):
+                separator.separate(frame)
+            tracemalloc.start()
+            last = itertools.islice(pairs, 500)
+            score = np.mean([f_measure(separator.separate(one).mask, truth) for one, truth in last])
+            yield f"{separator.count:,}", f"{score:.3f}", tracemalloc.get_traced_memory()[0] // 1000
+            tracemalloc.stop()
+
+    columns = ["frames", "F of the last 500", "kB that those left allocated"]
+    table("A long stream of 48×64 frames under changing light", columns, rows())
+
+
+def speed(_):
+    frames = colour_video(200, (720, 1280))
+    model = separate_in_passes(frames).model
+
+    def mog2():
+        subtractor = cv2.createBackgroundSubtractorMOG2()
+        for frame in frames:
+            cv2.medianBlur(subtractor.apply(frame), 5)
+
+    jobs = {
+        "OpenCV's MOG2 and a median filter": mog2,
+        "the stream": lambda: sum(mask.any() for mask in stream(model, frames)),
+        "the fit": lambda: separate_in_passes(frames),
+        "`separate_in_passes`": lambda: sum(one.mask.any() for one in separate_in_passes(frames)),
+        "`separate`": lambda: rp.separate(frames),
+        "only filling arrays as large as its layers": lambda: np.ones((2, *frames.shape), "f4"),
+    }
+    times = {name: seconds(job, warm=False) for name, job in jobs.items()}
+    peer = next(iter(times.values()))
+    rows = ((name, f"{time:.1f}", f"{time / peer:.1f}") for name, time in times.items())
+    table("200 colour frames at 720p", ["job", "seconds", "over MOG2"], rows)
+
+
+def main(folder=None, *names):
+    warnings.simplefilter("ignore", rp.UnreliableWarning)
+    tables = [real, labelled] if folder else []
+    for benchmark in [*tables, sweep, changes, flickering, long_stream, speed]:
+        if not names or benchmark.__name__ in names:
+            benchmark(folder and Path(folder))
+    if not folder:
+        print("\nSkipped the real recordings and the clips: give their folder as an argument.")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path)
-    parser.add_argument("--pyrpca", type=int, default=9, help="clips on which pyrpca is timed")
-    parser.add_argument("--leave-out", dest="vary", action="store_true", help="vary the settings")
-    main(**vars(parser.parse_args()))
+    main(*sys.argv[1:])

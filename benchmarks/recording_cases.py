@@ -1,5 +1,8 @@
 """Generated recordings with a known answer, for the benchmarks and the tests."""
 
+import itertools
+
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -113,3 +116,32 @@ def changing(seed, change, count=120, shape=(72, 96), at=0.4):
             blank = ndimage.shift(np.ones(shape), (down, across), order=0) == 0
             frame[blank] = truth[blank] = 0
     return Scene(frames, views, discs), shifts
+
+
+def endless(seed, shape=(48, 64)):
+    """Frames and masks for ever: a disc wanders, the light swings, and the scene slowly ages."""
+    rng = np.random.default_rng(seed)
+    young, old = texture(rng, shape), texture(rng, shape)
+    rows, columns = np.indices(shape)
+    for time in itertools.count():
+        age = 0.5 - 0.5 * np.cos(time / 60_000)
+        scene = (1 + 0.2 * np.sin(time / 900)) * (young + age * (old - young))
+        row, column = np.multiply(shape, 0.5 + 0.4 * np.sin([time / 23, time / 37.7]))
+        disc = (rows - row) ** 2 + (columns - column) ** 2 < 25
+        frame = np.where(disc, 30, scene) + rng.normal(0, NOISE, shape)
+        yield frame.clip(0, 255).astype(np.uint8), disc
+
+
+def colour_video(count, shape):
+    """Four discs that cross a textured scene, in 8 bits."""
+    rng, (height, width) = np.random.default_rng(0), shape
+    scene = np.dstack([texture(rng, shape, grain=4) for _ in range(3)]).astype(np.float32)
+    # Each frame takes another window of one noise field, which is far quicker than drawing anew.
+    noise = NOISE * rng.standard_normal((height + 64, width + 64, 3), np.float32)
+    frames = np.empty((count, *shape, 3), np.uint8)
+    for time, (down, across) in enumerate(rng.integers(64, size=(count, 2))):
+        frames[time] = (scene + noise[down : down + height, across : across + width]).clip(0, 255)
+        for disc in range(4):
+            centre = (disc * width // 4 + 6 * time) % width, (2 * disc + 1) * height // 8
+            cv2.circle(frames[time], centre, height // 14, (30, 40 + 50 * disc, 60), -1)
+    return frames
