@@ -54,7 +54,7 @@ def spider(folder):
     """Every eighth frame of the arena at half size, and the small spider's places in them."""
     arena = (one[:800, 560:1440] for one in decoded(folder / "spider.mp4", 8))
     frames = np.array([cv2.resize(one, (440, 400), interpolation=cv2.INTER_AREA) for one in arena])
-    with open(folder / "spider.csv") as file:
+    with (folder / "spider.csv").open() as file:
         track = [row for row in csv.DictReader(file) if row["id"] == "B"]
     places = np.array([[row["frame"], row["pos_y"], row["pos_x"]] for row in track], float)
     places = (places[places[:, 0] % 8 == 1] - [1, 0, 560]) // [8, 2, 2]
