@@ -10,7 +10,7 @@ import pytest
 import robustpca
 from robustpca.api.covariance import RobustCovariance
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.separate import Layers
+from robustpca.api.layers import Layers
 
 ROOT = Path(robustpca.__file__).parent
 MODULES = [
@@ -27,17 +27,11 @@ def test_examples_in_docstrings_hold(name, tmp_path, monkeypatch):
     assert attempted and not failed
 
 
-# TO DELETE once the recordings' docstrings are written: these names are not checked.
-RECORDINGS = ("separate", "Layers", "BackgroundModel", "strip", "activity")
-
-
 def public():
     """What the package exports, the results that it returns, and their own methods."""
     modules = robustpca, robustpca.plots
     exported = [getattr(module, name) for module in modules for name in module.__all__]
     for thing in dict.fromkeys([*exported, Decomposition, RobustCovariance, Layers]):
-        if thing.__name__ in RECORDINGS:
-            continue
         yield pytest.param(thing, id=thing.__name__)
         for name, method in inspect.getmembers(thing, inspect.isfunction):
             # scikit-learn makes set_score_request and the like, and documents what is inherited.

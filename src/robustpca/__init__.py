@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from robustpca.base.errors import InputError, UnreliableWarning
 
 if TYPE_CHECKING:
+    from robustpca.api.background_model import BackgroundModel
     from robustpca.api.covariance import robust_covariance
     from robustpca.api.decompose import decompose
     from robustpca.api.separate import separate
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "R2PCA",
+    "BackgroundModel",
     "InputError",
     "RobustPCA",
     "UnreliableWarning",
@@ -27,6 +29,7 @@ __all__ = [
 
 # Loaded on first use, so that `robustpca --help` and `decompose` don't wait for scikit-learn.
 _HOMES = {
+    "BackgroundModel": "api.background_model",
     "R2PCA": "estimators.r2pca",
     "RobustPCA": "estimators.robust_pca",
     "decompose": "api.decompose",

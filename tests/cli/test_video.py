@@ -12,8 +12,8 @@ from PIL import Image
 from recording_files import clip, load_video, read, saved
 
 from benchmarks.recording_cases import changing, texture
-from robustpca.cli import separating
 from robustpca.cli.main import main
+from robustpca.report.tally import Tally
 from robustpca.video.passes import separate_in_passes
 
 
@@ -116,9 +116,7 @@ def test_an_impossible_option_is_named(tmp_path, option):
 
 @pytest.mark.parametrize("name", ["h264.mp4", "array.npy"])
 def test_ctrl_c_while_writing_leaves_nothing(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(
-        separating._Coverage, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGINT)
-    )
+    monkeypatch.setattr(Tally, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGINT))
     result = run(saved(tmp_path, name, clip()), tmp_path / "out")
     assert (result.exit_code, result.stderr.strip()) == (1, "Aborted!")
     assert not (tmp_path / "out").exists()
@@ -190,13 +188,13 @@ def test_a_video_keeps_its_rate_as_tiff(tmp_path, colour):
 @pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
 @pytest.mark.parametrize("nohup", [False, True])
 def test_a_hangup_leaves_nothing_unless_it_is_ignored(tmp_path, monkeypatch, nohup):
-    count = separating._Coverage.__call__
+    count = Tally.__call__
 
     def hang_up(*arguments):
         signal.raise_signal(signal.SIGHUP)
         count(*arguments)
 
-    monkeypatch.setattr(separating._Coverage, "__call__", hang_up)
+    monkeypatch.setattr(Tally, "__call__", hang_up)
     before = signal.signal(signal.SIGHUP, signal.SIG_IGN if nohup else lambda *_: None)
     try:
         result = run(saved(tmp_path, "array.npy", clip()), tmp_path / "out")
@@ -205,7 +203,8 @@ def test_a_hangup_leaves_nothing_unless_it_is_ignored(tmp_path, monkeypatch, noh
     assert (result.exit_code, (tmp_path / "out").exists()) == (0 if nohup else 129, nohup)
 
 
-def test_a_small_mask_is_not_printed_as_none(tmp_path, capsys):
-    summary = dict.fromkeys(["frames", "width", "height", "colour", "rank", "noise"], 1)
-    separating.print_summary(summary | {"mask_fraction": 0.00025}, tmp_path, [])
-    assert "0.025% of pixels" in capsys.readouterr().out
+def test_a_small_mask_is_not_printed_as_none(tmp_path):
+    frames = np.random.default_rng(0).normal(100, 1, (20, 200, 200))
+    frames[7, 50:52, 50:55] += 60
+    result = run(saved(tmp_path, "array.npy", frames), tmp_path / "out")
+    assert "frame 7, with 0.025% in the mask" in result.stdout

@@ -1,6 +1,7 @@
 """The pages in a real browser, opened as local files."""
 
 import csv
+import json
 import re
 import shlex
 import shutil
@@ -143,3 +144,27 @@ def test_the_player_plays_and_jumps_to_a_moment(opened):
     assert page.inner_text("#place").startswith(moment.inner_text() + ":")
     page.locator("#activity").click(position={"x": 1, "y": 50})
     assert page.input_value("#scrubber") == "0"
+
+
+def test_the_slider_and_the_pictures_agree_after_back(browser, results):
+    page = browser.new_page(offline=True)
+    page.goto((results / "video/report.html").as_uri())
+    page.locator("#scrubber").press("Home")
+    page.goto((results / "table/report.html").as_uri())
+    page.go_back()
+    page.wait_for_timeout(200)
+    frame = page.input_value("#scrubber")
+    assert page.inner_text("#place").startswith(f"frame {frame}:")
+    stills = json.loads(page.text_content("#stills"))["stills"]
+    shown = [layer.get_attribute("src") for layer in page.locator(".layers img").all()]
+    assert shown == stills[int(frame)]["pictures"]
+    page.close()
+
+
+def test_the_lead_links_to_the_busiest_frame(opened, results):
+    page = opened("video")
+    busiest = pd.read_csv(results / "video/frames.csv")["masked_share"].idxmax()
+    page.click(".lead a")
+    assert page.inner_text("#place").startswith(f"frame {busiest}:")
+    tracks = pd.read_csv(results / "video/objects.csv")["particle"].nunique()
+    assert page.get_attribute("#tracks img", "alt").startswith(f"{tracks} tracks on the empty")

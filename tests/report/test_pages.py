@@ -18,8 +18,11 @@ from PIL import Image
 from robustpca.cli.main import main
 from robustpca.report.matrix import CellAccount, Trace, matrix_page
 from robustpca.report.preview import Preview
-from robustpca.report.recording import recording_page
-from robustpca.video.passes import FrameLayers
+from robustpca.report.recording import Timeline, Watched, recording_page
+from robustpca.report.tally import Tally
+from robustpca.report.track_map import TrackMap
+from robustpca.video.passes import FrameLayers, Step
+from robustpca.video.tracks import ROW
 
 LIMIT = 10_000_000
 
@@ -51,13 +54,15 @@ def normal(*shape):
 
 def watched(frames, expected):
     """The preview and the page of frames that are given as (picture, mask)."""
-    preview = Preview(expected)
+    kept = Watched(Timeline(), Tally(), Preview(expected), TrackMap(np.zeros((4, 4))))
     for picture, mask in frames:
-        preview(FrameLayers(picture, picture[::-1], picture - picture[::-1], mask))
-    summary = {"command": "video", "input": "a.npy", "settings": {"frames": "0::1"}}
-    summary |= {"frames": preview.count, "height": 1, "width": 1, "frame_rate": None}
-    summary |= {"rank": 1, "noise": None, "mask_fraction": 0.1, "warnings": []}
-    return preview, recording_page(summary, preview)
+        layers = FrameLayers(picture, picture[::-1], picture - picture[::-1], mask)
+        kept.preview(layers)
+        kept.tally(Step(layers, np.zeros(2), False), np.zeros(0, ROW))
+    summary = {"command": "video", "input": "a.npy", "settings": {}, "height": 1, "width": 1}
+    summary |= {"frames": kept.tally.frames, "rank": 1, "verdict": "clear", "noise": None}
+    summary |= {"mask_fraction": 0.1, "warnings": []}
+    return kept.preview, recording_page(summary, kept, ["Found."], Path("out"))
 
 
 @pytest.mark.parametrize(
@@ -188,10 +193,11 @@ def test_a_recording_of_pure_noise_fits_the_page():
     assert LIMIT / 4 < len(page.encode()) < LIMIT
 
 
-def test_the_preview_of_a_longer_recording_holds_no_more():
+@pytest.mark.parametrize("known", [True, False])
+def test_the_preview_of_a_longer_recording_holds_no_more(known):
     def held(count):
         frame = np.zeros((24, 32), np.float32)
-        layers, preview = FrameLayers(frame, frame, frame, frame > 0), Preview(count)
+        layers, preview = FrameLayers(frame, frame, frame, frame > 0), Preview(count * known)
         tracemalloc.start()
         for _ in range(count):
             preview(layers)
@@ -199,7 +205,7 @@ def test_the_preview_of_a_longer_recording_holds_no_more():
         tracemalloc.stop()
         return size
 
-    assert held(24_000) < 1.1 * held(720)
+    assert held(64 * 240) < 1.1 * held(2 * 240)
 
 
 def test_one_pixel_in_one_frame_of_many_is_shown():
@@ -216,6 +222,18 @@ def test_one_pixel_in_one_frame_of_many_is_shown():
     assert still["text"].startswith("frame 1,234")
     mask = np.array(Image.open(BytesIO(b64decode(still["pictures"][3].split(",")[1]))))
     assert np.argwhere(mask).tolist() == [[1, 225]]
+
+
+@pytest.mark.parametrize(("count", "busiest"), [(241, 1), (700, 350), (1500, 1499)])
+@pytest.mark.parametrize("known", [True, False])
+def test_the_busiest_frame_is_in_the_player_the_list_and_the_lead(count, busiest, known):
+    picture = np.zeros((8, 16), np.float32)
+    masks = (np.arange(128).reshape(8, 16) < 20 + (index == busiest) for index in range(count))
+    _, page = watched(((picture, mask) for mask in masks), count * known)
+    stills = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["stills"]
+    links = re.findall(r'data-still="(\d+)">(.*?)</a>', page)
+    assert links[0] == links[1] and links[0][1] == f"frame {busiest:,}"
+    assert stills[int(links[0][0])]["text"] == f"frame {busiest:,}: 16.4% in the mask"
 
 
 def test_all_frames_share_one_contrast_even_after_a_black_start():

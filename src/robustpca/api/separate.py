@@ -1,61 +1,11 @@
 """Split a recording into its background and what moves."""
 
-from dataclasses import dataclass
-from os import PathLike
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustpca.base.errors import InputError
-from robustpca.base.threads import limit_threads
-from robustpca.base.types import Array, Flags, Floats
-from robustpca.video.filters import own_threads
-from robustpca.video.passes import fit_recording, warn_if_unreliable
-from robustpca.video.sample import float_type
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Layers:
-    """A recording and its parts. `background + foreground` is `frames`.
-
-    Attributes
-    ----------
-    frames
-        The input, neither copied nor changed.
-    background, foreground
-        The scene without its objects, and the rest: signed, and with the noise.
-    mask
-        True on objects; (T, H, W).
-    rank
-        The number of pictures that the background mixes.
-    noise, noise_map
-        The standard deviation of the brightness: of a typical pixel, and of each; (H, W).
-    picture
-        The empty scene in its commonest light and place, shaped like a frame.
-    shifts
-        How far the scene lies from its place in `picture`, in pixels; (T, 2), rows first.
-    verdict, cause
-        "clear" and None, or "unreliable" and why.
-    """
-
-    frames: Array
-    background: Floats
-    foreground: Floats
-    mask: Flags
-    rank: int
-    noise: float
-    picture: Floats
-    noise_map: Floats
-    shifts: Floats
-    verdict: str
-    cause: str | None
-
-    def __repr__(self) -> str:
-        count, height, width = self.mask.shape
-        return (
-            f"Layers({count} frames of {width}×{height}, rank={self.rank}, "
-            f"noise={self.noise:.3g}, {self.mask.mean():.2%} of pixels in the mask, {self.verdict})"
-        )
+from robustpca.api.background_model import BackgroundModel, as_stack
+from robustpca.api.layers import Layers
+from robustpca.video.passes import warn_if_unreliable
 
 
 def separate(
@@ -102,33 +52,10 @@ def separate(
     >>> layers.verdict, int(layers.mask.sum())
     ('clear', 25)
     """
-    stack = _as_stack(frames)
-    with limit_threads(n_jobs), own_threads():
-        fitted = fit_recording(stack, sensitivity, rank, random_state, region)
-        background, foreground = (np.empty(stack.shape, fitted.picture.dtype) for _ in range(2))
-        mask, separator = np.empty(stack.shape[:3], bool), fitted.separator()
-        for index, frame in enumerate(stack):
-            mask[index] = separator.separate(frame, (background[index], foreground[index])).mask
-            fitted.shifts[index] = separator.shift
-    warn_if_unreliable(fitted.model)
-    scene = fitted.picture, fitted.noise_map, fitted.shifts, fitted.verdict, fitted.cause
-    return Layers(stack, background, foreground, mask, fitted.rank, fitted.noise, *scene)
-
-
-def _as_stack(frames: ArrayLike) -> Array:
-    if isinstance(frames, str | PathLike):
-        raise InputError("separate takes an array of frames; for a file, run `robustpca video`")
-    if isinstance(frames, np.ma.MaskedArray) and frames.dtype.kind in "buif":
-        frames = np.ma.filled(frames.astype(float_type(frames.dtype)), np.nan)
-    try:
-        stack = np.asarray(frames)
-    except ValueError:
-        raise InputError("frames must be of one size, but their shapes differ") from None
-    if stack.ndim < 3 or stack.shape[3:] not in [(), (3,)]:
-        raise InputError(f"frames must have shape (T, H, W) or (T, H, W, 3), not {stack.shape}")
-    if stack.ndim == 3 and stack.shape[2] == 3:
-        raise InputError(
-            f"an array of shape {stack.shape} is a single colour picture, but a recording needs "
-            "at least 2 frames, as (T, H, W) or (T, H, W, 3)"
-        )
-    return stack
+    stack = as_stack(frames)
+    # The fit sees the whole recording, so nothing has to join the background for staying long.
+    model = BackgroundModel(
+        sensitivity, region, patience=np.inf, rank=rank, random_state=random_state, n_jobs=n_jobs
+    )
+    warn_if_unreliable(model._fit(stack))
+    return model.separate(stack)

@@ -1,21 +1,14 @@
 """`robustpca demo`: the video command on a generated clip, scored against its known truth."""
 
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
 from robustpca.cli import options
 
 _INPUT = "input.mp4"
-_NAMES = (
-    _INPUT,
-    "background.mp4",
-    "foreground.mp4",
-    "mask.mp4",
-    "picture.png",
-    "noise_map.tif",
-    "frames.csv",
-)
 
 
 @click.command()
@@ -40,29 +33,23 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.demo_clip import Score, write_clip
     from robustpca.cli.output import result_folder
-    from robustpca.cli.separating import (
-        Settings,
-        preview_for,
-        print_summary,
-        separate_into,
-        write_account,
-    )
+    from robustpca.cli.recording_job import Settings, prepare, result_names
+    from robustpca.cli.separating import separate_into, summarise, watch, write_account
+    from robustpca.cli.tabular import echo
     from robustpca.io.recordings import open_recording
 
-    with (
-        limit_threads(n_jobs),
-        result_folder(output, _NAMES, force=force, inputs=[]) as scratch,
-    ):
-        with collected_warnings() as warnings, progress() as report:
-            score = Score(write_clip(scratch / _INPUT))
-            recording = open_recording(scratch / _INPUT)
-            preview = preview_for(recording, Settings())
-            summary = separate_into(scratch, recording, Settings(), report, [score, preview])
-        truth = {"background_error": score.background_error, "mask_f": score.mask_f}
-        summary |= {"input": click.format_filename(output / _INPUT), "against_truth": truth}
-        write_account(scratch, {"command": "demo", **summary, "warnings": warnings}, preview)
-    print_summary(summary, output, _NAMES)
-    click.echo(
-        f"Against the known truth: the background is off by {score.background_error:.2%}, "
-        f"and the mask has an F-measure of {score.mask_f:.3f} (1 is perfect)."
-    )
+    with limit_threads(n_jobs), TemporaryDirectory() as temporary:
+        # The results' names follow from the clip, and are checked before anything is written.
+        score = Score(write_clip(Path(temporary, _INPUT)))
+        recording = open_recording(Path(temporary, _INPUT))
+        names = [_INPUT, *result_names(recording, Settings())]
+        with result_folder(output, names, force=force, inputs=[]) as scratch:
+            shutil.copyfile(recording.path, scratch / _INPUT)
+            with collected_warnings() as warnings, progress() as report:
+                job = prepare(recording, Settings(), report)
+                separate_into(scratch, job, watched := watch(job), report, [score])
+            truth = {"background_error": score.background_error, "mask_f": score.mask_f}
+            summary = {"command": "demo", **summarise(job, watched.tally), "warnings": warnings}
+            summary |= {"input": click.format_filename(output / _INPUT), "against_truth": truth}
+            lines = write_account(scratch, summary, watched, output, names)
+    echo(lines)

@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -72,9 +72,29 @@ def result_folder(
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def write_summary(scratch: Path, summary: dict[str, Any]) -> None:
-    """Write summary.json. Call it last: it lists the files, for `--force` to replace them."""
-    files = sorted({path.name for path in scratch.iterdir()} | {SUMMARY})
+@contextmanager
+def live_folder(
+    folder: Path, names: Iterable[str], *, force: bool, inputs: Iterable[Path]
+) -> Iterator[Callable[[], None]]:
+    """As `result_folder`, for files that others read while they grow, and so are written in place.
+
+    It yields the function that removes an earlier result. Call that once the new one is sure.
+    """
+    sources = [source.resolve() for source in inputs]
+    with _naming(folder), _created(folder), _alone_in(folder):
+        _clear_leftovers(folder, sources)
+        replaced = _to_replace(folder, names, force, sources)
+
+        def make_room() -> None:
+            for path in replaced:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+        yield make_room
+
+
+def write_summary(scratch: Path, summary: dict[str, Any], names: Iterable[str] = ()) -> None:
+    """Write summary.json. It lists `names`, or all files there, for `--force` to replace them."""
+    files = sorted({*(names or (path.name for path in scratch.iterdir())), SUMMARY})
     text = json.dumps(
         {"robustpca": __version__, **summary, "files": files},
         indent=2,
@@ -89,7 +109,10 @@ def _naming(folder: Path) -> Iterator[None]:
     """Name the user's folder when writing fails. The error itself names a hidden file, or none."""
     try:
         yield
-    except OSError as error:
+    except (OSError, InputError) as failure:
+        error = failure if isinstance(failure, OSError) else failure.__cause__
+        if not isinstance(error, OSError):
+            raise
         if error.errno not in _NO_ROOM and ".unfinished" not in str(error.filename):
             raise
         cause = os.strerror(error.errno or errno.EIO)

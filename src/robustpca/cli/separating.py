@@ -1,143 +1,182 @@
 """The work of `robustpca video`, which `robustpca demo` shares. Import it inside a command."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import click
-import numpy as np
 
+from robustpca.base.errors import InputError
 from robustpca.base.types import Progress
-from robustpca.cli.output import REPORT, write_summary
-from robustpca.io.recordings import Recording, Selection, layer_writer, open_recording, select
-from robustpca.io.recordings.layers import deep_enough, write_scene
-from robustpca.io.recordings.npy import NpyFormat
-from robustpca.io.recordings.tiff_format import TiffFormat
-from robustpca.io.recordings.video_format import VideoFormat
-from robustpca.report.page import share
+from robustpca.cli.console import collected_warnings, progress
+from robustpca.cli.output import REPORT, live_folder, result_folder, write_summary
+from robustpca.cli.recording_findings import busiest_frame, recording_findings
+from robustpca.cli.recording_job import MODEL, Job, Settings, open_source, prepare, result_names
+from robustpca.cli.tabular import echo, told
+from robustpca.io.recordings.layers import deep_enough, layer_writer, write_scene
+from robustpca.io.recordings.measurements import measurement_writer
+from robustpca.io.recordings.piped import open_pipe
 from robustpca.report.preview import Preview
-from robustpca.report.recording import recording_page
-from robustpca.video.passes import FrameLayers, separate_in_passes
-
-Consumer = Callable[[FrameLayers], None]
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The options that decide the result."""
-
-    sensitivity: float = 1.0
-    rank: int | None = None
-    selection: Selection = field(default_factory=Selection)
-    kind: str | None = None
-    random_state: int = 0
-    channel: str | None = None
-    plane: int | None = None
-
-    def as_options(self) -> dict[str, Any]:
-        """Named and spelled as the command takes them, to repeat the run."""
-        chosen, axes = self.selection, {"channel": self.channel, "plane": self.plane}
-        return {
-            "sensitivity": self.sensitivity,
-            "rank": self.rank,
-            "frames": f"{chosen.start}:{'' if chosen.stop is None else chosen.stop}:{chosen.step}",
-            **{name: value for name, value in axes.items() if value is not None},
-            "shrink": chosen.shrink,
-            "format": self.kind,
-            "random_state": self.random_state,
-        }
+from robustpca.report.recording import Timeline, Watched, recording_page
+from robustpca.report.tally import Tally
+from robustpca.report.track_map import TrackMap
+from robustpca.video.passes import FrameLayers, Step
+from robustpca.video.tracks import Tracker
 
 
-def open_source(source: Path, settings: Settings, progress: Progress) -> Recording:
-    """The recording, with the format that its layers are to have."""
-    recording = open_recording(source, progress, channel=settings.channel, plane=settings.plane)
-    own = recording.format
-    if settings.kind == "npy":
-        return recording.written_as(NpyFormat())
-    if settings.kind == "tiff" and isinstance(own, VideoFormat):
-        return recording.written_as(TiffFormat.of_video(own.rate, own.aspect))
-    if settings.kind == "tiff" and not isinstance(own, TiffFormat):
-        return recording.written_as(TiffFormat())
-    return recording
+def separate_file(source: Path, output: Path, settings: Settings, force: bool) -> None:
+    """The result appears whole, or not at all."""
+    with ExitStack() as unfinished:
+        with collected_warnings() as warnings, progress() as report:
+            recording = open_source(source, settings, report)
+            names, inputs = result_names(recording, settings), [source, *settings.inputs()]
+            scratch = unfinished.enter_context(
+                result_folder(output, names, force=force, inputs=inputs)
+            )
+            job = prepare(recording, settings, report)
+            separate_into(scratch, job, watched := watch(job), report)
+        summary = {"command": "video", **summarise(job, watched.tally), "warnings": warnings}
+        lines = write_account(scratch, summary, watched, output, names)
+    echo(lines)
+
+
+def separate_pipe(output: Path, settings: Settings, force: bool) -> None:
+    """The result grows in place, and is kept however the feed ends."""
+    if settings.kind or settings.channel or settings.plane is not None:
+        raise InputError("--format, --channel and --plane need a file, not a pipe")
+    failures: list[InputError] = []
+    with ExitStack() as unfinished:
+        stop = unfinished.enter_context(_stopped_by_signal())
+        with collected_warnings() as warnings, progress() as report:
+            recording = open_pipe(stop)
+            names = result_names(recording, settings)
+            make_room = unfinished.enter_context(
+                live_folder(output, names, force=force, inputs=settings.inputs())
+            )
+            job = prepare(recording, settings, report)
+            make_room()
+            job = replace(job, steps=_until_failure(job.steps, failures))
+            separate_into(output, job, watched := watch(job), report)
+        warnings += map(str, failures)
+        summary = {"command": "video", **summarise(job, watched.tally), "warnings": warnings}
+        echo(write_account(output, summary, watched, output, names))
+    if failures:
+        raise InputError(f"{failures[0]}; what was measured until then is kept")
+
+
+@contextmanager
+def _stopped_by_signal() -> Iterator[Event]:
+    """Ctrl-C sets the event, so that no frame is left half-written. A second one aborts."""
+    stop = Event()
+    numbers = [getattr(signal, name, signal.SIGINT) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    before = {number: signal.getsignal(number) for number in numbers}
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def end(*_: object) -> None:
+        stop.set()
+        restore()
+
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, end)
+    try:
+        yield stop
+    finally:
+        restore()
+
+
+def _until_failure(steps: Iterator[Step], failures: list[InputError]) -> Iterator[Step]:
+    try:
+        yield from steps
+    except InputError as error:
+        failures.append(error)
+
+
+def watch(job: Job) -> Watched:
+    chosen = job.settings.selection
+    timeline = Timeline(chosen.start, chosen.step, job.interval)
+    return Watched(timeline, Tally(), Preview(job.count or 0), TrackMap(job.model.picture_))
 
 
 def separate_into(
     folder: Path,
-    whole: Recording,
-    settings: Settings,
+    job: Job,
+    watched: Watched,
     progress: Progress,
-    watchers: Sequence[Consumer] = (),
-) -> dict[str, Any]:
-    """Write the layers into `folder`, show each frame's to `watchers`, and return the summary."""
-    recording = select(whole, settings.selection, progress)
-    separation = separate_in_passes(
-        recording,
-        sensitivity=settings.sensitivity,
-        rank=settings.rank,
-        random_state=settings.random_state,
-        # The first pass doesn't know the number of frames, but the file's header does.
-        progress=lambda stage, done, total: progress(stage, done, total or recording.count),
-    )
-    coverage, frames = _Coverage(), iter(separation)
-    first = next(frames)
-    # Averaging blocks lowers the noise that the stored levels had.
-    noise = separation.noise * settings.selection.shrink
-    written = deep_enough(recording, noise, first.background)
-    frames = chain(iter([first]), frames)
-    del first  # Or it would stay in memory to the end.
-    with layer_writer(folder, written, separation.count) as write:
-        consumers: list[Consumer] = [write, coverage, *watchers]
-        for layers in frames:
-            for consume in consumers:
+    watchers: Sequence[Callable[[FrameLayers], None]] = (),
+) -> None:
+    """Write the model, and then each frame's layers and measurements as they are found."""
+    settings, model = job.settings, job.model
+    model.save(folder / MODEL)
+    write_scene(folder, job.recording, model.picture_, model.noise_map_)
+    tracker = Tracker(model.noise_, settings.min_area / settings.selection.shrink**2, settings.only)
+    with ExitStack() as files:
+        measure = files.enter_context(measurement_writer(folder, settings.selection, job.interval))
+        for done, step in enumerate(job.steps, 1):
+            layers = step.layers
+            if done == 1 and settings.layers:
+                # Averaging blocks lowers the noise that the stored levels had.
+                noise = model.noise_ * settings.selection.shrink
+                written = deep_enough(job.recording, noise, layers.background)
+                watchers = [
+                    *watchers,
+                    files.enter_context(layer_writer(folder, written, job.count)),
+                ]
+            found = tracker.link(layers.foreground, layers.mask, step.shift, step.bad)
+            measure(step, found)
+            watched.tally(step, found)
+            watched.preview(layers, step.bad)
+            watched.tracks(found, step.shift)
+            for consume in watchers:
                 consume(layers)
-    write_scene(folder, recording, separation, settings.selection)
+            progress("Separating", done, job.count)
+
+
+def summarise(job: Job, tally: Tally) -> dict[str, Any]:
+    recording, model = job.recording, job.model
     return {
-        "input": click.format_filename(recording.path),
-        "settings": settings.as_options(),
-        "frames": separation.count,
+        "input": "-" if job.live else click.format_filename(recording.path),
+        "settings": job.settings.as_options(),
+        "frames": tally.frames,
         "height": recording.shape[0],
         "width": recording.shape[1],
         "colour": len(recording.shape) == 3,
         "depth": recording.depth.name,
         "frame_rate": float(recording.rate) if recording.rate else None,
-        "rank": int(separation.rank),
-        "noise": float(separation.noise) if math.isfinite(separation.noise) else None,
-        "largest_shift": float(np.hypot(*separation.shifts.T).max() * settings.selection.shrink),
-        "verdict": separation.verdict,
-        "cause": separation.cause,
-        "mask_fraction": coverage.masked / coverage.pixels,
+        "rank": int(model.rank_),
+        "noise": float(model.noise_) if math.isfinite(model.noise_) else None,
+        "largest_shift": tally.largest_shift * job.settings.selection.shrink,
+        "verdict": model.verdict_,
+        "cause": model.cause_,
+        "mask_fraction": tally.masked / tally.frames,
+        "tracks": tally.tracks,
+        "bad_frames": tally.bad.frames,
     }
 
 
-def preview_for(whole: Recording, settings: Settings) -> Preview:
-    """The watcher that keeps what the report shows."""
-    return Preview(len(settings.selection.among(whole.count)))
-
-
-def write_account(folder: Path, summary: dict[str, Any], preview: Preview) -> None:
-    """Write the report and the summary."""
-    (folder / REPORT).write_text(recording_page(summary, preview), encoding="utf-8")
-    write_summary(folder, summary)
-
-
-def print_summary(summary: dict[str, Any], folder: Path, names: Sequence[str]) -> None:
+def write_account(
+    folder: Path, summary: dict[str, Any], watched: Watched, output: Path, names: Sequence[str]
+) -> list[str]:
+    """Write the report and the summary into `folder`, and return the lines for the terminal."""
+    sentences = recording_findings(summary, watched.tally, watched.timeline)
+    page = recording_page(summary, watched, sentences, output)
+    (folder / REPORT).write_text(page, encoding="utf-8")
+    summary = summary | told(sentences + busiest_frame(watched.tally, watched.timeline))
+    write_summary(folder, summary, [*names, REPORT])
     noise = "unknown" if summary["noise"] is None else f"{summary['noise']:.3g}"
-    click.echo(
+    return [
+        summary["finding"],
+        *(f"  {text}" for text in summary["details"]),
         f"{summary['frames']} frames of {summary['width']}×{summary['height']}, "
         f"{'colour' if summary['colour'] else 'gray'}: background of rank {summary['rank']}, "
-        f"noise {noise}, {share(summary['mask_fraction'])} of pixels in the mask.\n"
-        f"Wrote {', '.join(names)} and {REPORT} to {click.format_filename(folder)}"
-    )
-
-
-@dataclass
-class _Coverage:
-    masked: int = 0
-    pixels: int = 0
-
-    def __call__(self, layers: FrameLayers) -> None:
-        self.masked += int(np.count_nonzero(layers.mask))
-        self.pixels += layers.mask.size
+        f"noise {noise}.",
+        f"Wrote {', '.join(names)} and {REPORT} to {click.format_filename(output)}",
+    ]

@@ -77,6 +77,10 @@ def print_summary(
         *remarks,
         f"Wrote {', '.join(files)} and report.html to {click.format_filename(folder)}.",
     ]
+    echo(lines)
+
+
+def echo(lines: list[str]) -> None:
     # A pipe on Windows may have no dash, nor the letters of the user's names.
     encoding = sys.stdout.encoding or "utf-8"
     click.echo("\n".join(lines).encode(encoding, "replace").decode(encoding))

@@ -2,8 +2,8 @@
 
 import math
 import re
-from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,21 +21,22 @@ def _frame_range(
     return int(parts[1] or 0), int(parts[2]) if parts[2] else None, int(parts[3] or 1)
 
 
-def _positive(context: click.Context, option: click.Parameter, value: float) -> float:
-    if not 0 < value < math.inf:
+def _positive(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
         raise click.BadParameter(f"{value:g} is not a positive number")
     return value
 
 
 @click.command()
-@options.source
+@click.argument(
+    "source", metavar="IN", type=click.Path(exists=True, allow_dash=True, path_type=Path)
+)
 @options.output
 @click.option(
     "--sensitivity",
-    default=1.0,
-    show_default=True,
+    type=float,
     callback=_positive,
-    help="Above 1 the mask finds fainter objects; below 1 it has fewer false alarms.",
+    help="Above 1 the mask finds fainter objects; below 1 it has fewer false alarms.  [default: 1]",
 )
 @options.rank
 @click.option(
@@ -69,51 +70,64 @@ def _positive(context: click.Context, option: click.Parameter, value: float) -> 
     type=click.Choice(["tiff", "npy"], case_sensitive=False),
     help="Write the layers as exact numbers in this format.  [default: the input's kind]",
 )
+@click.option(
+    "--region",
+    metavar="X,Y,WIDTH,HEIGHT|PICTURE",
+    help="Seek objects only in this rectangle, or where this picture is white.",
+)
+@click.option(
+    "--min-area",
+    metavar="PIXELS",
+    type=click.IntRange(min=0),
+    default=1,
+    help="List only objects of at least this area, in the input's pixels.",
+)
+@click.option(
+    "--only",
+    type=click.Choice(["bright", "dark"], case_sensitive=False),
+    help="List only objects that are brighter, or darker, than the background.",
+)
+@click.option(
+    "--model",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use the model.rpca of an earlier run with this camera, and fit none.",
+)
+@click.option(
+    "--patience",
+    metavar="FRAMES",
+    type=click.IntRange(min=1),
+    help="What stays still for so long joins the background.  "
+    "[default: 600 with --model or a pipe, else never]",
+)
+@click.option(
+    "--no-layers", "layers", flag_value=False, default=True, help="Measure, but write no layers."
+)
 @options.random_state
 @options.n_jobs
 @options.force
 def video(
     source: Path,
     output: Path,
-    sensitivity: float,
-    rank: int | None,
     frames: tuple[int, int | None, int],
-    channel: str | None,
-    plane: int | None,
     shrink: int,
-    kind: str | None,
-    random_state: int,
     n_jobs: int | None,
     force: bool,
+    **choices: Any,
 ) -> None:
-    """Split a recording into background, foreground and mask.
+    """Split a recording into background, foreground and mask, and track its objects.
 
     IN is a video, a TIFF stack, a FITS cube, a .npy array, or a folder of numbered pictures,
-    stacks or videos.
+    stacks or videos. With -, a piped video is measured as it comes, until it ends or Ctrl-C.
     """
     from robustpca.base.threads import limit_threads
-    from robustpca.cli.console import collected_warnings, progress
-    from robustpca.cli.output import result_folder
-    from robustpca.cli.separating import (
-        Settings,
-        open_source,
-        preview_for,
-        print_summary,
-        separate_into,
-        write_account,
-    )
-    from robustpca.io.recordings import Selection, layer_names
+    from robustpca.cli.recording_job import PIPE, Settings
+    from robustpca.cli.separating import separate_file, separate_pipe
+    from robustpca.io.recordings import Selection
 
-    settings = Settings(
-        sensitivity, rank, Selection(*frames, shrink), kind, random_state, channel, plane
-    )
-    with ExitStack() as unfinished:
-        with limit_threads(n_jobs), collected_warnings() as warnings, progress() as report:
-            recording = open_source(source, settings, report)
-            scratch = unfinished.enter_context(
-                result_folder(output, layer_names(recording), force=force, inputs=[source])
-            )
-            preview = preview_for(recording, settings)
-            summary = separate_into(scratch, recording, settings, report, [preview])
-        write_account(scratch, {"command": "video", **summary, "warnings": warnings}, preview)
-    print_summary(summary, output, layer_names(recording))
+    settings = Settings(selection=Selection(*frames, shrink), **choices)
+    with limit_threads(n_jobs):
+        if source == PIPE:
+            separate_pipe(output, settings, force)
+        else:
+            separate_file(source, output, settings, force)

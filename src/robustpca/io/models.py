@@ -8,13 +8,14 @@ from robustpca.base.archive import damaged, read_archive
 from robustpca.base.errors import InputError
 
 if TYPE_CHECKING:
+    from robustpca.api.background_model import BackgroundModel
     from robustpca.estimators.r2pca import R2PCA
     from robustpca.estimators.robust_pca import RobustPCA
 
-ESTIMATORS = ("R2PCA", "RobustPCA")
+ESTIMATORS = ("BackgroundModel", "R2PCA", "RobustPCA")
 
 
-def load(path: str | os.PathLike[str]) -> "R2PCA | RobustPCA":
+def load(path: str | os.PathLike[str]) -> "BackgroundModel | R2PCA | RobustPCA":
     """The model that `save` wrote to `path`. Reading it runs no code from the file.
 
     Parameters
@@ -23,7 +24,7 @@ def load(path: str | os.PathLike[str]) -> "R2PCA | RobustPCA":
 
     Returns
     -------
-    R2PCA or RobustPCA
+    BackgroundModel, R2PCA or RobustPCA
         Fitted, as it was saved.
 
     Examples

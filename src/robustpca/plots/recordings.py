@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from robustpca.api.separate import Layers
+from robustpca.api.layers import Layers
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Floats
 from robustpca.plots import pictures
@@ -25,7 +25,23 @@ _MOST_STEPS = 2000
 def strip(layers: Any, ax: Axes | None = None, *, frames: Sequence[int] | None = None) -> Axes:
     """Frame, background, foreground and mask side by side, a row for each of `frames`.
 
-    By default they are the busiest frame in each third of the recording.
+    Parameters
+    ----------
+    layers : Layers
+    ax : Axes, optional
+    frames : list of int, optional
+        By default the busiest frame in each third of the recording.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import robustpca as rp
+    >>> layers = rp.separate(np.random.default_rng(0).normal(100, 1, (30, 20, 20)))
+    >>> [label.get_text() for label in strip(layers, frames=[3, 7]).get_yticklabels()]
+    ['frame 3', 'frame 7']
     """
     _check(layers)
     chosen = _busiest(_shares(layers), USUAL_FRAMES) if frames is None else _given(layers, frames)
@@ -47,7 +63,26 @@ def strip(layers: Any, ax: Axes | None = None, *, frames: Sequence[int] | None =
 
 
 def activity(layers: Any, ax: Axes | None = None, *, rate: float | None = None) -> Axes:
-    """The share of pixels in the mask, by frame or, given frames a second as `rate`, by time."""
+    """The share of pixels in the mask, over time.
+
+    Parameters
+    ----------
+    layers : Layers
+    ax : Axes, optional
+    rate : float, optional
+        Frames a second, for an axis in seconds.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import robustpca as rp
+    >>> layers = rp.separate(np.random.default_rng(0).normal(100, 1, (30, 20, 20)))
+    >>> activity(layers, rate=25).get_xlabel()
+    'Seconds'
+    """
     _check(layers)
     if rate is not None and not 0 < rate < np.inf:
         raise InputError(f"rate must be a positive number of frames a second, not {rate!r}")

@@ -25,9 +25,7 @@ def ranking(title: str, count: int, remark: str, worst: Any) -> dict[str, Any]:
     return {"title": title, "remark": f"{listed}; {remark}", "header": list(worst), "rows": rows}
 
 
-def render(
-    template: str, summary: dict[str, Any], output: PurePath | None = None, **parts: Any
-) -> str:
+def render(template: str, summary: dict[str, Any], output: PurePath, **parts: Any) -> str:
     """`summary` is what summary.json holds, and `output` is its folder."""
     pages = Environment(
         loader=PackageLoader("robustpca.report"),

@@ -18,8 +18,6 @@ from robustpca.video.passes import FrameLayers
 SIDE = 360
 # The most frames to keep, their bytes in memory, and their bytes in the page.
 MOST_FRAMES, MOST_BYTES, PAGE_BYTES = 240, 40_000_000, 8_000_000
-# The steps of the activity curve.
-MOST_STEPS = 600
 # A frame takes over its stretch if its mask is this many times larger. So a brief event is shown,
 # and steady motion keeps its even pace.
 _BUSIER = 2
@@ -74,59 +72,58 @@ class Still:
     def urls(self, contrast: Contrast) -> list[str]:
         tones = contrast.brightness, contrast.brightness, contrast.difference
         layers = zip((self.frame, self.background, self.foreground), tones, strict=True)
-        photos = [_url(layer.shown(tone), "jpeg", quality=88) for layer, tone in layers]
-        return [*photos, _url(self.mask, "png")]
+        photos = [picture_url(layer.shown(tone), "jpeg", quality=88) for layer, tone in layers]
+        return [*photos, picture_url(self.mask, "png")]
 
 
 @dataclass
 class Preview:
-    """Call it with each frame's layers in turn. `expected` is their number, or more."""
+    """Call it with each frame's layers in turn. `expected` is their number, or 0 if unknown."""
 
     expected: int
     count: int = 0
-    busy: int = 0  # frames with anything in the mask
-    peak: tuple[float, int] = (0.0, 0)  # the largest share of a frame in the mask, and that frame
     stills: list[Still] = field(default_factory=list)
-    activity: list[float] = field(default_factory=list)  # the largest share in each step
+    busiest: tuple[int, float, FrameLayers] | None = None  # shrunk only once it is sure
     stride: int = 1
+    room: int = MOST_FRAMES
 
-    def __call__(self, layers: FrameLayers) -> None:
-        share = int(np.count_nonzero(layers.mask)) / layers.mask.size
+    def __call__(self, layers: FrameLayers, bad: bool = False) -> None:
+        share = 0.0 if bad else int(np.count_nonzero(layers.mask)) / layers.mask.size
         if not self.count:
             small = pictures.shrunk(layers.frame, SIDE)
             size = 2 * (small.size + small.shape[0] * small.shape[1])
-            self.stride = -(-self.expected // min(MOST_FRAMES, MOST_BYTES // size))
+            self.room = min(MOST_FRAMES, MOST_BYTES // size) // 2 * 2
+            self.stride = max(-(-self.expected // self.room), 1)
+        if self.count == self.room * self.stride:
+            self.stills, self.stride = _halved(self.stills), 2 * self.stride
         if self.count % self.stride == 0:
             self.stills.append(Still.of(self.count, share, layers))
         elif share > _BUSIER * self.stills[-1].share:
             self.stills[-1] = Still.of(self.count, share, layers)
-        if self.count % self.step == 0:
-            self.activity.append(share)
-        self.activity[-1] = max(self.activity[-1], share)
-        self.peak = (share, self.count) if share > self.peak[0] else self.peak
-        self.busy += share > 0
+        if share > (self.busiest[1] if self.busiest else 0):
+            self.busiest = self.count, share, layers
         self.count += 1
 
-    @property
-    def step(self) -> int:
-        return -(-self.expected // MOST_STEPS)
-
     def encoded(self) -> list[tuple[Still, list[str]]]:
-        """The stills that fit in the page, each with its four pictures."""
+        """The stills that fit in the page, and the busiest, each with its four pictures."""
+        stills, busiest = self.stills, [Still.of(*self.busiest)] if self.busiest else []
         contrast = Contrast.of(
-            np.array([still.value_range for still in self.stills]),
-            np.array([still.reach for still in self.stills]),
+            np.array([still.value_range for still in stills]),
+            np.array([still.reach for still in stills]),
         )
-        shown = [(still, still.urls(contrast)) for still in self.stills]
-        while sum(len(url) for _, urls in shown for url in urls) > PAGE_BYTES:
-            pairs = (shown[at : at + 2] for at in range(0, len(shown), 2))
-            shown = [
-                pair[-1 if pair[-1][0].share > _BUSIER * pair[0][0].share else 0] for pair in pairs
-            ]
-        return shown
+        urls = {still.index: still.urls(contrast) for still in [*stills, *busiest]}
+        while sum(len(url) for still in stills for url in urls[still.index]) > PAGE_BYTES:
+            stills = _halved(stills)
+        shown = {still.index: still for still in [*stills, *busiest]}
+        return [(shown[index], urls[index]) for index in sorted(shown)]
 
 
-def _url(picture: Array, kind: str, **options: int) -> str:
+def _halved(stills: list[Still]) -> list[Still]:
+    pairs = (stills[at : at + 2] for at in range(0, len(stills), 2))
+    return [pair[-1 if pair[-1].share > _BUSIER * pair[0].share else 0] for pair in pairs]
+
+
+def picture_url(picture: Array, kind: str, **options: int) -> str:
     file = BytesIO()
     Image.fromarray(picture).save(file, kind, **options)
     return data_url(kind, file.getvalue())

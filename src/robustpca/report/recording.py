@@ -1,9 +1,15 @@
 """The report of `robustpca video` and `robustpca demo`."""
 
+from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
+
+import numpy as np
 
 from robustpca.report.page import number, render, share
 from robustpca.report.preview import Preview, Still
+from robustpca.report.tally import Tally
+from robustpca.report.track_map import TrackMap
 
 # The busiest moments that are listed; no two lie within a tenth of the recording.
 _MOMENTS, _APART = 5, 0.1
@@ -15,45 +21,80 @@ _READINGS = {
 }
 
 
-def recording_page(summary: dict[str, Any], preview: Preview) -> str:
-    shown, rate = preview.encoded(), summary["frame_rate"]
-    stills = [still for still, _ in shown]
-    start, _, step = summary["settings"]["frames"].split(":")
+@dataclass(frozen=True)
+class Timeline:
+    """Names the frames that were used as the input counts them."""
+
+    start: int = 0
+    step: int = 1
+    interval: float | None = None  # between the input's frames, in seconds
+
+    def span(self, first: int, last: int) -> str:
+        """Such as "frame 30 (1.0 s)" or "frames 30–60 (1.0 s to 2.0 s)"."""
+        ends = dict.fromkeys(self.start + index * self.step for index in (first, last))
+        text = f"frame{'s' * (len(ends) > 1)} {'–'.join(f'{end:,}' for end in ends)}"
+        if not self.interval:
+            return text
+        return f"{text} ({' to '.join(_clock(end * self.interval) for end in ends)})"
+
+    def seconds(self, frames: int) -> float | None:
+        return self.interval and frames * self.step * self.interval
+
+
+@dataclass(frozen=True)
+class Watched:
+    """What is kept of a recording for its report."""
+
+    timeline: Timeline
+    tally: Tally
+    preview: Preview
+    tracks: TrackMap
+
+
+def recording_page(
+    summary: dict[str, Any], watched: Watched, sentences: list[str], output: PurePath
+) -> str:
+    tally, shown = watched.tally, watched.preview.encoded()
+    stills, last = [still for still, _ in shown], max(tally.frames - 1, 1)
+    seconds, curves = watched.timeline.seconds(tally.frames), np.transpose(tally.curves)
 
     def place(index: int) -> str:
-        """As the input counts its frames."""
-        frame = int(start) + index * int(step)
-        return f"frame {frame:,}" + (f" ({_clock(frame / int(step) / rate)})" if rate else "")
+        return watched.timeline.span(index, index)
 
-    moments = _busiest(stills, preview.count)
-    top, last = preview.peak[0] or 1, max(preview.count - 1, 1)
-    curve = [
-        f"{1000 * at * preview.step / last:.1f},{100 - 92 * level / top:.1f}"
-        for at, level in enumerate(preview.activity)
-    ]
-    noise = "unknown" if summary["noise"] is None else number(summary["noise"])
+    times = np.linspace(0, 1000, curves.shape[1])
+    heights = 100 - 92 * curves / (curves.max(axis=1, keepdims=True) + 1e-12)
+    lines = [" ".join(map("{:.1f},{:.1f}".format, times, height)) for height in heights]
     return render(
         "recording.html",
         summary,
-        finding=[_finding(summary, preview)],
-        lead=_lead(summary, preview, place(preview.peak[1])),
+        output,
+        sentences=sentences,
         facts=[
-            (f"{preview.count:,}", f"frames, {_clock(preview.count / rate)}" if rate else "frames"),
+            (f"{tally.frames:,}", f"frames, {_clock(seconds)}" if seconds else "frames"),
             (f"{summary['width']} × {summary['height']}", "pixels a frame"),
-            (summary["rank"], "rank of the background"),
-            (noise, "noise of a pixel"),
+            (share(summary["mask_fraction"]), "of all pixels in the mask"),
+            (
+                "unknown" if summary["noise"] is None else number(summary["noise"]),
+                "noise of a pixel",
+            ),
         ],
-        cautions=summary["warnings"],
+        cautions=[text for text in summary["warnings"] if "layers are unreliable" not in text],
         readings=_READINGS,
         shape=stills[0].mask.shape,
-        curve=" ".join(curve),
-        top=share(preview.peak[0]),
-        ends=[place(0), place(preview.count - 1)],
-        moments=[(at, place(stills[at].index), share(stills[at].share)) for at in moments],
+        share_line=lines[0],
+        count_line=lines[1],
+        top=share(tally.busiest[0]),
+        most=max(tally.counts, default=0),
+        tracks=tally.tracks and watched.tracks.url(),
+        ends=[place(0), place(tally.frames - 1)],
+        moments=[
+            (at, place(stills[at].index), share(stills[at].share))
+            for at in _busiest(stills, tally.frames)
+        ],
         player={
             "first": _opening(stills),
             # Thinned frames play at the recording's own speed, but never fewer than 5 a second.
-            "delay": round(min(max(1000 * preview.count / len(stills) / (rate or 15), 33), 200)),
+            "delay": round(np.clip(1000 * (seconds or tally.frames / 15) / len(stills), 33, 200)),
             "stills": [
                 {
                     "at": still.index / last,
@@ -64,29 +105,6 @@ def recording_page(summary: dict[str, Any], preview: Preview) -> str:
             ],
         },
     )
-
-
-def _finding(summary: dict[str, Any], preview: Preview) -> str:
-    if not preview.busy:
-        return f"Nothing stands out from the background in {preview.count:,} frames."
-    frames = "all" if preview.busy == preview.count else f"{preview.busy:,} of"
-    return (
-        f"Objects stand out from the background in {frames} {preview.count:,} frames; "
-        f"they cover {share(summary['mask_fraction'])} of all pixels."
-    )
-
-
-def _lead(summary: dict[str, Any], preview: Preview, busiest: str) -> str:
-    text = "For fainter objects, try a --sensitivity above 1."
-    if preview.busy:
-        text = f"The busiest is {busiest}, with {share(preview.peak[0])} of its pixels in the mask."
-    if truth := summary.get("against_truth"):
-        text += (
-            f" This clip is generated, so its truth is known: the background is off by "
-            f"{truth['background_error']:.2%}, and the mask has an F-measure of "
-            f"{truth['mask_f']:.3f}, where 1 is perfect."
-        )
-    return text
 
 
 def _opening(stills: list[Still]) -> int:

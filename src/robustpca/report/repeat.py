@@ -8,15 +8,15 @@ from typing import Any
 _SPELLED = {("separator", "\t"): "tab", ("decimal", "."): "point", ("decimal", ","): "comma"}
 
 
-def command_line(summary: dict[str, Any], output: PurePath | None) -> str:
+def command_line(summary: dict[str, Any], output: PurePath) -> str:
     """With the defaults written out, as a later release may change them."""
     words = ["robustpca", summary["command"]]
     if summary["command"] != "demo":
         source = summary["input"]
-        words.append(f"./{source}" if source.startswith("-") else source)
+        words.append(f"./{source}" if source.startswith("-") and source != "-" else source)
         for name, value in summary["settings"].items():
             words += _option(name.replace("_", "-"), value)
-    if output is None or output.name in ("", ".."):
+    if output.name in ("", ".."):
         output = PurePath(f"{PurePath(summary['input']).stem}-{summary['command']}")
     return shlex.join([*words, "-o", f"{output}-repeat"])
 

@@ -1,9 +1,12 @@
 """Separate a recording that is read in two passes and never held whole."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from numbers import Integral, Real
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +16,21 @@ from robustpca.base.types import Array, Flags, Floats, Progress, no_progress
 from robustpca.video import settings
 from robustpca.video.filters import own_threads
 from robustpca.video.fit import fit_scene
+from robustpca.video.frames import FrameJudge
 from robustpca.video.model import SceneModel
 from robustpca.video.sample import take_sample
 from robustpca.video.settings import MAX_PIXELS
 from robustpca.video.stream import FrameLayers, Separator
 
 __all__ = ["MAX_PIXELS", "FrameLayers", "Separation", "separate_in_passes"]
+
+
+class Step(NamedTuple):
+    """All that is found in one frame."""
+
+    layers: FrameLayers
+    shift: Floats
+    bad: bool  # black, blank or unlike the scene
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,24 +75,15 @@ class Separation:
     def verdict(self) -> str:
         return "unreliable" if self.cause else "clear"
 
-    def separator(self) -> Separator:
-        """The step that gives each frame's layers, from the first frame on."""
-        return Separator(self.model, self.sensitivity, follow=self.count > settings.LONG_RECORDING)
-
     def __iter__(self) -> Iterator[FrameLayers]:
-        separator, done = self.separator(), 0
-        for done, frame in enumerate(self.frames, 1):
-            if done <= self.count:
-                # A copy, as a reader may decode every frame into the same buffer.
-                layers = separator.separate(np.array(frame))
-                self.shifts[done - 1] = separator.shift
-                yield layers
-                self.progress("Separating", done, self.count)
-        if done != self.count:
-            raise InputError(
-                f"the recording had {self.count} frames when first read, and now has {done}; "
-                "it must stay the same, and be readable twice (a generator is not)"
-            )
+        # Copies, as a reader may decode every frame into the same buffer.
+        frames = map(np.array, read_again(self.frames, self.count))
+        for index, step in enumerate(
+            separate_each(self.model, frames, self.sensitivity, self.count)
+        ):
+            self.shifts[index] = step.shift
+            yield step.layers
+            self.progress("Separating", index + 1, self.count)
 
 
 def separate_in_passes(
@@ -115,22 +118,20 @@ def separate_in_passes(
     >>> [int(mask.sum()) for *_, mask in separate_in_passes(frames)][6:9]
     [0, 25, 0]
     """
-    separation = fit_recording(frames, sensitivity, rank, random_state, region, progress)
-    warn_if_unreliable(separation.model)
-    return separation
+    check_positive("sensitivity", sensitivity)
+    scene, count = fit_recording(frames, rank, random_state, region, progress)
+    warn_if_unreliable(scene)
+    return Separation(frames, scene, np.zeros((count, 2)), float(sensitivity), progress)
 
 
 def fit_recording(
     frames: Iterable[Array],
-    sensitivity: float,
     rank: int | None,
     random_state: int,
     region: ArrayLike | None,
     progress: Progress = no_progress,
-) -> Separation:
-    """Check the options, and make the first pass. It gives no warning."""
-    if not isinstance(sensitivity, Real) or not 0 < sensitivity < np.inf:
-        raise InputError(f"sensitivity must be a positive number, not {sensitivity!r}")
+) -> tuple[SceneModel, int]:
+    """The first pass: the scene, and the number of frames. It gives no warning."""
     if rank is not None and (not isinstance(rank, Integral) or rank < 1):
         raise InputError(f"rank must be a whole number of at least 1, not {rank!r}")
     if not isinstance(random_state, Integral) or random_state < 0:
@@ -139,8 +140,45 @@ def fit_recording(
     sample, count = take_sample(frames, rng, progress)
     progress("Fitting the background", 0, None)
     with own_threads():
-        model = fit_scene(sample, rank, _checked(region, sample[0].shape[:2]), rng)
-    return Separation(frames, model, np.zeros((count, 2)), float(sensitivity), progress)
+        return fit_scene(sample, rank, checked_region(region, sample[0].shape[:2]), rng), count
+
+
+def separate_each(
+    scene: SceneModel,
+    frames: Iterable[Array],
+    sensitivity: float,
+    fitted: int,
+    patience: float = np.inf,
+    outs: Iterable[tuple[Floats, Floats] | None] = repeat(None),
+) -> Iterator[Step]:
+    """The second pass. The scene was fitted to the first `fitted` of these frames.
+
+    Each frame's background and foreground go into the next of `outs`.
+    """
+    separator, judge = Separator(scene, float(sensitivity), patience=patience), FrameJudge(scene)
+    for frame, out in zip(frames, outs, strict=False):
+        # The fit to a short recording holds all its change already.
+        separator.follow = separator.count >= fitted or fitted > settings.LONG_RECORDING
+        layers = separator.separate(frame, out)
+        yield Step(layers, separator.shift, judge.is_bad(frame, separator.explained))
+
+
+def read_again(frames: Iterable[Array], count: int) -> Iterator[Array]:
+    """The frames, which must be as many as when they were first read."""
+    done = 0
+    for done, frame in enumerate(frames, 1):
+        if done <= count:
+            yield frame
+    if done != count:
+        raise InputError(
+            f"the recording had {count} frames when first read, and now has {done}; "
+            "it must stay the same, and be readable twice (a generator is not)"
+        )
+
+
+def check_positive(name: str, value: object, most: float = sys.float_info.max) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) <= most:
+        raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
 def warn_if_unreliable(model: SceneModel) -> None:
@@ -149,7 +187,7 @@ def warn_if_unreliable(model: SceneModel) -> None:
         warnings.warn(f"the layers are unreliable: {model.cause}", UnreliableWarning, stacklevel=3)
 
 
-def _checked(region: ArrayLike | None, shape: tuple[int, ...]) -> Flags | None:
+def checked_region(region: ArrayLike | None, shape: tuple[int, ...]) -> Flags | None:
     if region is None:
         return None
     flags = np.array(region, order="C")

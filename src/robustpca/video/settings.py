@@ -135,3 +135,39 @@ COVERED = 0.75
 # Slow change left unexplained, as a share of the picture's detail. Clips that score over 0.7 leave
 # up to 0.25; breaking surf leaves 0.65, and a turning camera 1.
 LEFTOVER = 0.4
+
+# Objects and live feeds
+
+# Frames after which something still joins the background: 20 seconds of ordinary video.
+PATIENCE = 600
+# A frame is black or blank under this share of the scene's brightness or contrast.
+BLANK = 0.06
+# It is unlike the scene if less agrees with the background. The clips' frames keep 0.7 or more.
+UNLIKE_SCENE = 0.4
+# The share of the background's detail whose sign a frame keeps: about 0.5 for another camera.
+SAME_CAMERA = 0.65
+
+# Peaks are sought after a blur of this share of the objects' radius.
+PEAK_BLUR = 0.25
+# Two peaks are two objects if the valley between them falls under this share of the lower one.
+VALLEY = 0.85
+# Tracks are sought within this many radii, plus so many of the usual errors of a prediction.
+REACH_RADII, REACH_ERRORS = 1.5, 4.0
+# The weight of the last step in a track's velocity.
+VELOCITY_GAIN = 0.3
+# Frames that a track may be missed for, and may lie wholly behind another.
+MISSED_FRAMES, HIDDEN_FRAMES = 5, 25
+# Two tracks share a region if it is larger than one of them by this share of the other.
+SHOWING = 0.25
+# What appears beside an object of this many times its mass is a part of it, such as a tail.
+FRAGMENT = 8.0
+SHARED_GAIN, APART, OVERLAP_ROUNDS, OVERLAP_PRIOR, TEXTURE, FREEZE, UNLIKE = (
+    1,
+    1.1,
+    3,
+    0.2,
+    0.05,
+    True,
+    4,
+)
+POWER, ROOM = 1, 1.5

@@ -15,7 +15,7 @@ from robustpca.io.recordings.truncation import is_truncated
 
 # Containers that hold their own frames. Playlists and the like, which name other files and URLs,
 # are left out, and MOV follows its references only when told to.
-_CONTAINERS = (
+CONTAINERS = (
     "mov,avi,matroska,gif,apng,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,dv,nut,ivf,yuv4mpegpipe,"
     "h264,hevc,m4v,mjpeg,ser,cine"
 )
@@ -71,7 +71,7 @@ def fraction(ratio: Any) -> Fraction | None:
 
 
 def open_container(path: Path, options: dict[str, str]) -> InputContainer:
-    limits = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
+    limits = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
     try:
         # The prefix keeps a name with a colon from being taken for a URL.
         return av.open(f"file:{path}", options=limits | options, **_ANY_TITLE)

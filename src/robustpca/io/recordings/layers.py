@@ -13,14 +13,13 @@ from robustpca.base.errors import InputError
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
 from robustpca.io.recordings.levels import to_levels
-from robustpca.io.recordings.recording import Recording, Selection
+from robustpca.io.recordings.recording import Recording
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
-from robustpca.video.passes import FrameLayers, Separation
+from robustpca.video.passes import FrameLayers
 
 # The slowest to encode comes first, so that threads end together.
 _LAYERS = ("foreground", "mask", "background")
-_FRAMES = "frames.csv"
 # Below this a frame is written in less time than a thread takes to start.
 _THREADED_FROM_PIXELS = 200 * 200
 # Under this noise, in levels, rounding is no longer small beside it: a mean of 0.3 counts gives 0.
@@ -30,12 +29,11 @@ _WHOLE = 1e-3
 
 
 def layer_names(recording: Recording) -> list[str]:
-    """The files that `layer_writer` and `write_scene` make."""
-    layers = sorted(name + recording.format.suffix for name in _LAYERS)
-    return [*layers, *_still_names(recording), _FRAMES]
+    """The files that `layer_writer` makes."""
+    return sorted(name + recording.format.suffix for name in _LAYERS)
 
 
-def _still_names(recording: Recording) -> tuple[str, str]:
+def still_names(recording: Recording) -> tuple[str, str]:
     """Of the empty scene's picture and of its noise map."""
     video = isinstance(recording.format, VideoFormat)
     suffix = ".tif" if video else recording.format.suffix
@@ -43,14 +41,10 @@ def _still_names(recording: Recording) -> tuple[str, str]:
     return "picture" + picture, "noise_map" + suffix
 
 
-def write_scene(
-    folder: Path, recording: Recording, separation: Separation, selection: Selection
-) -> None:
-    """Write the empty scene, its noise, and each frame's shift in the input's frames and pixels."""
+def write_scene(folder: Path, recording: Recording, picture: Floats, noise_map: Floats) -> None:
+    """Write the empty scene and its noise."""
     output = recording.format
-    for name, still in zip(
-        _still_names(recording), (separation.picture, separation.noise_map), strict=True
-    ):
+    for name, still in zip(still_names(recording), (picture, noise_map), strict=True):
         path = folder / name
         if path.suffix == ".png":
             Image.fromarray(to_levels(still, recording.depth)).save(path)
@@ -69,9 +63,6 @@ def write_scene(
         else:  # A cube of one frame keeps the input's header true.
             with output.layer(path, path.stem, (1, *still.shape), still.dtype) as write:
                 write(still)
-    frames = selection.start + selection.step * np.arange(separation.count)
-    table = np.column_stack([frames, separation.shifts * selection.shrink + 0.0])
-    np.savetxt(folder / _FRAMES, table, "%d,%.3f,%.3f", header="frame,shift_y,shift_x", comments="")
 
 
 def deep_enough(recording: Recording, noise: float, background: Floats) -> Recording:
@@ -86,15 +77,15 @@ def deep_enough(recording: Recording, noise: float, background: Floats) -> Recor
 
 @contextmanager
 def layer_writer(
-    folder: Path, recording: Recording, count: int
+    folder: Path, recording: Recording, count: int | None
 ) -> Iterator[Callable[[FrameLayers], None]]:
-    """Yield a function to call with the layers of each of `count` frames."""
+    """Yield a function to call with the layers of each frame. Only video needs no `count`."""
     output, written = recording.format, 0
     height, width = recording.shape[:2]
     with ExitStack() as files:
         writers = {}
         for name in _LAYERS:
-            shape = (count, height, width) if name == "mask" else (count, *recording.shape)
+            shape = (count or 0, *((height, width) if name == "mask" else recording.shape))
             path = folder / (name + output.suffix)
             writers[name] = files.enter_context(output.layer(path, name, shape, recording.depth))
 
@@ -108,5 +99,5 @@ def layer_writer(
                     writers[name](getattr(layers, name))
 
         yield write
-        if written != count:
+        if count not in (None, written):
             raise InputError(f"{recording.path} changed while it was being read; run again")

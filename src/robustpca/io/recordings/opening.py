@@ -65,8 +65,13 @@ def open_recording(
     return whole
 
 
-def select(whole: Recording, selection: Selection, progress: Progress = no_progress) -> Recording:
-    """The selected frames, shrunk, and in gray if they are stored as colour but have none."""
+def select(
+    whole: Recording,
+    selection: Selection,
+    progress: Progress = no_progress,
+    gray: bool | None = None,
+) -> Recording:
+    """The selected frames, shrunk. Unless `gray` decides, they are gray if they have no colour."""
     path, chosen = whole.path, selection.among(whole.count)
     if len(chosen) < 2:
         raise InputError(
@@ -76,11 +81,12 @@ def select(whole: Recording, selection: Selection, progress: Progress = no_progr
     shrink = selection.shrink
     if shrink > min(whole.shape[:2]):
         raise InputError(f"--shrink {shrink} leaves no pixel of frames of {describe(whole.shape)}")
-    if whole.read_gray and _is_gray(whole, chosen, progress):
+    if whole.read_gray and (_is_gray(whole, chosen, progress) if gray is None else gray):
         whole = replace(whole, shape=whole.shape[:2], read=whole.read_gray)
 
     def read(wanted: Sequence[int]) -> Iterator[Array]:
-        for frame in whole.read([chosen[index] for index in wanted]):
+        places = chosen if wanted == range(len(chosen)) else [chosen[index] for index in wanted]
+        for frame in whole.read(places):
             yield frame if shrink == 1 else block_means(frame, shrink)
 
     shape = (whole.shape[0] // shrink, whole.shape[1] // shrink, *whole.shape[2:])

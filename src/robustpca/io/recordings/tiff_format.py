@@ -24,6 +24,7 @@ _NO_UNIT = 1  # TIFF's code for a resolution that gives only the pixels' shape.
 _IMAGEJ_KEYS = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "Info")
 _OME_SIZES = ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement")
 _OME_KEYS = (*_OME_SIZES, *(f"{size}Unit" for size in _OME_SIZES))
+_SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "µs": 1e-6, "min": 60, "h": 3600}
 # ImageJ's map from stored values to real ones, which holds for the background alone.
 _CALIBRATION_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "vunit")
 # ImageJ's description is ASCII, with µ as in Java. tifffile sees to that only from late 2026.
@@ -67,6 +68,14 @@ class TiffFormat:
             return cls(flavour, described=described, white_at_zero=white_at_zero)
         unit = int(first.resolutionunit) if first.resolutionunit in range(1, 6) else _NO_UNIT
         return cls(flavour, (across, down), unit, described, white_at_zero)
+
+    @property
+    def interval(self) -> float | None:
+        """The seconds from one frame to the next, if they are stated."""
+        length = self.described.get("finterval", self.described.get("TimeIncrement"))
+        unit = self.described.get("tunit", self.described.get("TimeIncrementUnit", "s"))
+        known = isinstance(length, int | float) and 0 < length < np.inf and str(unit) in _SECONDS
+        return length * _SECONDS[unit] if known and length else None
 
     def selected(self, selection: Selection) -> "TiffFormat":
         shrink, step = selection.shrink, selection.step

@@ -1,6 +1,6 @@
 """Read video with FFmpeg: upright, in RGB or gray, and at its own depth where that is data."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from fractions import Fraction
 from functools import partial
@@ -26,7 +26,7 @@ from robustpca.io.recordings.video_format import VideoFormat, pixel_format
 from robustpca.video.passes import MAX_PIXELS
 
 # Decoders test this against a frame with its padding, so it is only the second line of defence.
-_DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 5 // 4)}
+DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 5 // 4)}
 # Lossy codecs can leave gray one step off in both chroma planes, which is up to 4 levels of RGB.
 _YUV_TINT = 4
 # ITU-T H.273's codes for matrices that FFmpeg's scaler refuses, and what it is told in their place.
@@ -36,18 +36,32 @@ _DEEP_BITS = (10, 12, 16)
 _DEFAULT_RATE = Fraction(25)  # FFmpeg's own, for a stream without times.
 
 
+Decoded = tuple[av.VideoFrame, av.VideoStream]
+
+
 def open_video(path: Path) -> Recording:
     facts = stream_facts(path)
-    with closing(_decode(path, facts)) as frames:
-        first, decoder = next(frames, (None, None))
-        if first is None or decoder is None:
+    decode = partial(_decode, path, facts)
+    with closing(decode()) as frames:
+        if (first := next(frames, None)) is None:
             raise InputError(f"{path} holds no picture that can be decoded; it may be truncated")
-        bits = _bits(first.format, decoder.name)
-        # Each field of an interlaced frame may have a packet of its own.
-        mean = None if first.interlaced_frame else facts.mean_rate
-        rate = mean or facts.stated_rate or fraction(decoder.framerate) or _DEFAULT_RATE
-        # Many containers leave the pixels' shape to the stream itself.
-        aspect = facts.aspect or fraction(decoder.sample_aspect_ratio)
+        return video_recording(path, facts, first, decode)
+
+
+def video_recording(
+    path: Path,
+    facts: StreamFacts,
+    opening: Decoded,
+    decode: Callable[[], Generator[Decoded, None, None]],
+) -> Recording:
+    """From its first frame, whose container is still open, and a way to decode all."""
+    first, decoder = opening[0], opening[1].codec_context
+    bits = _bits(first.format, decoder.name)
+    # Each field of an interlaced frame may have a packet of its own.
+    mean = None if first.interlaced_frame else facts.mean_rate
+    rate = mean or facts.stated_rate or fraction(decoder.framerate) or _DEFAULT_RATE
+    # Many containers leave the pixels' shape to the stream itself.
+    aspect = facts.aspect or fraction(decoder.sample_aspect_ratio)
     if first.colorspace > _BT2020_CL or (first.colorspace == _YCGCO and bits > 8):
         raise InputError(
             f"{path} stores its colours in a form that cannot be read; convert it to RGB or BT.709"
@@ -59,8 +73,8 @@ def open_video(path: Path) -> Recording:
 
     def read(wanted: Sequence[int], colour: bool = True) -> Iterator[Array]:
         converter, layout = VideoReformatter(), pixel_format(bits, colour or deep_rgb)
-        chosen = set(wanted)
-        with closing(_decode(path, facts)) as frames:
+        chosen = wanted if isinstance(wanted, range) else set(wanted)
+        with closing(decode()) as frames:
             for index, (frame, _) in zip(range(wanted[-1] + 1), frames, strict=False):
                 if index not in chosen:
                     continue
@@ -84,13 +98,11 @@ def open_video(path: Path) -> Recording:
     return Recording(path, facts.packets, (*shape, 3), depth, output, read, read_gray, tint, rate)
 
 
-def _decode(
-    path: Path, facts: StreamFacts
-) -> Generator[tuple[av.VideoFrame, av.VideoCodecContext], None, None]:
-    with open_container(path, _DECODER_LIMIT if facts.sized else NO_DECODING) as container:
+def _decode(path: Path, facts: StreamFacts) -> Generator[Decoded, None, None]:
+    with open_container(path, DECODER_LIMIT if facts.sized else NO_DECODING) as container:
         stream = picture_stream(path, container)
         decoder = stream.codec_context
-        decoder.options = dict(_DECODER_LIMIT)
+        decoder.options = dict(DECODER_LIMIT)
         decoder.thread_type, decoder.thread_count = "AUTO", thread_count()
         index = 0
         try:
@@ -99,7 +111,7 @@ def _decode(
                 if packet.size == 0 and packet.dts is not None:
                     continue
                 for frame in packet.decode():
-                    yield frame, decoder
+                    yield frame, stream
                     index += 1
         except av.FFmpegError:
             raise _damaged(path, index) from None

@@ -9,7 +9,10 @@ function show(index) {
   const still = stills[index];
   scrubber.value = index;
   scrubber.setAttribute("aria-valuetext", still.text);
-  layers.forEach((layer, at) => (layer.src = still.pictures[at]));
+  layers.forEach((layer, at) => {
+    layer.src = still.pictures[at];
+    layer.alt = `${layer.dataset.layer}, ${still.text}`;
+  });
   element("place").textContent = still.text;
   element("cursor").setAttribute("transform", `translate(${1000 * still.at})`);
 }
@@ -36,4 +39,6 @@ element("activity").addEventListener("click", (event) => {
 for (const link of document.querySelectorAll("[data-still]")) {
   link.addEventListener("click", () => stopAt(Number(link.dataset.still)));
 }
+// After Back, a browser may restore the slider later than this script runs.
+addEventListener("pageshow", () => setTimeout(() => show(scrubber.valueAsNumber)));
 show(scrubber.valueAsNumber);

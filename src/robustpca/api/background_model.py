@@ -1,0 +1,367 @@
+"""A background that is fitted once, and then separates frames as they come."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice, repeat
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from robustpca import __version__
+from robustpca.api.layers import Layers
+from robustpca.base.archive import write_archive
+from robustpca.base.errors import InputError
+from robustpca.base.threads import limit_threads
+from robustpca.base.types import Array, Floats, Progress, no_progress
+from robustpca.video import settings
+from robustpca.video.frames import FrameJudge
+from robustpca.video.model import SceneModel
+from robustpca.video.passes import (
+    FrameLayers,
+    Step,
+    check_positive,
+    checked_region,
+    fit_recording,
+    separate_each,
+    warn_if_unreliable,
+)
+from robustpca.video.sample import float_type
+from robustpca.video.stored import scene_fields, scene_from
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class BackgroundModel:
+    """The background of one camera. Fit it on a first stretch, or on a clip of the empty scene.
+
+    Parameters
+    ----------
+    sensitivity, region, rank, random_state, n_jobs
+        As in `robustpca.separate`.
+    patience
+        The number of frames after which something that stays still joins the background.
+
+    Attributes
+    ----------
+    picture_, noise_map_, noise_, rank_, verdict_, cause_
+        As in `Layers`.
+    n_frames_
+        The number of frames that it was fitted on.
+
+    Examples
+    --------
+    >>> frames = np.random.default_rng(0).normal(100, 1, (40, 20, 20))
+    >>> frames[35, 5:10, 5:10] += 50
+    >>> model = BackgroundModel().fit(frames[:30])
+    >>> [int(mask.sum()) for frame, background, foreground, mask in model.stream(frames[34:37])]
+    [0, 25, 0]
+    """
+
+    def __init__(
+        self,
+        sensitivity: float = 1.0,
+        region: ArrayLike | None = None,
+        *,
+        patience: float = settings.PATIENCE,
+        rank: int | None = None,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.sensitivity, self.region, self.patience = sensitivity, region, patience
+        self.rank, self.random_state, self.n_jobs = rank, random_state, n_jobs
+        self._scene: SceneModel | None = None
+
+    def fit(self, frames: Iterable[ArrayLike], progress: Progress = no_progress) -> Self:
+        """Learn the scene. Objects may be in it, if they move.
+
+        Parameters
+        ----------
+        frames
+            An array as for `robustpca.separate`, or anything that yields frames and ends. It is
+            read once, in bounded memory.
+        progress
+            Called with the stage, the frames done, and their total or None.
+
+        Returns
+        -------
+        BackgroundModel
+            This model. It warns with an `UnreliableWarning` if its verdict is "unreliable".
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> model = BackgroundModel().fit(rng.normal(100, 1, (20, 20)) for _ in range(30))
+        >>> model.verdict_, model.picture_.shape
+        ('clear', (20, 20))
+        """
+        warn_if_unreliable(self._fit(frames, progress))
+        return self
+
+    def stream(self, feed: Iterable[ArrayLike]) -> Iterator[FrameLayers]:
+        """Separate each frame before the next is read, and follow lasting change.
+
+        Every call starts from the fitted model, and leaves it as it is.
+
+        Parameters
+        ----------
+        feed
+            Anything that yields frames of the fitted size and type. It need not end.
+
+        Returns
+        -------
+        iterator
+            Of `frame, background, foreground, mask`.
+
+        Examples
+        --------
+        >>> frames = np.random.default_rng(0).normal(100, 1, (90, 20, 20))
+        >>> frames[30:, 5:10, 5:10] += 50
+        >>> model = BackgroundModel(patience=20).fit(frames[:30])
+        >>> [int(mask.sum()) for *_, mask in model.stream(frames[30:])][::50]
+        [25, 0]
+        """
+        return (step.layers for step in self._steps(feed))
+
+    def separate(self, frames: ArrayLike) -> Layers:
+        """What `stream` yields for these frames, as arrays.
+
+        Parameters
+        ----------
+        frames
+            (T, H, W) or (T, H, W, 3), of the fitted size and type.
+
+        Returns
+        -------
+        Layers
+
+        Examples
+        --------
+        >>> frames = np.random.default_rng(0).normal(100, 1, (40, 20, 20))
+        >>> BackgroundModel().fit(frames[:30]).separate(frames[30:]).mask.shape
+        (10, 20, 20)
+        """
+        stack, dtype = as_stack(frames), self._fitted().picture.dtype
+        if not len(stack):
+            raise InputError("there are no frames to separate")
+        background, foreground = np.empty(stack.shape, dtype), np.empty(stack.shape, dtype)
+        mask, bad = np.empty(stack.shape[:3], bool), np.empty(len(stack), bool)
+        shifts = np.empty((len(stack), 2))
+        for index, step in enumerate(self._steps(stack, zip(background, foreground, strict=True))):
+            mask[index], shifts[index], bad[index] = step.layers.mask, step.shift, step.bad
+        scene = self.rank_, self.noise_, self.picture_.copy(), self.noise_map_.copy(), shifts
+        return Layers(stack, background, foreground, mask, *scene, self.verdict_, self.cause_, bad)
+
+    def objects(
+        self, feed: Iterable[ArrayLike], min_area: float = 1, only: str | None = None
+    ) -> Iterator["pd.DataFrame"]:
+        """Each frame's objects before the next frame is read, linked to those before.
+
+        Parameters
+        ----------
+        feed
+            As in `stream`.
+        min_area, only
+            As in `Layers.objects`.
+
+        Returns
+        -------
+        iterator
+            Of one table a frame, with the columns of `Layers.objects`.
+
+        Examples
+        --------
+        >>> frames = np.random.default_rng(0).normal(100, 1, (33, 20, 20))
+        >>> frames[31:, 5:10, 5:10] += 50
+        >>> [len(found) for found in BackgroundModel().fit(frames[:30]).objects(frames[30:])]
+        [0, 1, 1]
+        """
+        import pandas as pd
+
+        from robustpca.video.tracks import Tracker
+
+        tracker = Tracker(self._fitted().noise, min_area, only)
+        return (
+            pd.DataFrame(tracker.link(layers.foreground, layers.mask, shift, bad))
+            for layers, shift, bad in self._steps(feed)
+        )
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the fitted model to one file, which `robustpca.load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+        overwrite : bool
+            Whether to replace a file that is already there.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> import robustpca as rp
+        >>> frames = np.random.default_rng(0).normal(100, 1, (30, 20, 20))
+        >>> BackgroundModel().fit(frames).save("camera.rpca")
+        >>> rp.load("camera.rpca").n_frames_
+        30
+        """
+        values, arrays = scene_fields(self._fitted())
+        header = {
+            "estimator": "BackgroundModel",
+            "written_by": __version__,
+            "parameters": {
+                "sensitivity": float(self.sensitivity),
+                "patience": None if self.patience == np.inf else float(self.patience),
+                "rank": self.rank and int(self.rank),
+                "random_state": int(self.random_state),
+            },
+            "values": values | {"n_frames_": self.n_frames_, "first_frame": self._first_frame},
+            "arrays": list(arrays),
+        }
+        write_archive(path, header, arrays, overwrite)
+
+    def __repr__(self) -> str:
+        if self._scene is None:
+            return "BackgroundModel(not fitted)"
+        height, width, _ = self._scene.shape
+        return f"BackgroundModel({width}×{height}, rank={self.rank_}, {self.verdict_})"
+
+    @classmethod
+    def _from_archive(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
+        parameters, values = header["parameters"], header["values"]
+        scene = scene_from(values, {name: arrays[name] for name in header["arrays"]})
+        patience = parameters["patience"] or np.inf
+        model = cls(**parameters | {"patience": patience}, region=scene.region)
+        model._keep(scene, values["n_frames_"], values["first_frame"])
+        return model
+
+    def _fit(self, frames: Iterable[ArrayLike], progress: Progress = no_progress) -> SceneModel:
+        self._check_options()
+        each = _each(frames)
+        first = [np.array(frame) for frame in islice(each, 1)]
+        with limit_threads(self.n_jobs):
+            # A plain array is passed whole, so that its frames need not be copied.
+            whole = frames if type(frames) is np.ndarray else chain(first, each)
+            scene, count = fit_recording(whole, self.rank, self.random_state, self.region, progress)
+        self._keep(scene, count, _checksum(first[0]))
+        return scene
+
+    def _keep(self, scene: SceneModel, count: int, first_frame: int) -> None:
+        self._scene, self.n_frames_, self._first_frame = scene, count, first_frame
+        self.picture_, self.noise_map_, self.noise_ = scene.picture, scene.noise_map, scene.noise
+        self.rank_, self.cause_ = scene.rank, scene.cause or None
+        self.verdict_ = "unreliable" if scene.cause else "clear"
+
+    def _check_options(self) -> None:
+        check_positive("sensitivity", self.sensitivity)
+        check_positive("patience", self.patience, np.inf)
+
+    def _fitted(self) -> SceneModel:
+        """With today's `region`, which may have been set since the fit."""
+        if self._scene is None:
+            raise InputError("this BackgroundModel is not fitted yet; call fit(frames) first")
+        self._check_options()
+        return replace(self._scene, region=checked_region(self.region, self._scene.shape[:2]))
+
+    def _steps(
+        self,
+        feed: Iterable[ArrayLike],
+        outs: Iterable[tuple[Floats, Floats] | None] = repeat(None),
+        patience: float | None = None,
+    ) -> Iterator[Step]:
+        """Bad options are refused at once, and bad frames when they come."""
+        scene, sensitivity, patience = self._fitted(), self.sensitivity, patience or self.patience
+        frames = (_checked(frame, index, scene) for index, frame in enumerate(_each(feed)))
+
+        def steps() -> Iterator[Step]:
+            first = list(islice(frames, 1))
+            own = any(_checksum(frame) == self._first_frame for frame in first)
+            fitted, again = own * self.n_frames_, chain(first, frames)
+            found = separate_each(scene, again, sensitivity, fitted, patience, outs)
+            # The fitted recording itself may open with anything, such as a title.
+            yield from found if own else _of_one_camera(found, FrameJudge(scene))
+
+        return _on_threads(steps(), self.n_jobs)
+
+
+def as_stack(frames: ArrayLike) -> Array:
+    if isinstance(frames, str | os.PathLike):
+        raise InputError("separate takes an array of frames; for a file, run `robustpca video`")
+    try:
+        stack = _unmasked(frames)
+    except ValueError:
+        raise InputError("frames must be of one size, but their shapes differ") from None
+    if stack.ndim < 3 or stack.shape[3:] not in [(), (3,)]:
+        raise InputError(f"frames must have shape (T, H, W) or (T, H, W, 3), not {stack.shape}")
+    if stack.ndim == 3 and stack.shape[2] == 3:
+        raise InputError(
+            f"an array of shape {stack.shape} is a single colour picture, but a recording needs "
+            "at least 2 frames, as (T, H, W) or (T, H, W, 3)"
+        )
+    return stack
+
+
+def _unmasked(values: Any) -> Array:
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "buif":
+        return np.ma.filled(values.astype(float_type(values.dtype)), np.nan)
+    return np.asarray(values)
+
+
+def _each(frames: Any) -> Iterator[Array]:
+    if isinstance(frames, str | os.PathLike):
+        raise InputError("a model takes frames; for a file, run `robustpca video`")
+    if isinstance(frames, np.ndarray):
+        as_stack(np.ma.getdata(frames))
+    if not isinstance(frames, Iterable):
+        raise InputError(f"frames must be an array or an iterable, not {type(frames).__name__}")
+    return map(_unmasked, frames)
+
+
+def _checked(frame: Array, index: int, scene: SceneModel) -> Array:
+    if frame.shape != scene.picture.shape:
+        raise InputError(
+            f"frame {index} has shape {frame.shape}, but the model was fitted on frames of "
+            f"another size, {scene.picture.shape}; it may be of another camera"
+        )
+    # Another type mostly comes with another scale, such as 0 to 1 for 0 to 255.
+    floats = frame.dtype.kind == scene.dtype.kind == "f"
+    if not floats and frame.dtype.name != scene.dtype.name:
+        raise InputError(
+            f"frame {index} is of type {frame.dtype.name}, but the model was fitted on frames of "
+            f"type {scene.dtype.name}"
+        )
+    return frame.astype(scene.dtype, copy=False)
+
+
+def _checksum(frame: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(frame, frame.dtype.newbyteorder("<")).data)
+
+
+def _of_one_camera(steps: Iterator[Step], judge: FrameJudge) -> Iterator[Step]:
+    """The first frame that shows anything must show the model's scene. Later ones need not."""
+    for step in steps:
+        blank = judge.is_blank(step.layers.frame)
+        if not blank and judge.is_foreign(step.layers.frame, step.layers.background):
+            raise InputError(
+                "the frames show another scene than the model's: it is of another camera, "
+                "or the camera was turned; fit a new one"
+            )
+        yield step
+        if not blank:
+            break
+    yield from steps
+
+
+def _on_threads(steps: Iterator[Step], n_jobs: int | None) -> Iterator[Step]:
+    """The limit holds while a frame is worked on, and not while the caller has it."""
+    while True:
+        with limit_threads(n_jobs):
+            step = next(steps, None)
+        if step is None:
+            return
+        yield step

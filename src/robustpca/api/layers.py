@@ -1,0 +1,102 @@
+"""What a recording is split into."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from robustpca.base.types import Array, Flags, Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Layers:
+    """A recording and its parts. `background + foreground` is `frames`.
+
+    Attributes
+    ----------
+    frames
+        The input, neither copied nor changed.
+    background, foreground
+        The scene without its objects, and the rest: signed, and with the noise.
+    mask
+        True on objects; (T, H, W).
+    rank
+        The number of pictures that the background mixes.
+    noise, noise_map
+        The standard deviation of the brightness: of a typical pixel, and of each; (H, W).
+    picture
+        The empty scene in its commonest light and place, shaped like a frame.
+    shifts
+        How far the scene lies from its place in `picture`, in pixels; (T, 2), rows first.
+    verdict, cause
+        "clear" and None, or "unreliable" and why.
+    bad_frames
+        True for each frame that is black, blank or unlike the scene; (T,).
+
+    Examples
+    --------
+    >>> import robustpca as rp
+    >>> frames = np.random.default_rng(0).normal(100, 1, (30, 20, 20))
+    >>> layers = rp.separate(frames)
+    >>> np.allclose(layers.background + layers.foreground, frames), layers.picture.shape
+    (True, (20, 20))
+    """
+
+    frames: Array
+    background: Floats
+    foreground: Floats
+    mask: Flags
+    rank: int
+    noise: float
+    picture: Floats
+    noise_map: Floats
+    shifts: Floats
+    verdict: str
+    cause: str | None
+    bad_frames: Flags
+
+    def objects(self, min_area: float = 1, only: str | None = None) -> "pd.DataFrame":
+        """Each object in each frame, linked over time. trackpy's functions take the table as it is.
+
+        Parameters
+        ----------
+        min_area
+            The fewest pixels of an object.
+        only
+            "bright" or "dark", for the objects that are brighter or darker than the background.
+
+        Returns
+        -------
+        DataFrame
+            `frame`; `particle`, the same for one object in every frame; its centre `y` and `x`;
+            `area`; `mass`, the sum of the foreground's size; and the box `top`, `left`, `bottom`,
+            `right`, as in a slice.
+
+        Examples
+        --------
+        >>> import robustpca as rp
+        >>> frames = np.random.default_rng(0).normal(100, 1, (30, 20, 60))
+        >>> for time, frame in enumerate(frames):
+        ...     frame[5:10, time : time + 5] += 50
+        >>> rp.separate(frames).objects()[["frame", "particle", "y", "x"]].round(1).head(2)
+           frame  particle    y    x
+        0      0         0  7.0  2.0
+        1      1         0  7.0  3.0
+        """
+        import pandas as pd
+
+        from robustpca.video.tracks import Tracker
+
+        tracker = Tracker(self.noise, min_area, only)
+        each = zip(self.foreground, self.mask, self.shifts, self.bad_frames, strict=True)
+        return pd.DataFrame(np.concatenate([tracker.link(*frame) for frame in each]))
+
+    def __repr__(self) -> str:
+        count, height, width = self.mask.shape
+        return (
+            f"Layers({count} frames of {width}×{height}, rank={self.rank}, "
+            f"noise={self.noise:.3g}, {self.mask.mean():.2%} of pixels in the mask, {self.verdict})"
+        )

@@ -1,0 +1,65 @@
+"""Say in words what a recording holds, and when."""
+
+from collections.abc import Callable
+from typing import Any
+
+from robustpca.cli.tabular import counted
+from robustpca.cli.wording import joined
+from robustpca.report.page import MARK, number, share
+from robustpca.report.recording import Timeline
+from robustpca.report.tally import Stretches, Tally
+
+
+def recording_findings(summary: dict[str, Any], tally: Tally, timeline: Timeline) -> list[str]:
+    """The headline, and then the details."""
+    sentences = [f"The layers are unreliable: {summary['cause']}."] if summary["cause"] else []
+    sentences += _objects(tally, timeline.span)
+    if tally.bad.frames:
+        sentences.append(
+            f"{counted(tally.bad.frames, 'frame')} {'is' if tally.bad.frames == 1 else 'are'} "
+            f"black, blank or unlike the scene: {_listed(tally.bad, timeline.span)}."
+        )
+    if summary["largest_shift"] >= 1:
+        sentences.append(
+            f"The scene moves by up to {number(summary['largest_shift'], 2)} pixels, "
+            "and the background follows it."
+        )
+    if truth := summary.get("against_truth"):
+        sentences.append(
+            f"Against the known truth: the background is off by {truth['background_error']:.2%}, "
+            f"and the mask has an F-measure of {truth['mask_f']:.3f} (1 is perfect)."
+        )
+    return sentences
+
+
+def _objects(tally: Tally, span: Callable[[int, int], str]) -> list[str]:
+    occupied, frames = tally.occupied, counted(tally.frames, "frame")
+    if not occupied.frames:
+        return [f"No object stands out from the background in {frames}."]
+    usual, most = tally.usual_count, max(tally.counts)
+    always = occupied.frames == tally.frames
+    often = f"all {frames}" if always else f"{occupied.frames:,} of {frames}"
+    subject = f"{MARK}{counted(usual, 'object')}{MARK}{' at a time' * (tally.tracks > usual)}"
+    sentences = [
+        f"{'Usually ' * (len(tally.counts) > 1)}{subject} {'is' if usual == 1 else 'are'} "
+        f"in view, in {often}.",
+        f"There {'is' if tally.tracks == 1 else 'are'} {counted(tally.tracks, 'track')}"
+        + (f", with up to {most:,} objects in one frame." if most > usual else "."),
+    ]
+    if occupied.unnamed:
+        sentences.append(f"Objects come and go in {span(occupied.runs[0][0], occupied.last)}.")
+    elif not always:
+        sentences.append(f"Objects are seen in {_listed(occupied, span)}.")
+    return sentences
+
+
+def busiest_frame(tally: Tally, timeline: Timeline) -> list[str]:
+    """For the terminal. The page has a link in its place."""
+    covered, index = tally.busiest
+    text = f"The busiest is {timeline.span(index, index)}, with {share(covered)} in the mask."
+    return [text] * bool(covered)
+
+
+def _listed(stretches: Stretches, span: Callable[[int, int], str]) -> str:
+    more = [f"{stretches.unnamed:,} more"] * bool(stretches.unnamed)
+    return joined([span(first, last) for first, last in stretches.runs] + more)

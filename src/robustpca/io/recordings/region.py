@@ -1,0 +1,48 @@
+"""Read the region in which objects are sought: a rectangle, or a picture."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Flags
+from robustpca.io.recordings.kinds import open_file
+from robustpca.io.recordings.recording import Shape
+from robustpca.io.recordings.shrinking import block_means
+
+
+def read_region(text: str, shape: Shape, shrink: int) -> Flags:
+    """Flags for the shrunk frames of an input whose own have `shape`."""
+    height, width = shape[:2]
+    if rectangle := re.fullmatch(r",".join([r"\s*([0-9]{1,9})\s*"] * 4), text):
+        left, top, across, down = map(int, rectangle.groups())
+        if left + across > width or top + down > height:
+            raise InputError(
+                f"--region {text} (X,Y,WIDTH,HEIGHT) reaches past the frames of {width}×{height}"
+            )
+        inside = np.zeros((height, width), bool)
+        inside[top : top + down, left : left + across] = True
+    elif Path(text).is_file():
+        inside = _light_pixels(Path(text))
+    else:
+        raise InputError(f"--region {text} is neither X,Y,WIDTH,HEIGHT nor a picture that exists")
+    if inside.shape == (height, width):
+        inside = block_means(inside, shrink) >= 0.5
+    elif inside.shape != (height // shrink, width // shrink):  # as if drawn on the result's picture
+        raise InputError(
+            f"the region {text} has {inside.shape[1]}×{inside.shape[0]} pixels, "
+            f"but the frames have {width}×{height}"
+        )
+    if not inside.any():
+        raise InputError(f"--region {text} holds no pixel; a picture is white on the region")
+    return inside
+
+
+def _light_pixels(path: Path) -> Flags:
+    """Past half of the brightest, so that the ringing of a JPEG doesn't count."""
+    picture = open_file(path)
+    if picture.count != 1:
+        raise InputError(f"the region {path} has {picture.count} frames, but must be one picture")
+    values = np.nan_to_num(np.atleast_3d(next(iter(picture))).max(axis=2))
+    return values > values.max() / 2
