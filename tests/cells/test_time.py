@@ -206,3 +206,26 @@ def test_a_stuck_run_is_whole_when_a_period_is_given(seed):
     frame = log(seed)[0]
     frame.iloc[100:160, 0] = frame.iloc[100, 0]
     assert listed(rp.decompose(frame, period="1D"), 1) == {("a", "stuck"): (100, 159)}
+
+
+@seeds
+@pytest.mark.parametrize(("offset", "rows"), [(0.5, (400, 850)), (1, (300, 900)), (3, (950, 1500))])
+def test_a_lasting_offset_is_not_taken_into_the_fit(offset, rows, seed):
+    frame, truth = log(seed)
+    frame.iloc[slice(*rows), 1] += offset
+    parts = rp.decompose(frame)
+    assert listed(parts, 1)["b", "shift"] == pytest.approx((rows[0], rows[1] - 1), abs=4)
+    assert abs(np.mean(parts.repaired["b"] - truth[:, 1])) < 0.02
+    assert parts.outliers.drop(columns="b").sum(axis=None) < 10
+
+
+@seeds
+@pytest.mark.parametrize("idle_noise", [0, 0.05])
+@pytest.mark.parametrize("running", [5, 12, 30])
+def test_a_pump_that_runs_now_and_then_is_no_fault(running, idle_noise, seed):
+    frame, rng = log(seed, 800)[0], np.random.default_rng(seed)
+    on = np.arange(800) % 100 < running
+    frame["pump"] = np.where(on, rng.normal(50, 2, 800), rng.normal(0, idle_noise, 800))
+    frame.iloc[350, -1] = 400
+    flagged = rp.decompose(frame).outliers["pump"]
+    assert flagged.iloc[350] and flagged[on].mean() < 0.1

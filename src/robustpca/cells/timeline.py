@@ -13,8 +13,10 @@ from robustpca.cells.models import NoisyModel, Parts
 from robustpca.cells.solve import Solution
 from robustpca.cells.stretches import shifts, stuck_cells
 from robustpca.stats.factor_model import is_dark, surprises
+from robustpca.stats.linalg import reciprocal
 from robustpca.stats.neighbours import interpolate
 from robustpca.stats.robust import median, quantile, rounding_step, spread
+from robustpca.stats.steps import find_offset, second_state
 from robustpca.stats.tuning import MOST_CUT, NORMAL_CUT
 
 # Each round uncovers the shifts that a stronger one hid.
@@ -55,7 +57,11 @@ def split_log(
             if not isinstance(solution.model, NoisyModel):
                 break
             prediction = _predict(solution.model, np.where(faulty, np.nan, X), parts)
-            if turn == _ROUNDS or not (shifted := shifted_cells(prediction, times)).any():
+            if turn == _ROUNDS:
+                break
+            shifted = _offset_cells(solution.model, X, parts, faulty)
+            shifted |= shifted_cells(prediction, times) & ~shifted.any(axis=1, keepdims=True)
+            if not shifted.any():
                 break
             faulty |= shifted
     else:
@@ -65,9 +71,13 @@ def split_log(
         column[~known] = np.interp(times[~known], times[known], column[known])
     found = Estimates(parts.outliers | faulty, parts.low_rank, np.zeros(X.shape[1]))
     if isinstance(solution.model, NoisyModel):
+        levels = np.column_stack(list(map(second_state, X.T, found.flagged.T)))
+        state = ~np.isnan(levels)
+        parts.low_rank[state] = prediction.expected[state] = levels[state]
         # Such a row's other cells say little of a cell, and only its neighbours can.
         prediction.expected[~known | parts.outlying_rows] = np.nan
-        found = with_neighbours(X, times, prediction.expected, found.flagged)
+        found = with_neighbours(X, times, prediction.expected, found.flagged & ~state)
+        found.flagged[state] = False
         if not seasons.any():
             found.best[:] = solution.model.levels.nearest(found.best)
     parts.outliers[:] = found.flagged
@@ -82,6 +92,26 @@ def _predict(model: NoisyModel, X: Floats, parts: Parts) -> Prediction:
     expected = np.where(rows.clean, X - missed, parts.low_rank)
     deviations = np.sign(rows.residuals) * np.sqrt(surprises(rows))
     return Prediction(expected, deviations, parts.outliers)
+
+
+def _offset_cells(model: NoisyModel, X: Floats, parts: Parts, faulty: Flags) -> Flags:
+    """The stretches that are offset for so long that the fit has taken them in."""
+    clean = ~(np.isnan(X) | parts.outliers | faulty | parts.outlying_rows[:, None])
+    weights, fitted = reciprocal(model.column_noise), model.factor_model
+    Z = np.nan_to_num((np.where(clean, X, parts.low_rank) - fitted.mean) * weights)
+    loadings = fitted.loadings * weights[:, None]
+    sums, found = Z @ loadings, []
+    for column in np.flatnonzero(weights):
+        rows = np.flatnonzero(clean[:, column])
+        others = sums[rows] - np.outer(Z[rows, column], loadings[column])
+        if offset := find_offset(Z[rows, column], others):
+            found.append((offset.explained, column, rows, offset.inside))
+    shifted = np.zeros_like(faulty)
+    for _, column, rows, inside in sorted(found, key=lambda offset: -offset[0]):
+        stretch = np.interp(np.arange(len(X)), rows, inside) == 1
+        if shifted[stretch].any(axis=1).mean() < 0.5:  # Otherwise it may be an echo.
+            shifted[stretch, column] = True
+    return shifted & ~np.isnan(X)
 
 
 def shifted_cells(prediction: Prediction, times: Floats) -> Flags:

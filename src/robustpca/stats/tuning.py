@@ -40,8 +40,9 @@ SHARPER = 0.7
 MOST_ROUNDS, MOST_STAGES = 40, 8
 # A row's cells settle in 2 to 5 steps. In a few rows they never do.
 ROW_STEPS = 12
-# Under this leverage, a cell's is taken from that in a complete row.
-HEAVY_LEVERAGE = 0.08
+# Under this leverage, a cell's is taken from that in a complete row: the same F, and at
+# rank 50 half the time.
+HEAVY_LEVERAGE = 0.15
 
 # A polishing pass assumes at least this clean share, as a smaller one could overshoot.
 SAFE_SHARE, MOST_POLISHES = 0.6, 7
@@ -56,3 +57,13 @@ FEWEST_CYCLES, SEASONAL_ERROR = 3, 0.9
 # The trend is a median over this many cycles, so that an event of one cycle doesn't move it. A
 # changing pattern is a median over this many.
 TREND_CYCLES, PATTERN_CYCLES = 4, 12
+
+# A jump compares the means of this many rows on each side: an offset of 3 deviations is then 8 of
+# the jumps' own. It counts from this many of those.
+JUMP_ROWS, JUMP_DEVIATIONS = 16, 4.0
+# An offset must remove this share of its column's squared residuals. Chance steps in real death
+# rates remove up to 0.28, and shorter or fainter offsets are found by a cumulative sum.
+OFFSET_EXPLAINS = 0.3
+# A second state lasts more rows than this, at least this many times, and lies this many of the
+# resting series' deviations away: a sensor that follows its process is seldom offset so far.
+SHORTEST_STATE, STATE_RETURNS, STATE_HEIGHT = 3, 4, 20.0
