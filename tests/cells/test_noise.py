@@ -41,6 +41,12 @@ def test_noise_follows_the_units(units):
     assert_near_the_best(*scattered(0, 300, 200, 4, 0.1), 0.01, 4, units)
 
 
+@pytest.mark.parametrize(("height", "width", "seed"), [(30, 12000, 0), (24, 9000, 1)])
+def test_dim_columns_of_a_short_matrix_keep_the_common_noise(height, width, seed):
+    parts = assert_near_the_best(*scattered(seed, height, width, 3, 0.05), 0.01, 3)
+    assert np.quantile(parts.column_noise, 0.01) > 0.008
+
+
 def test_bright_stars_do_not_get_noise_of_their_own():
     assert_near_the_best(*night_sky_matrix(0, 50, 10, shape=(40, 60)), 0.1, 5)
 

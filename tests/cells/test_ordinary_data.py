@@ -139,7 +139,7 @@ def test_columns_derived_from_others_do_not_make_noisy_data_exact(decimals, deri
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(("columns", "missing"), [(6, 0.8), (10, 0.9)])
+@pytest.mark.parametrize(("columns", "missing"), [(6, 0.8), (10, 0.8), (10, 0.9), (20, 0.9)])
 @pytest.mark.filterwarnings("ignore::robustpca.UnreliableWarning")
 def test_a_few_values_in_each_row_do_not_make_noisy_data_exact(columns, missing, seed):
     rng = np.random.default_rng(seed)

@@ -58,10 +58,15 @@ class Alternated:
 
 
 def alternate(
-    X: Floats, factors: Factors, noise: float, assumed: Assumptions, sweeps: int = 30
+    X: Floats,
+    factors: Factors,
+    noise: float,
+    assumed: Assumptions,
+    sweeps: int = 30,
+    search: bool = True,
 ) -> Alternated:
     """Refit from `factors`, whose residuals are about `noise`, until they stop shrinking."""
-    transposed, effort = np.ascontiguousarray(X.T), _EFFORT * assumed.patience
+    transposed, effort = np.ascontiguousarray(X.T), search * _EFFORT * assumed.patience
     fit, slow = Alternated(factors, np.full(len(X), noise), np.full(len(transposed), noise)), 0
     for _ in range(sweeps):
         expected = max(0.7 * fit.noise, assumed.rounding / 4)

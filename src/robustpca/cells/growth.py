@@ -6,7 +6,12 @@ from robustpca.base.types import Floats
 from robustpca.cells.alternation import alternate
 from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.factors import Factors
-from robustpca.cells.rank import residual_structure, strongest, without_a_lone_component
+from robustpca.cells.rank import (
+    leaves_plain_noise,
+    residual_structure,
+    strongest,
+    without_a_lone_component,
+)
 from robustpca.cells.regression import Assumptions
 from robustpca.cells.sparse_components import without_a_sparse_component
 
@@ -63,7 +68,9 @@ def with_rank(fit: ClippedFit, rank: int) -> ClippedFit:
 def _converged(fit: ClippedFit) -> ClippedFit:
     if not fit.rank or not fit.lagging():
         return fit
-    agreed = alternate(fit.X, fit.factors, fit.noise, fit.assumed)
+    # In noise a random search finds only chance agreements, at three times the cost of the rest.
+    search = fit.is_exact or not leaves_plain_noise(fit)
+    agreed = alternate(fit.X, fit.factors, fit.noise, fit.assumed, search=search)
     refitted = ClippedFit(fit.X, agreed.factors, fit.assumed)
     # With few clean cells, lines that lose their consensus can drag the rest along.
     return fit if refitted.level > max(10 * fit.level, fit.assumed.rounding) else refitted

@@ -8,6 +8,7 @@ from robustpca.cells.clipped import ClippedFit
 from robustpca.cells.factors import Factors, singular_form
 from robustpca.cells.tuning import MARGIN
 from robustpca.stats.linalg import top_singular
+from robustpca.stats.robust import quantile
 
 # Clipping adds faint echoes of strong components, so weaker ones wait for the next round.
 _ECHO = 0.5
@@ -85,10 +86,20 @@ def _in_noise_units(fit: ClippedFit) -> tuple[Factors, Floats, Floats, float]:
 
 def is_peaked(fit: ClippedFit) -> bool:
     """Are there more small residuals than noise would give? Then only a minority may be clean."""
+    inner, outer = _quantile_ratios(fit)
+    return inner < 0.235 or (fit.is_swamped and outer < 0.28)
+
+
+def leaves_plain_noise(fit: ClippedFit) -> bool:
+    """Does the fit explain most of the data, and leave residuals in the shape of normal noise?"""
+    return not fit.is_swamped and _quantile_ratios(fit)[1] > 0.24
+
+
+def _quantile_ratios(fit: ClippedFit) -> tuple[float, float]:
+    """0.277 and 0.315 for normal residuals. A few errors lower the second, and many lower both."""
     sizes = fit.distances() / fit.row_levels[:, None] / fit.column_levels
-    tenth, third, most = np.quantile(sizes[~np.isnan(sizes)], (0.1, 0.35, 0.85))
-    # For normal noise the ratios are 0.277 and 0.315. A few errors lower the second one too.
-    return bool(tenth < 0.235 * third or (fit.is_swamped and third < 0.28 * most))
+    tenth, third, most = (float(quantile(sizes, share)) + 1e-300 for share in (0.1, 0.35, 0.85))
+    return tenth / third, third / most
 
 
 def _typical_length(squares: Floats, share_left: float) -> float:

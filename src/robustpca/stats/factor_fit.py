@@ -1,19 +1,21 @@
 """Fit the factor model to a matrix in memory: add components while the residuals show any."""
 
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.random import Generator
 
-from robustpca.base.types import Flags, Floats
+from robustpca.base.types import Flags, Floats, Indices
 from robustpca.stats import tuning
 from robustpca.stats.factor_kernels import RowFits
-from robustpca.stats.factor_model import FactorModel, regress
+from robustpca.stats.factor_model import FactorModel, regress, surprises
 from robustpca.stats.factor_noise import (
     calibrated,
     column_noise,
     common_noise,
     least_noise,
+    some_rows,
     spare_shares,
 )
 from robustpca.stats.linalg import identifiable_rank, row_squares, top_singular
@@ -112,6 +114,10 @@ class FactorFit:
         self.model = replace(model, loadings=np.hstack([model.loadings, loadings]))
         return bool(new.any())
 
+    @cached_property
+    def _filled(self) -> Floats:
+        return np.nan_to_num(self.Z)
+
     def design(self) -> Floats:
         return np.column_stack([self.rows.scores, np.ones(len(self.Z))])
 
@@ -141,14 +147,10 @@ class FactorFit:
         outlying = model.outlying(rows)
         say = (~outlying | (outlying.mean() > 0.5)) / rows.scale
         weights = rows.clean * say[:, None]
-        cells = np.where(rows.clean, self.Z, 0)
+        cells = self._filled * rows.clean
         design = self.design()
-        first, second = np.tril_indices(rank + 1)
-        products = design[:, first] * design[:, second]
-        products[:, : rows.covariance.shape[1]] += rows.covariance * rows.scale[:, None]
-        square = np.empty((rank + 1, rank + 1), np.intp)
-        square[first, second] = square[second, first] = np.arange(len(first))
-        grams = (weights.T @ products)[:, square]
+        square = _places_in_triangle(rank + 1)
+        grams = (weights.T @ rows.products).take(square, axis=1)
         # A normal prior on each component's loadings, as wide as they are: weak ones fade away.
         widths = np.append(np.mean(model.loadings**2, axis=0), 100)
         if self.rank is not None:
@@ -156,24 +158,33 @@ class FactorFit:
         grams[:, range(rank + 1), range(rank + 1)] += model.noise[:, None] ** 2 / widths
         fitted = np.linalg.solve(grams, ((weights * cells).T @ design)[..., None])[..., 0]
         # Make the scores standard again. Plain EM gets there only slowly (Liu, Rubin and Wu 1998).
-        moments = np.average(products, axis=0, weights=say)[square]
+        moments = (say @ rows.products)[square] / say.sum()
         center = moments[rank, :rank]
         variances, turn = np.linalg.eigh(moments[:rank, :rank] - np.outer(center, center))
         mean = fitted[:, rank] + fitted[:, :rank] @ center
         loadings = fitted[:, :rank] @ turn * np.sqrt(variances.clip(1e-12))
+        some = some_rows(rows)
+        sizes = surprises(rows.at(some))
         if self.given_noise:
             # By halves: at the true noise, a fit that is still rough would have no clean cell.
             noise = np.maximum(self.given_noise / self.units.unit, model.noise / 2)
         else:
             squares = ((cells - design @ fitted.T) * rows.clean) ** 2
-            noise = column_noise(model, rows, squares, self.units.unit)
+            noise = column_noise(model, rows, squares, sizes, self.units.unit)
         model = replace(model, mean=mean, loadings=loadings, noise=noise)
         if self.rank is not None:
             model = _truncated(model, self.rank, -self.units.center / self.units.unit)
         _, strengths, turn = np.linalg.svd(np.linalg.qr(model.loadings / noise[:, None], "r"))
         alive = strengths**2 > (0.2 * np.sqrt(width / height) if self.rank is None else -1)
         model = replace(model, loadings=model.loadings @ turn[alive].T)
-        self.model = calibrated(model, rows, self.Z, adapt=self.given_noise is None)
+        self.model = calibrated(model, rows.at(some), self.Z[some], sizes, self.given_noise is None)
+
+
+@cache
+def _places_in_triangle(size: int) -> Indices:
+    """Where each entry of a symmetric matrix lies in its packed lower triangle."""
+    larger, smaller = np.maximum(*np.indices((size, size))), np.minimum(*np.indices((size, size)))
+    return larger * (larger + 1) // 2 + smaller
 
 
 def _stretch(squares: Floats, wanted: Floats) -> Floats:

@@ -42,11 +42,12 @@ class Whitened(NamedTuple):
     leverage: Floats  # in a complete row
     heavy: Indices  # the columns whose leverage is worked out for each row
     heavy_loadings: Floats
+    most_thinned: float  # with more cells than this for each clean one, every column is heavy
 
 
 class RowFits(NamedTuple):
     scores: Floats
-    covariance: Floats  # the lower triangle of that of each row's scores, over its scale
+    products: Floats  # the expected products of a row's scores and a 1: their lower triangle
     scale: Floats
     squares: Floats  # the sum of the clean cells' squared residuals
     spare: Floats  # their degrees of freedom
@@ -125,8 +126,8 @@ def fit_rows(
             step, level = step + 1, 0.0
             if step > steps or not _judge(model, cuts, squares, kept, ceiling, leverage, clean, w):
                 break
-        if out.covariance.shape[1]:
-            _covariance(out.covariance[i], w)
+        if out.products.shape[1]:
+            _expected_products(scores, out.scale[i], out.products[i], w)
 
 
 @inner
@@ -331,30 +332,38 @@ def _solve(model: Whitened, clean: Flags, scores: Floats, residuals: Floats, w: 
 
 @inner
 def _leverages(model: Whitened, clean: Flags, leverage: Floats, w: Workspace) -> None:
-    rank, count = model.heavy_loadings.shape
-    work, sums, heavy = w.work, w.sums, model.heavy_loadings
-    if count < len(clean):
-        kept = 0
-        for j in range(len(clean)):
-            kept += clean[j]
-        thinned = len(clean) / max(kept, 1)
-        for j in range(len(clean)):
-            leverage[j] = min(model.leverage[j] * thinned, 0.5)
+    """Exact for the heavy cells. A light cell's is that in a complete row, over the clean share."""
+    width, kept = len(clean), 0
+    for j in range(width):
+        kept += clean[j]
+    thinned = width / max(kept, 1)
+    every = len(model.heavy) == width or thinned > model.most_thinned
+    loadings = model.loadings if every else model.heavy_loadings
+    (rank, count), work, sums = loadings.shape, w.work, leverage if every else w.sums
     for j in range(count):
         sums[j] = 0.0
     for a in range(rank if count else 0):
         for b in range(a + 1):
             w.vector[b] = w.inverse[b, a]
-        _subtract(w.zeros, heavy, w.vector[: a + 1], work[:count])
+        _subtract(w.zeros, loadings, w.vector[: a + 1], work[:count])
         for j in range(count):
             sums[j] += work[j] ** 2
-    for j in range(count):
-        leverage[model.heavy[j]] = sums[j]
+    if not every:
+        for j in range(width):
+            own = model.leverage[j] * thinned
+            leverage[j] = own if clean[j] else own * (1.0 + own)
+        for j in range(count):
+            leverage[model.heavy[j]] = sums[j]
 
 
 @inner
-def _covariance(triangle: Floats, w: Workspace) -> None:
-    place = 0
-    for a in range(len(w.inverse)):
-        _products(w.inverse, w.inverse[a], len(w.inverse), a + 1, triangle[place:])
+def _expected_products(scores: Floats, scale: float, triangle: Floats, w: Workspace) -> None:
+    rank, place = len(scores), 0
+    for a in range(rank):
+        _products(w.inverse, w.inverse[a], rank, a + 1, w.vector)
+        for b in range(a + 1):
+            triangle[place + b] = scale * w.vector[b] + scores[a] * scores[b]
         place += a + 1
+    for b in range(rank):
+        triangle[place + b] = scores[b]
+    triangle[place + rank] = 1.0

@@ -52,8 +52,9 @@ class FactorModel:
         return rows
 
     def refit_rows(self, X: Floats, start: Flags, steps: int) -> RowFits:
-        """Some steps from the cells that are clean at the `start`. Also gives the covariances."""
-        scores, triangle = np.empty((len(X), self.factors)), self.factors * (self.factors + 1) // 2
+        """Some steps from the cells that are clean at the `start`. Also gives the `products`."""
+        scores = np.empty((len(X), self.factors))
+        triangle = (self.factors + 1) * (self.factors + 2) // 2
         return self._run(X, scores, np.empty(0), start.copy(), steps, triangle)
 
     def retry(self, X: Floats, rows: RowFits, which: Indices, start: Flags) -> None:
@@ -61,7 +62,7 @@ class FactorModel:
         again = self.refit_rows(X[which], start, tuning.ROW_STEPS)
         better = self._cost(again) < self._cost(rows.at(which))
         for field, values in zip(rows, again, strict=True):
-            if field is not rows.covariance:
+            if field is not rows.products:
                 field[which[better]] = values[better]
 
     def _run(
@@ -71,9 +72,9 @@ class FactorModel:
         (count, width), rank = X.shape, self.factors
         scale, squares, spare, kept, seen = np.empty((5, count))
         residuals, leverage = np.empty((2, *X.shape))
-        covariance = np.empty((count, triangle))
+        products = np.empty((count, triangle))
         found = RowFits(
-            scores, covariance, scale, squares, spare, kept, seen, clean, residuals, leverage
+            scores, products, scale, squares, spare, kept, seen, clean, residuals, leverage
         )
 
         def run(rows: slice) -> None:
@@ -152,13 +153,14 @@ class FactorModel:
             leverage,
             heavy,
             np.array(loadings[heavy].T, order="C"),
+            float(2 * tuning.HEAVY_LEVERAGE / np.delete(leverage, heavy).max(initial=1e-9)),
         )
 
 
 def surprises(rows: RowFits) -> Floats:
     """Each cell's squared distance from its prediction, in variances of that prediction."""
-    variance = np.where(rows.clean, np.maximum(1 - rows.leverage, 1e-12), 1 + rows.leverage)
-    return rows.residuals**2 / variance / rows.scale[:, None]
+    variance = np.maximum(1 + rows.leverage * (1.0 - 2.0 * rows.clean), 1e-12)
+    return rows.residuals**2 / (variance * rows.scale[:, None])
 
 
 def regress(

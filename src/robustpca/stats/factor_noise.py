@@ -7,7 +7,7 @@ import numpy as np
 from robustpca.base.types import Floats
 from robustpca.stats import tuning
 from robustpca.stats.factor_kernels import Cuts, RowFits
-from robustpca.stats.factor_model import FactorModel, surprises
+from robustpca.stats.factor_model import FactorModel
 from robustpca.stats.linalg import row_squares
 from robustpca.stats.robust import median, quantile, spread
 
@@ -20,14 +20,16 @@ def spare_shares(rows: RowFits) -> Floats:
     return np.maximum(1 - rows.leverage, 0) * rows.clean
 
 
-def _some_rows(rows: RowFits) -> slice:
+def some_rows(rows: RowFits) -> slice:
     """Enough rows for each column's median, and for the shape of the noise's tails."""
     height, width = rows.clean.shape
     return slice(None, None, max(height // max(200, 20_000 // width), 1) | 1)
 
 
-def column_noise(model: FactorModel, rows: RowFits, squares: Floats, units: Floats) -> Floats:
-    """Each column's noise in a typical row, from its clean cells' squared residuals."""
+def column_noise(
+    model: FactorModel, rows: RowFits, squares: Floats, sizes: Floats, units: Floats
+) -> Floats:
+    """Each column's noise in a typical row, from clean cells' `squares` and some `surprises`."""
     spare = spare_shares(rows)
     kept, freedom = np.count_nonzero(rows.clean, axis=0), spare.sum(axis=0)
     left = np.maximum(1 - (model.factors + 1) / np.maximum(kept, 1), 0.1)
@@ -40,7 +42,7 @@ def column_noise(model: FactorModel, rows: RowFits, squares: Floats, units: Floa
         totals = (squares @ (free / (variances * left)))[telling]
         variances *= median(totals / _median_chi2(spares[telling])).clip(0.25, 4) / 0.98
     # A stretch of errors would pass for noise, but it cannot move the median.
-    typical = np.fmax(median(surprises(rows.at(_some_rows(rows))), 0), 1e-4) / _MEDIAN_SQUARE
+    typical = np.fmax(median(sizes, 0), 1e-4) / _MEDIAN_SQUARE
     variances = np.minimum(variances, 2 * model.noise**2 * typical / left)
     noise = np.sqrt(variances)
     common = common_noise(noise, units)
@@ -57,12 +59,18 @@ def least_noise(relative_step: Floats) -> Floats:
     return np.maximum(relative_step / np.sqrt(12), tuning.LEAST_NOISE)
 
 
-def common_noise(noise: Floats, units: Floats, share: float = 0.5) -> Floats:
-    """The level that columns share: in the data's units, or else relative to their own spreads."""
+def common_noise(
+    noise: Floats, units: Floats, share: float = 0.5, others: Floats | None = None
+) -> Floats:
+    """The level that columns share: in the data's units, or else relative to their own spreads.
+
+    It is given relative to these columns' `units`, or to those of `others`.
+    """
     relative, absolute = np.log(noise), np.log(noise) + np.log(units)
+    others = units if others is None else others
     if np.var(absolute) < np.var(relative) or spread(absolute) < spread(relative):
-        return np.exp(quantile(absolute, share) - np.log(units))
-    return np.full(len(noise), quantile(noise, share))
+        return np.exp(quantile(absolute, share) - np.log(others))
+    return np.full(len(others), quantile(noise, share))
 
 
 def pooled(noise: Floats, common: Floats, chance: Floats) -> Floats:
@@ -73,10 +81,10 @@ def pooled(noise: Floats, common: Floats, chance: Floats) -> Floats:
     return common * np.exp(logs * real / (real + chance))
 
 
-def calibrated(model: FactorModel, rows: RowFits, Z: Floats, adapt: bool) -> FactorModel:
+def calibrated(
+    model: FactorModel, rows: RowFits, Z: Floats, sizes: Floats, adapt: bool
+) -> FactorModel:
     """The model with cuts that suit the share of errors in Z and, if it may `adapt`, the tails."""
-    rows, Z = rows.at(_some_rows(rows)), Z[_some_rows(rows)]
-    sizes = surprises(rows)
     # Only errors near the cut bear on it, and most in the columns that the others don't predict.
     # They are counted from 4 to 8 units out, past the noise's own tails: two thirds of them.
     near = np.count_nonzero(~rows.clean & (np.abs(np.abs(Z - model.mean) - 6) < 2), axis=0)

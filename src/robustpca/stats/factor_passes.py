@@ -12,7 +12,7 @@ from robustpca.stats.factor_fit import FactorFit
 from robustpca.stats.factor_model import FactorModel, is_dark, regress
 from robustpca.stats.factor_noise import common_noise, least_noise, pooled
 from robustpca.stats.linalg import reciprocal
-from robustpca.stats.robust import median, quantile
+from robustpca.stats.robust import median
 from robustpca.stats.units import Units
 
 
@@ -23,11 +23,14 @@ def extended(
     core, width = fit.model, blocks.shape[1]
     fitted, noise = np.zeros((width, core.factors + 1)), np.zeros(width)
     if len(columns) < np.count_nonzero(units.unit):
-        design, scales, least = fit.design(), fit.rows.scale, quantile(core.noise, 0.1) / 2
+        design, scales = fit.design(), fit.rows.scale
+        # A column that starts far under its noise would settle on a few cells that agree by chance.
+        others = np.where(units.unit > 0, units.unit, 1)
+        least = common_noise(core.noise, fit.units.unit, 0.1, others).clip(tuning.LEAST_NOISE, 1)
 
         def work(strip: Floats, span: slice) -> tuple[Floats, Floats]:
             Z = units.at(span).standardize(strip[rows]).T
-            return regress(Z, design, np.full(len(Z), least), scales)[:2]
+            return regress(Z, design, least[span], scales)[:2]
 
         fitted, noise = map(np.concatenate, zip(*blocks.map_columns(work), strict=True))
         noise = np.maximum(noise, least_noise(units.relative_step))

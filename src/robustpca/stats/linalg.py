@@ -42,16 +42,21 @@ def standardized(X: Floats, center: Floats | float, unit: Floats) -> Floats:
 
 
 def top_singular(matrix: Floats, count: int, rng: Generator) -> tuple[Floats, Floats, Floats]:
-    """The leading (left, values, right) by subspace iteration.
+    """The leading (left, values, right) by subspace iteration, unless one side is short.
 
     scikit-learn's `randomized_svd` does the same, but takes a second to import.
     """
-    count = min(count, *matrix.shape)
-    right = rng.standard_normal((matrix.shape[1], min(count + 4, *matrix.shape)))
-    for _ in range(2):
-        right = matrix.T @ (matrix @ right)
-        left = np.linalg.qr(matrix @ right).Q
-        right = matrix.T @ left
+    if len(matrix) > matrix.shape[1]:  # The QR steps are cheaper on the short side.
+        right, values, left = top_singular(matrix.T, count, rng)
+        return left, values, right
+    count = min(count, len(matrix))
+    if len(matrix) <= 3 * (count + 4):
+        left, right = np.eye(len(matrix)), matrix.T
+    else:
+        right = rng.standard_normal((matrix.shape[1], count + 4))
+        for _ in range(2):
+            left = np.linalg.qr(matrix @ (matrix.T @ (matrix @ right))).Q
+            right = matrix.T @ left
     squares, turn = np.linalg.eigh(right.T @ right)
     values, turn = np.sqrt(squares[::-1][:count].clip(0)), turn[:, ::-1][:, :count]
     return left @ turn, values, right @ turn * reciprocal(values)
