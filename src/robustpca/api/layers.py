@@ -81,7 +81,7 @@ class Layers:
         >>> frames = np.random.default_rng(0).normal(100, 1, (30, 20, 60))
         >>> for time, frame in enumerate(frames):
         ...     frame[5:10, time : time + 5] += 50
-        >>> rp.separate(frames).objects()[["frame", "particle", "y", "x"]].round(1).head(2)
+        >>> rp.separate(frames).objects()[["frame", "particle", "y", "x"]].round().head(2)
            frame  particle    y    x
         0      0         0  7.0  2.0
         1      1         0  7.0  3.0

@@ -70,7 +70,9 @@ def measure(pixels: Pixels) -> Array:
     def mean(values: Floats) -> Array:
         return np.bincount(owners, shares * values)
 
-    say = shares**settings.POWER
+    say = (pixels.weights / np.bincount(owners, shares * pixels.weights)[owners]) ** (
+        settings.CENTRE_POWER - 1
+    )
     shapes["centre"] = np.transpose([mean(say * place) / mean(say) for place in pixels.places])
     down, across = pixels.places - shapes["centre"].T[:, owners]
     # A pixel's own variance is 1/12.

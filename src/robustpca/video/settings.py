@@ -151,23 +151,26 @@ SAME_CAMERA = 0.65
 PEAK_BLUR = 0.25
 # Two peaks are two objects if the valley between them falls under this share of the lower one.
 VALLEY = 0.85
-# Tracks are sought within this many radii, plus so many of the usual errors of a prediction.
-REACH_RADII, REACH_ERRORS = 1.5, 4.0
+# A region with dents of this share of its mass is not split at its peaks. At 0.1, people fall apart.
+TEXTURE = 0.05
+# A centre is weighted by this power of the foreground. At 1, a colloid's neighbours pull it about.
+CENTRE_POWER = 3
+# Tracks are sought within so many radii, in a crowd and alone, plus so many usual errors.
+REACH_RADII, REACH_ERRORS = (0.5, 2.0), 3.0
+# A link across this change of log mass costs as much as one across the usual reach.
+MASS_CHANGE = 4.0
 # The weight of the last step in a track's velocity.
 VELOCITY_GAIN = 0.3
 # Frames that a track may be missed for, and may lie wholly behind another.
 MISSED_FRAMES, HIDDEN_FRAMES = 5, 25
-# Two tracks share a region if it is larger than one of them by this share of the other.
-SHOWING = 0.25
+# Only a track that once lay this many times two radii from all others may share a region.
+APART = 1.1
+# Two tracks share a region if it is larger than one of them by this share of the other, and at most
+# so many times both.
+SHOWING, ROOM = 0.25, 1.5
 # What appears beside an object of this many times its mass is a part of it, such as a tail.
 FRAGMENT = 8.0
-SHARED_GAIN, APART, OVERLAP_ROUNDS, OVERLAP_PRIOR, TEXTURE, FREEZE, UNLIKE = (
-    1,
-    1.1,
-    3,
-    0.2,
-    0.05,
-    True,
-    4,
-)
-POWER, ROOM = 1, 1.5
+# From this steepness, tracks part a region better than peaks: rods switch a third less often.
+FLAT_TOP = 1.5
+# The fit of overlapping objects: its rounds, and the weight of where soft spots were expected.
+OVERLAP_ROUNDS, OVERLAP_PRIOR = 5, 0.4

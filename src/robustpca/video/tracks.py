@@ -55,8 +55,9 @@ class Tracker:
         mask = np.zeros_like(mask) if bad else mask
         tracks, pixels = self._tracks, find_objects(foreground, mask, *self._search)
         tracks["centre"] += shift - self._shift
-        self._shift, shapes = np.array(shift), measure(pixels)
         expected, reach = self._motion.predict(tracks)
+        pixels = _rejoin(tracks, expected, pixels)
+        self._shift, shapes = np.array(shift), measure(pixels)
         found = _share(tracks, expected, _match(tracks, expected, reach, shapes), pixels, shapes)
         fresh, apart = _newcomers(found, shapes)
         born = np.zeros(len(fresh), _TRACK)
@@ -88,7 +89,10 @@ class _Motion:
         error = (self.errors + 2 * size) / (self.predictions + 1)
         speed = np.hypot(*tracks["velocity"].T)
         error = np.where(tracks["sightings"] > 1, error + speed / 4, np.maximum(error, size))
-        reach = settings.REACH_RADII * size + settings.REACH_ERRORS * error * frames**0.5
+        # A long jump is an animal's dash where it is alone, and a false link in a crowd.
+        spacing = KDTree(tracks["centre"]).query(tracks["centre"], [2])[0][:, 0]
+        jump = np.clip(spacing / 4, *np.multiply.outer(settings.REACH_RADII, size))
+        reach = jump + settings.REACH_ERRORS * error * frames**0.5
         return tracks["centre"] + persistence * frames[:, None] * tracks["velocity"], reach
 
     def follow(self, tracks: Array, expected: Floats, centres: Floats, seen: Flags) -> None:
@@ -105,11 +109,23 @@ class _Motion:
             self.errors = 0.98 * self.errors + errors.sum()
             self.predictions = 0.98 * self.predictions + len(errors)
         gain = np.maximum(1 / tracks["sightings"].clip(1), settings.VELOCITY_GAIN) * seen
-        gain[tracks["hidden"] >= 0] *= settings.SHARED_GAIN
         tracks["velocity"] += gain[:, None] * (steps - tracks["velocity"])
         tracks["centre"][seen] = centres[seen]
         tracks["sightings"] += seen
         tracks["missed"] = np.where(seen, 0, tracks["missed"] + 1)
+
+
+def _rejoin(tracks: Array, expected: Floats, pixels: Pixels) -> Pixels:
+    """Undo the split of a region if a flat-topped track is expected in each of its pieces."""
+    flat = tracks["distinct"] & (tracks["shape"]["steepness"] > settings.FLAT_TOP)
+    if not flat.any() or not len(pixels.owners):
+        return pixels
+    region_of = np.zeros(pixels.owners.max() + 1, int)
+    region_of[pixels.owners] = pixels.regions
+    pieces = np.arange(len(region_of))
+    unclaimed = np.setdiff1d(pieces, _owners_at(pixels, expected[flat]))
+    names = np.where(np.isin(region_of, region_of[unclaimed]), -1 - pieces, region_of)
+    return pixels._replace(owners=np.unique(names, return_inverse=True)[1][pixels.owners])
 
 
 def _nearest(shapes: Array, places: Floats) -> tuple[Array, Array]:
@@ -125,7 +141,7 @@ def _match(tracks: Array, expected: Floats, reach: Floats, shapes: Array) -> Ind
     usual = np.median(reach)
     costs = (
         (distances / usual) ** 2
-        + (unlike / settings.UNLIKE) ** 2
+        + (unlike / settings.MASS_CHANGE) ** 2
         + 0.02 * tracks["missed"][:, None]
     )
     possible = distances < reach[:, None]
@@ -193,7 +209,7 @@ def _newcomers(found: Indices, shapes: Array) -> tuple[Indices, Flags]:
 def _remember(tracks: Array, found: Indices, shapes: Array, apart: Flags) -> None:
     alone = np.flatnonzero((found >= 0) & (tracks["hidden"] < 0))
     shapes = shapes[found[alone]]
-    whole = ~(shapes["touching"] & tracks["distinct"][alone] & settings.FREEZE)
+    whole = ~(shapes["touching"] & tracks["distinct"][alone])
     tracks["shape"][alone[whole]] = shapes[whole]
     tracks["distinct"][alone] |= apart[found[alone]] & (tracks["sightings"][alone] > 1)
 
@@ -209,7 +225,10 @@ def _rows(tracks: Array, expected: Floats, found: Indices, pixels: Pixels, shape
     table[found >= 0] = measures[found[found >= 0]]
     for host in np.unique(found[tracks["hidden"] >= 0]):
         members, own = np.flatnonzero(found == host), pixels.owners == host
-        centres, looks = fit_overlap(pixels, host, expected[members], tracks["shape"][members])
+        centres, turned, looks = fit_overlap(
+            pixels, host, expected[members], tracks["shape"][members]
+        )
+        tracks["shape"]["covariance"][members] = turned
         masses = looks / looks.sum(axis=0) @ pixels.weights[own]
         for member, centre, look, mass in zip(members, centres, looks, masses, strict=True):
             # It covers as many pixels as it did alone, some of them behind the others.
