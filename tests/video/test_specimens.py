@@ -95,3 +95,11 @@ def test_flickering_specks_are_background_whatever_the_swimmers_do(seed):
         - scene.background
     )
     assert np.linalg.norm(error) < 0.015 * np.linalg.norm(scene.background)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_an_object_that_comes_back_the_same_way_is_not_the_scene(seed):
+    rng, (rows, columns) = np.random.default_rng(seed), np.indices((48, 64))
+    places = 30 + 0.5 * np.abs(np.arange(64) - 30)[:, None, None]
+    disc = (rows - 20 - seed) ** 2 + (columns - places) ** 2 < 16
+    assert against_the_median(film(rng, texture(rng, (48, 64)), -20.0 * disc))[1] > 0.95

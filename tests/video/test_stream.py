@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import robustpca as rp
-from benchmarks.recording_cases import changing, f_measure
+from benchmarks.recording_cases import NOISE, changing, f_measure, specimens, texture
 from robustpca.video.passes import separate_in_passes
 from robustpca.video.stream import Separator
 
@@ -59,3 +59,34 @@ def test_threads_change_nothing_in_frames_that_are_cut_into_bands():
     one, many = (rp.separate(frames, n_jobs=n_jobs) for n_jobs in (1, 3))
     assert np.array_equal(one.background, many.background)
     assert np.array_equal(one.mask, many.mask)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("shape", [(72, 96), (240, 300)])
+def test_what_leaves_the_scene_leaves_no_lasting_ghost(seed, shape):
+    rng = np.random.default_rng(seed)
+    frames = texture(rng, shape, contrast=10) + rng.normal(0, 2, (90, *shape))
+    left, arrived = np.s_[10:35, 10:30], np.s_[40:65, 50:80]
+    frames[:40, *left] = frames[40:, *arrived] = 30
+    *_, masks = streamed(separate_in_passes(frames[:30]).model, frames, patience=500)
+    assert not masks[65:, *left].any()
+    assert masks[40:, *arrived].all()
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_bedding_that_was_moved_joins_the_background_after_the_patience(seed):
+    rng = np.random.default_rng(seed)
+    frames = texture(rng, (72, 96)) + rng.normal(0, 2, (120, 72, 96))
+    frames[40:, 20:50, 20:60] = texture(rng, (30, 40)) + rng.normal(0, 2, (80, 30, 40))
+    *_, masks = streamed(separate_in_passes(frames[:30]).model, frames, patience=40)
+    assert masks[40:80, 20:50, 20:60].mean() > 0.7
+    assert not masks[100:].any()
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("contrast", [-6, 40])
+def test_a_model_of_the_empty_scene_finds_what_comes_later(seed, contrast):
+    scene = specimens(seed, contrast, 1, 10, 0.05)
+    empty = scene.background[:40] + np.random.default_rng(9).normal(0, NOISE, (40, 72, 96))
+    *_, masks = streamed(separate_in_passes(empty).model, scene.frames)
+    assert f_measure(masks, scene.mask) > 0.9

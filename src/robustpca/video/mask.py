@@ -110,7 +110,7 @@ def fit_tolerances(residuals: Floats, masks: Flags, picture: Floats) -> Toleranc
         sizes.append(found := found[np.abs(found) > 0][:: len(found) // 2000 + 1].astype(float))
         weights.append(np.full(len(found), 1 / (found @ found + 1e-60)))
         # The denser the objects, the more of a region is neighbours that merely touch.
-        area, outline = np.count_nonzero(mask), np.count_nonzero(mask & ~erode(mask, 1))
+        area, outline = int(mask.sum()), int(np.sum(mask & ~erode(mask, 1)))
         radii.append(2 * area / max(outline, 1) * (1 - area / mask.size) ** 2)
     size, weight = np.concatenate(sizes), np.concatenate(weights)
     darker = settings.SHADOW_CONTRAST * _contrast(np.abs(size), weight)

@@ -1,7 +1,7 @@
 """The tuned numbers of `video/`, each with its evidence.
 
-"The clips" are the labelled clips of docs/benchmarks.md. `python -m benchmarks.masks --vary`
-changes the mask's settings one at a time. A deviation is the standard deviation of a pixel's noise.
+"The clips" are the labelled clips of docs/benchmarks.md. A deviation is the standard deviation of a
+pixel's noise.
 """
 
 # Sizes
@@ -46,8 +46,9 @@ PATCH = 8
 SAME_VIEW = 1.5
 # A patch is crowded if a typical frame is this many times further from its median, in energy.
 CROWD = 2.0
-# Its view is of the scene if it recurs to within this many times the noise of its pixels.
-PURE = 2.0
+# The median stands if this share of the values is within a deviation of it: 0.68 of those in which
+# the scene shows. At 0.45, an object that comes back the same way loses a quarter of its contrast.
+BACKING = 0.3
 # A ghost's outline is this many times stronger than in the rival, and than the edges around it.
 OUTLINE, RELIEF = 2.0, 1.3
 # The rival wavers, and differs just outside the ghost, by at most these shares of the difference.
@@ -108,8 +109,9 @@ NOISE_TOLERANCE = 2.25
 SHADOW_CONTRAST, SHADOW_DEPTH = 0.2, 0.3
 # The objects' contrast is the size below which this share of their energy lies.
 CONTRAST_ENERGY = 0.8
-# Waves are tolerated too, up to this many times the slow change that is left unexplained.
-WAVES = 2.5
+# Waves are tolerated too, up to this many times the slow change that is left unexplained. With
+# 2.5, birds in the surf lose 0.16.
+WAVES = 3.5
 # A vote is a squared size in tolerances. The mean vote inside a region, and in the seed it must
 # hold.
 VOTE, SEED = 0.8, 3.0
@@ -135,6 +137,8 @@ COVERED = 0.75
 # Slow change left unexplained, as a share of the picture's detail. Clips that score over 0.7 leave
 # up to 0.25; breaking surf leaves 0.65, and a turning camera 1.
 LEFTOVER = 0.4
+# Objects stand clear of it at this many times its local means. Birds in the surf have 8.
+CLEAR = 6.0
 
 # Objects and live feeds
 

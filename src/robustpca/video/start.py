@@ -41,12 +41,14 @@ def crowds(frames: Floats, floor: float) -> Flags:
     covered &= (median(np.where(absent, np.nan, squares), 1) > settings.CROWD * radii)[
         :, None
     ] & ~absent
-    # In a swarm of small objects no patch is ever free, though single pixels often are.
+    # In a swarm no patch is ever free, and a lone object may come back the same way. There the
+    # median is right, and many values lie within the noise of it.
     ordered, quarter = np.sort(patches[..., ::5], axis=1), count // 4
-    pixel_noise = (
-        median((ordered[:, quarter:] - ordered[:, :-quarter]).min(axis=1), 1) / 0.4 + floor
-    )
-    covered &= (radii < 2 * patches.shape[2] * (settings.PURE * pixel_noise) ** 2)[:, None]
+    spread = median((ordered[:, quarter:] - ordered[:, :-quarter]).min(axis=1), 1) / 0.4 + floor
+    noise = np.minimum(spread, (radii / 2 / patches.shape[2]) ** 0.5)[:, None]
+    disputed = np.abs(patches[np.arange(len(best)), 2 * best]) > settings.OUTLIER * noise
+    backing = (np.abs(patches) < noise[..., None]).mean(axis=1)
+    covered &= ((backing - settings.BACKING) * disputed).sum(axis=1, keepdims=True) <= 0
     covered = covered.T.reshape(count, tiles.shape[1], -1).repeat(side, 1).repeat(side, 2)
     return covered[:, :height, :width]
 
@@ -90,7 +92,7 @@ def remove_ghosts(
         for index, (rival, wavering) in enumerate(rivals):
             # Over a wide area, the darkest and brightest values are those of a swarm.
             largest = mended.size / (10 if index >= len(rivals) - 2 else 1)
-            if (ghosts := _ghosts(picture, rival, wavering, tolerance, largest)).any():
+            if (ghosts := find_ghosts(picture, rival, wavering, tolerance, largest)).any():
                 picture = np.where(ghosts[..., None], rival, picture)
                 mended |= ghosts
         if picture is before:
@@ -98,7 +100,7 @@ def remove_ghosts(
     return picture, mended
 
 
-def _ghosts(
+def find_ghosts(
     picture: Floats, rival: Floats, wavering: Floats, tolerance: float, largest: float
 ) -> Flags:
     """Where two pictures differ, the one with edges along the outline shows an object."""

@@ -1,6 +1,7 @@
 """Separate frames one by one, each from the model and the frames before it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -35,6 +36,7 @@ from robustpca.video.scores import (
     neutral_scores,
     probe_design,
 )
+from robustpca.video.start import find_ghosts
 
 # Lasting change is learnt from every so many frames: a prime, which no flicker keeps time with.
 LEARN_EVERY = 7
@@ -71,6 +73,11 @@ class _Followed:
     placed: _Placed | None = None
     detail: Floats | None = None  # for alignment, once that is needed
     stays: Array | None = None  # for how long each pixel has shown the same object, and its look
+
+    @cached_property
+    def fresh_noise(self) -> Floats:
+        """The usual noise, (planes, 1), against a picture that is taken from a single frame."""
+        return 2**0.5 * median(self.look.noise[:, *self.look.probes], 1)[:, None]
 
     def place(self, shift: Floats, model: SceneModel) -> _Placed:
         if self.placed and (self.placed.shift == shift).all():
@@ -144,7 +151,7 @@ class Separator:
                     if self.sensitivity == 1
                     else self._split(fit, values, ignored, background, foreground, 1.0)
                 )
-                self._learn(fit, foreground, usual)
+                self._learn(fit, background, foreground, usual)
                 if not self.count:
                     fit = self._fit(fit.followed, self.shift, values, ignored)
                     mask = self._split(
@@ -230,7 +237,7 @@ class Separator:
     def _adopt(self, fit: _Fit, seen: Floats) -> _Followed:
         """A look made of one frame. The objects in it leave ghosts, so it has little patience."""
         old = fit.followed.look
-        usual = 2**0.5 * median(old.noise[:, *old.probes], 1)[:, None, None]
+        usual = fit.followed.fresh_noise[..., None]
         noise = np.broadcast_to(usual, (len(usual), *seen.shape[:2])).astype(np.float32)
         probes = choose_probes(seen[None], noise[0], np.random.default_rng(0))
         look = Look(seen[None], noise, probes, fit.placed.shift, old.tolerances)
@@ -293,12 +300,14 @@ class Separator:
             mask &= ~np.isnan(foreground[..., 0])
         return mask if ignored is None else mask & ~ignored
 
-    def _learn(self, fit: _Fit, foreground: Floats, mask: Flags) -> None:
+    def _learn(self, fit: _Fit, background: Floats, foreground: Floats, mask: Flags) -> None:
         """Move the still picture towards the frame, wherever no object is or one has settled."""
         followed, (height, width), look = fit.followed, mask.shape, fit.followed.look
         if followed.stays is None:
             followed.stays = np.zeros((2, mask.size), np.float32)
-            followed.look = look = replace(look, pictures=look.pictures.copy())
+            followed.look = look = replace(
+                look, pictures=look.pictures.copy(), noise=look.noise.copy()
+            )
         covered = np.flatnonzero(dilate(mask, settings.MARGIN))
         # Something stays if it looks as it did, which the traffic on a busy road does not.
         shown = grey(in_units(foreground.reshape(mask.size, -1)[covered], self.model.unit))
@@ -310,6 +319,10 @@ class Separator:
         followed.stays[0] = 0
         followed.stays[:, covered] = (frames := (frames + LEARN_EVERY) * still), shown
         settled = covered[frames > followed.patience]
+        if np.count_nonzero(resting := frames > LEARN_EVERY) > mask.size / 1000:
+            settled = np.union1d(
+                settled, self._ghosts(fit, background, foreground, covered[resting])
+            )
         rate = LEARN_EVERY / settings.FINE_MEMORY
         lesson = foreground * float(rate / self.model.unit / mean_gain(fit.scores))
         if self.model.dtype.kind == "f":
@@ -327,4 +340,25 @@ class Separator:
         pixels[settled] = joining
         placed = window(lesson, np.rint(fit.placed.shift - look.origin), look.pictures.shape[1:])
         look.pictures[0] += placed if placed is lesson else np.nan_to_num(placed)
+        if len(settled):
+            places = np.divmod(settled, width) + np.rint(look.origin - fit.placed.shift)[:, None]
+            places = places.T.clip(0, np.subtract(look.noise.shape[1:], 1)).T.astype(int)
+            look.noise[:, *places] = look.noise[:, *places].clip(followed.fresh_noise)
         followed.placed = None
+
+    def _ghosts(
+        self, fit: _Fit, background: Floats, foreground: Floats, resting: Indices
+    ) -> Indices:
+        """The resting pixels from which something has left. They need no patience."""
+        step, width = survey_factor(self.model.shape), background.shape[1]
+        picture, change = (
+            in_units(one[::step, ::step], self.model.unit) for one in (background, foreground)
+        )
+        rows, columns = resting // width // step, resting % width // step
+        wavering = grey(np.abs(change))
+        wavering[rows, columns] = 0
+        least = max(
+            settings.OUTLIER * median(fit.placed.scale), fit.followed.look.tolerances.darker
+        )
+        ghosts = find_ghosts(picture, picture + change, wavering, least, np.inf)
+        return resting[ghosts[rows, columns]]

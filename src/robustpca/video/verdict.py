@@ -43,9 +43,12 @@ def find_cause(survey: Survey, leftover: Leftover) -> str:
     if _hidden_scene(survey) > 1.4 * _rms(picture - blur(picture)):
         return COVERED
     raw, smooth, slow = leftover
+    # A few objects that stand clear of the leftover are still found. Those of one sign leave their
+    # own faint kind behind, as firing cells do, and so may be more.
+    contrast = survey.tolerances.darker / settings.SHADOW_CONTRAST
+    if contrast > settings.CLEAR * smooth and cover < (0.1 if survey.one_sided else 0.05):
+        return ""
     moves = slow > max(settings.LEFTOVER * detail, raw / 2, 0.01)
-    # A few objects of one sign leave their own faint kind behind, as firing cells do.
-    moves &= not survey.one_sided or cover > 0.1
     unrelated = smooth > max(4 * detail, 0.6 * raw)
     return UNEXPLAINED if moves or unrelated else ""
 
