@@ -17,6 +17,7 @@ BENCHMARKS = {
     "pcp": None,
     "rows": "tables",
     "masks": ".",
+    "objects": "recordings",
     "long_recording": None,
     "plots": None,
 }

@@ -346,7 +346,7 @@ def _of_one_camera(steps: Iterator[Step], judge: FrameJudge) -> Iterator[Step]:
     """The first frame that shows anything must show the model's scene. Later ones need not."""
     for step in steps:
         blank = judge.is_blank(step.layers.frame)
-        if not blank and judge.is_foreign(step.layers.frame, step.layers.background):
+        if not blank and judge.is_foreign(step.layers.frame):
             raise InputError(
                 "the frames show another scene than the model's: it is of another camera, "
                 "or the camera was turned; fit a new one"

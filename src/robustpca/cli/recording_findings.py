@@ -46,11 +46,11 @@ def _objects(tally: Tally, span: Callable[[int, int], str]) -> list[str]:
         f"There {'is' if tally.tracks == 1 else 'are'} {counted(tally.tracks, 'track')}"
         + (f", with up to {most:,} objects in one frame." if most > usual else "."),
     ]
+    if occupied.frames > 0.95 * tally.frames:
+        return sentences
     if occupied.unnamed:
-        sentences.append(f"Objects come and go in {span(occupied.runs[0][0], occupied.last)}.")
-    elif not always:
-        sentences.append(f"Objects are seen in {_listed(occupied, span)}.")
-    return sentences
+        return [*sentences, f"Objects come and go in {span(occupied.runs[0][0], occupied.last)}."]
+    return [*sentences, f"Objects are seen in {_listed(occupied, span)}."]
 
 
 def busiest_frame(tally: Tally, timeline: Timeline) -> list[str]:

@@ -5,7 +5,7 @@ import numpy as np
 
 from robustpca.base.types import Array, Floats
 from robustpca.video import settings
-from robustpca.video.filters import blur, grey, shrink, shrink_factor
+from robustpca.video.filters import blur, grey, shrink, shrink_factor, window
 from robustpca.video.model import SceneModel
 
 # The pixels that are looked at.
@@ -29,25 +29,39 @@ class FrameJudge:
             return True
         return bool(np.abs(values).mean() < self._level or values.std() < self._spread)
 
-    def is_bad(self, frame: Array, explained: float) -> bool:
-        return self.is_blank(frame) or explained < min(settings.UNLIKE_SCENE, self._scene.explained)
+    def is_bad(self, frame: Array, background: Floats, explained: float) -> bool:
+        if self.is_blank(frame):
+            return True
+        # Light that the model hasn't seen agrees with little too, but it keeps the detail.
+        unexplained = explained < min(settings.UNLIKE_SCENE, self._scene.explained)
+        return unexplained and not self._kept_detail(frame, background) > settings.SAME_SCENE
 
-    def is_foreign(self, frame: Array, background: Floats) -> bool:
-        """Whether the frame has detail, but not the background's. Where that is unsure, False."""
+    def is_foreign(self, frame: Array) -> bool:
+        """Whether the frame has detail, but not that of any look. Where that is unsure, False."""
         scene = self._scene
-        if scene.cause or scene.moving or scene.explained < 0.5:
-            return False
+        steady = not scene.cause and not scene.moving and scene.explained > 0.5
+        looks = (window(look.pictures[0], look.origin, scene.shape) for look in scene.looks)
+        return steady and all(self._kept_detail(frame, one) < settings.SAME_SCENE for one in looks)
+
+    def _kept_detail(self, frame: Array, background: Floats) -> float:
+        """The share of the background's clear detail whose sign the frame has; NaN without any."""
+        scene, factor = self._scene, _factor(frame)
         own, seen, expected = map(_detail, (scene.picture, frame, background))
         if scene.region is not None:
-            expected[shrink(scene.region[..., None], _factor(frame))[..., 0] < 1] = 0
-        least = max(scene.noise / _factor(frame), np.abs(own).mean() / 4)
+            expected[shrink(scene.region[..., None], factor)[..., 0] < 1] = 0
         strong = np.abs(expected) > np.quantile(np.abs(expected), 0.75)
-        if strong.sum() < 100 or min(np.abs(own).mean(), np.abs(seen).mean()) < least:
-            return False
+        usual, shown = np.quantile(np.abs([own, seen]), 0.875, axis=(1, 2))
+        # Noise alone gives 1.5 deviations.
+        if (
+            strong.sum() < 100
+            or usual < scene.noise / factor
+            or shown < max(2 * scene.noise / factor, usual / 4)
+        ):
+            return np.nan
         # A camera that was only nudged is the same.
         across, down = np.rint(cv2.phaseCorrelate(seen.copy(), expected.copy())[0]).astype(int)
         views = seen, np.roll(seen, (down, across), (0, 1))
-        return all(np.mean((view * expected)[strong] > 0) < settings.SAME_CAMERA for view in views)
+        return max(float(np.mean((view * expected)[strong] > 0)) for view in views)
 
 
 def _glance(picture: Array) -> Floats:

@@ -160,7 +160,9 @@ def separate_each(
         # The fit to a short recording holds all its change already.
         separator.follow = separator.count >= fitted or fitted > settings.LONG_RECORDING
         layers = separator.separate(frame, out)
-        yield Step(layers, separator.shift, judge.is_bad(frame, separator.explained))
+        yield Step(
+            layers, separator.shift, judge.is_bad(frame, layers.background, separator.explained)
+        )
 
 
 def read_again(frames: Iterable[Array], count: int) -> Iterator[Array]:

@@ -149,18 +149,18 @@ BLANK = 0.06
 # It is unlike the scene if less agrees with the background. The clips' frames keep 0.7 or more.
 UNLIKE_SCENE = 0.4
 # The share of the background's detail whose sign a frame keeps: about 0.5 for another camera.
-SAME_CAMERA = 0.65
+SAME_SCENE = 0.65
 
 # Peaks are sought after a blur of this share of the objects' radius.
 PEAK_BLUR = 0.25
 # Two peaks are two objects if the valley between them falls under this share of the lower one.
 VALLEY = 0.85
-# A region with dents of this share of its mass is not split at its peaks. At 0.1, people fall apart.
+# A region with dents of this share of its mass is not split at peaks. At 0.1, people fall apart.
 TEXTURE = 0.05
 # A centre is weighted by this power of the foreground. At 1, a colloid's neighbours pull it about.
 CENTRE_POWER = 3
 # Tracks are sought within so many radii, in a crowd and alone, plus so many usual errors.
-REACH_RADII, REACH_ERRORS = (0.5, 2.0), 3.0
+REACH_RADII, REACH_ERRORS = (0.5, 2.0), 2.5
 # A link across this change of log mass costs as much as one across the usual reach.
 MASS_CHANGE = 4.0
 # The weight of the last step in a track's velocity.
@@ -171,7 +171,7 @@ MISSED_FRAMES, HIDDEN_FRAMES = 5, 25
 APART = 1.1
 # Two tracks share a region if it is larger than one of them by this share of the other, and at most
 # so many times both.
-SHOWING, ROOM = 0.25, 1.5
+SHOWING, ROOM = 0.25, 2.0
 # What appears beside an object of this many times its mass is a part of it, such as a tail.
 FRAGMENT = 8.0
 # From this steepness, tracks part a region better than peaks: rods switch a third less often.
