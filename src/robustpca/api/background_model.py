@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robustpca import __version__
+from robustpca.api.frames import as_stack, each_frame, like_the_fitted
 from robustpca.api.layers import Layers
 from robustpca.base.archive import write_archive
 from robustpca.base.errors import InputError
@@ -28,7 +29,6 @@ from robustpca.video.passes import (
     separate_each,
     warn_if_unreliable,
 )
-from robustpca.video.sample import float_type
 from robustpca.video.stored import scene_fields, scene_from
 
 if TYPE_CHECKING:
@@ -220,7 +220,12 @@ class BackgroundModel:
                 "rank": self.rank and int(self.rank),
                 "random_state": int(self.random_state),
             },
-            "values": values | {"n_frames_": self.n_frames_, "first_frame": self._first_frame},
+            "values": values
+            | {
+                "n_frames_": self.n_frames_,
+                "first_frame": self._first_frame,
+                "recognisable": self._recognisable,
+            },
             "arrays": list(arrays),
         }
         write_archive(path, header, arrays, overwrite)
@@ -237,22 +242,24 @@ class BackgroundModel:
         scene = scene_from(values, {name: arrays[name] for name in header["arrays"]})
         patience = parameters["patience"] or np.inf
         model = cls(**parameters | {"patience": patience}, region=scene.region)
-        model._keep(scene, values["n_frames_"], values["first_frame"])
+        model._keep(scene, values["n_frames_"], values["first_frame"], values["recognisable"])
         return model
 
     def _fit(self, frames: Iterable[ArrayLike], progress: Progress = no_progress) -> SceneModel:
         self._check_options()
-        each = _each(frames)
+        each = each_frame(frames)
         first = [np.array(frame) for frame in islice(each, 1)]
         with limit_threads(self.n_jobs):
             # A plain array is passed whole, so that its frames need not be copied.
             whole = frames if type(frames) is np.ndarray else chain(first, each)
             scene, count = fit_recording(whole, self.rank, self.random_state, self.region, progress)
-        self._keep(scene, count, _checksum(first[0]))
+        recognisable = bool(FrameJudge(scene).likeness(first[0]) > settings.RECOGNISABLE)
+        self._keep(scene, count, _checksum(first[0]), recognisable)
         return scene
 
-    def _keep(self, scene: SceneModel, count: int, first_frame: int) -> None:
-        self._scene, self.n_frames_, self._first_frame = scene, count, first_frame
+    def _keep(self, scene: SceneModel, count: int, first_frame: int, recognisable: bool) -> None:
+        self._scene, self.n_frames_ = scene, count
+        self._first_frame, self._recognisable = first_frame, recognisable
         self.picture_, self.noise_map_, self.noise_ = scene.picture, scene.noise_map, scene.noise
         self.rank_, self.cause_ = scene.rank, scene.cause or None
         self.verdict_ = "unreliable" if scene.cause else "clear"
@@ -276,7 +283,9 @@ class BackgroundModel:
     ) -> Iterator[Step]:
         """Bad options are refused at once, and bad frames when they come."""
         scene, sensitivity, patience = self._fitted(), self.sensitivity, patience or self.patience
-        frames = (_checked(frame, index, scene) for index, frame in enumerate(_each(feed)))
+        frames = (
+            like_the_fitted(frame, index, scene) for index, frame in enumerate(each_frame(feed))
+        )
 
         def steps() -> Iterator[Step]:
             first = list(islice(frames, 1))
@@ -284,58 +293,11 @@ class BackgroundModel:
             fitted, again = own * self.n_frames_, chain(first, frames)
             found = separate_each(scene, again, sensitivity, fitted, patience, outs)
             # The fitted recording itself may open with anything, such as a title.
-            yield from found if own else _of_one_camera(found, FrameJudge(scene))
+            yield from (
+                found if own or not self._recognisable else _of_one_camera(found, FrameJudge(scene))
+            )
 
         return _on_threads(steps(), self.n_jobs)
-
-
-def as_stack(frames: ArrayLike) -> Array:
-    if isinstance(frames, str | os.PathLike):
-        raise InputError("separate takes an array of frames; for a file, run `robustpca video`")
-    try:
-        stack = _unmasked(frames)
-    except ValueError:
-        raise InputError("frames must be of one size, but their shapes differ") from None
-    if stack.ndim < 3 or stack.shape[3:] not in [(), (3,)]:
-        raise InputError(f"frames must have shape (T, H, W) or (T, H, W, 3), not {stack.shape}")
-    if stack.ndim == 3 and stack.shape[2] == 3:
-        raise InputError(
-            f"an array of shape {stack.shape} is a single colour picture, but a recording needs "
-            "at least 2 frames, as (T, H, W) or (T, H, W, 3)"
-        )
-    return stack
-
-
-def _unmasked(values: Any) -> Array:
-    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "buif":
-        return np.ma.filled(values.astype(float_type(values.dtype)), np.nan)
-    return np.asarray(values)
-
-
-def _each(frames: Any) -> Iterator[Array]:
-    if isinstance(frames, str | os.PathLike):
-        raise InputError("a model takes frames; for a file, run `robustpca video`")
-    if isinstance(frames, np.ndarray):
-        as_stack(np.ma.getdata(frames))
-    if not isinstance(frames, Iterable):
-        raise InputError(f"frames must be an array or an iterable, not {type(frames).__name__}")
-    return map(_unmasked, frames)
-
-
-def _checked(frame: Array, index: int, scene: SceneModel) -> Array:
-    if frame.shape != scene.picture.shape:
-        raise InputError(
-            f"frame {index} has shape {frame.shape}, but the model was fitted on frames of "
-            f"another size, {scene.picture.shape}; it may be of another camera"
-        )
-    # Another type mostly comes with another scale, such as 0 to 1 for 0 to 255.
-    floats = frame.dtype.kind == scene.dtype.kind == "f"
-    if not floats and frame.dtype.name != scene.dtype.name:
-        raise InputError(
-            f"frame {index} is of type {frame.dtype.name}, but the model was fitted on frames of "
-            f"type {scene.dtype.name}"
-        )
-    return frame.astype(scene.dtype, copy=False)
 
 
 def _checksum(frame: Array) -> int:
@@ -346,7 +308,7 @@ def _of_one_camera(steps: Iterator[Step], judge: FrameJudge) -> Iterator[Step]:
     """The first frame that shows anything must show the model's scene. Later ones need not."""
     for step in steps:
         blank = judge.is_blank(step.layers.frame)
-        if not blank and judge.is_foreign(step.layers.frame):
+        if not blank and judge.likeness(step.layers.frame) < settings.SAME_SCENE:
             raise InputError(
                 "the frames show another scene than the model's: it is of another camera, "
                 "or the camera was turned; fit a new one"

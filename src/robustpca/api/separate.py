@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustpca.api.background_model import BackgroundModel, as_stack
+from robustpca.api.background_model import BackgroundModel
+from robustpca.api.frames import as_stack
 from robustpca.api.layers import Layers
 from robustpca.video.passes import warn_if_unreliable
 

@@ -36,12 +36,11 @@ class FrameJudge:
         unexplained = explained < min(settings.UNLIKE_SCENE, self._scene.explained)
         return unexplained and not self._kept_detail(frame, background) > settings.SAME_SCENE
 
-    def is_foreign(self, frame: Array) -> bool:
-        """Whether the frame has detail, but not that of any look. Where that is unsure, False."""
+    def likeness(self, frame: Array) -> float:
+        """How much of the detail of the nearest look the frame has; NaN where that is unsure."""
         scene = self._scene
-        steady = not scene.cause and not scene.moving and scene.explained > 0.5
         looks = (window(look.pictures[0], look.origin, scene.shape) for look in scene.looks)
-        return steady and all(self._kept_detail(frame, one) < settings.SAME_SCENE for one in looks)
+        return np.nan if scene.moving else np.max([self._kept_detail(frame, one) for one in looks])
 
     def _kept_detail(self, frame: Array, background: Floats) -> float:
         """The share of the background's clear detail whose sign the frame has; NaN without any."""

@@ -150,6 +150,8 @@ BLANK = 0.06
 UNLIKE_SCENE = 0.4
 # The share of the background's detail whose sign a frame keeps: about 0.5 for another camera.
 SAME_SCENE = 0.65
+# A model tells cameras apart if its own first frame keeps so much: 0.9 to 1, but 0.6 of surf.
+RECOGNISABLE = 0.85
 
 # Peaks are sought after a blur of this share of the objects' radius.
 PEAK_BLUR = 0.25
