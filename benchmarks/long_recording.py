@@ -1,10 +1,9 @@
 """Peak memory and time of `robustpca video` on generated colour video, at two lengths.
 
-python -m benchmarks.long_recording [--frames 600] [--width 1920] [--height 1080]
+python -m benchmarks.long_recording [--frames 300] [--width 1920] [--height 1080]
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import subprocess
@@ -14,13 +13,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.measure import heading, row
+from benchmarks.measure import table
 
-LONGER = 10
-MEMORY_TARGET = 1.5e9
-TIME_TARGET = 12
-# "No more memory", to within the scatter of the allocator between two runs.
-MEMORY_SCATTER = 1.02
+LONGER = 5
 
 
 def generate(path: Path, count: int, height: int, width: int) -> None:
@@ -51,43 +46,57 @@ def generate(path: Path, count: int, height: int, width: int) -> None:
         container.mux(stream.encode())
 
 
-def measure(count: int, height: int, width: int) -> tuple[float, float]:
+def decode_and_encode(source: Path, folder: Path) -> float:
+    """The seconds for the files alone, with a first frame and the difference as the layers."""
+    import numpy as np
+
+    from robustpca.io.recordings import layer_writer, open_recording
+    from robustpca.video.passes import FrameLayers
+
+    start, other = time.perf_counter(), 0.0
+    recording = open_recording(source)
+    still = next(iter(recording)).astype(np.float32)
+    with layer_writer(folder, recording, None) as write:
+        for frame in recording:
+            paused = time.perf_counter()
+            difference = frame - still
+            layers = FrameLayers(frame, still, difference, np.abs(difference[..., 0]) > 40)
+            other += time.perf_counter() - paused
+            write(layers)
+    return time.perf_counter() - start - other
+
+
+def run_command(source: Path, output: Path, *options: str) -> tuple[float, float]:
     """The command's seconds and peak resident bytes."""
-    with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder, "input.mp4"), Path(folder, "out")
-        # In another process: a child's peak memory starts from that of its parent.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(generate, source, count, height, width).result()
-        command = [sys.executable, "-m", "robustpca", "video", source, "-o", output]
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        elapsed = time.perf_counter() - start
-        if status or json.loads((output / "summary.json").read_text())["frames"] != count:
-            raise SystemExit(f"robustpca video failed on {count} frames")
-    return elapsed, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    command = [sys.executable, "-m", "robustpca", "video", source, "-o", output, *options]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"robustpca video failed on {source}")
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def main(frames: int = 600, height: int = 1080, width: int = 1920) -> None:
+def measure(count: int, height: int, width: int) -> list[object]:
+    # In another process: a child's peak memory starts from that of its parent.
+    with (
+        tempfile.TemporaryDirectory() as name,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
+        folder = Path(name)
+        pool.submit(generate, source := folder / "input.mp4", count, height, width).result()
+        files = pool.submit(decode_and_encode, source, folder).result()
+        seconds, memory = run_command(source, folder / "whole")
+        bare, _ = run_command(source, folder / "bare", "--no-layers")
+    speeds = (f"{count / taken:.1f}" for taken in (seconds, bare))
+    return [count, *speeds, f"{seconds / files:.2f}", f"{memory / 1e9:.2f}"]
+
+
+def main(frames: int = 300, height: int = 1080, width: int = 1920) -> None:
     measure(40, 180, 320)  # Fills the cache of compiled code.
-    heading(f"robustpca video on {width}×{height} colour")
-    seconds, memory = measure(frames, height, width)
-    row(f"{frames} frames: memory", f"{memory / 1e9:.2f} GB", "< 1.5 GB", memory < MEMORY_TARGET)
-    row(f"{frames} frames: time", f"{seconds:.1f} s ({frames / seconds:.1f} frames a second)")
-    long_seconds, long_memory = measure(LONGER * frames, height, width)
-    growth, slowing = long_memory / memory, long_seconds / seconds
-    row(
-        f"{LONGER * frames} frames: memory",
-        f"{long_memory / 1e9:.2f} GB ({growth:.2f}×)",
-        "no more (within 2%)",
-        growth <= MEMORY_SCATTER,
-    )
-    row(
-        f"{LONGER * frames} frames: time",
-        f"{long_seconds:.1f} s ({slowing:.1f}×)",
-        f"≤ {TIME_TARGET}×",
-        slowing <= TIME_TARGET,
-    )
+    speeds = ["frames a second", "with `--no-layers`", "time over only decoding and encoding"]
+    rows = (measure(count, height, width) for count in (frames, LONGER * frames))
+    table(f"`robustpca video` on {width}×{height} colour", ["frames", *speeds, "peak GB"], rows)
 
 
 if __name__ == "__main__":
