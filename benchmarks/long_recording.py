@@ -11,6 +11,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from operator import call
 from pathlib import Path
 
 from benchmarks.measure import table
@@ -50,19 +52,20 @@ def decode_and_encode(source: Path, folder: Path) -> float:
     """The seconds for the files alone, with a first frame and the difference as the layers."""
     import numpy as np
 
-    from robustpca.io.recordings import layer_writer, open_recording
+    from robustpca.base.threads import parallel_map
+    from robustpca.io.recordings import layer_writers, open_recording
     from robustpca.video.passes import FrameLayers
 
     start, other = time.perf_counter(), 0.0
     recording = open_recording(source)
     still = next(iter(recording)).astype(np.float32)
-    with layer_writer(folder, recording, None) as write:
+    with layer_writers(folder, recording, None) as writers:
         for frame in recording:
             paused = time.perf_counter()
             difference = frame - still
             layers = FrameLayers(frame, still, difference, np.abs(difference[..., 0]) > 40)
             other += time.perf_counter() - paused
-            write(layers)
+            parallel_map(call, [partial(write, layers) for write in writers])
     return time.perf_counter() - start - other
 
 

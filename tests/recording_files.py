@@ -1,6 +1,7 @@
 """Small recordings, and ways to save and read them, for the tests of files and commands."""
 
 from functools import partial
+from itertools import product
 
 import av
 import numpy as np
@@ -8,7 +9,7 @@ import tifffile
 from astropy.io import fits
 from PIL import Image
 
-from robustpca.io.recordings import Selection, layer_writer, open_recording, select
+from robustpca.io.recordings import Selection, layer_writers, open_recording, select
 from robustpca.video.passes import FrameLayers
 
 
@@ -63,8 +64,8 @@ def write_layers(source, folder, **options):
     recording = opened(source, **options)
     frames = [frame.astype(np.result_type(frame.dtype, np.float32)) for frame in recording]
     folder.mkdir()
-    with layer_writer(folder, recording, len(frames)) as write:
-        for frame in frames:
+    with layer_writers(folder, recording, len(frames)) as writers:
+        for frame, write in product(frames, writers):
             write(FrameLayers(frame, frame, frame - 100, np.atleast_3d(frame)[..., 0] > 100))
     return np.array(frames)
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from robustpca.estimators.robust_pca import RobustPCA
     from robustpca.io.models import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "R2PCA",
     "BackgroundModel",

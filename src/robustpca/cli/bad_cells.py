@@ -11,7 +11,8 @@ from robustpca.api.decomposition import Decomposition
 from robustpca.api.destinations import MOST_LISTED
 from robustpca.base.blocks import working_dtype
 from robustpca.base.types import Array, Progress
-from robustpca.cli.tabular import numbered_frame, told, with_labels
+from robustpca.cli.phrases import told
+from robustpca.cli.tabular import numbered_frame, with_labels
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
 from robustpca.io.tables.on_disk import NpyRows
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 import robustpca as rp
 from robustpca.base.types import Floats
-from robustpca.cli.tabular import counted, numbered_frame, told, with_labels
+from robustpca.cli.phrases import counted, told
+from robustpca.cli.tabular import numbered_frame, with_labels
 from robustpca.io.tables import Table, write_csv
 from robustpca.io.tables.table import some
 from robustpca.report.repeat import as_options

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from robustpca.api.decomposition import Decomposition
+from robustpca.cli.phrases import counted
 from robustpca.cli.runs import events_of, noise_bound, runs_along, score_of
-from robustpca.cli.tabular import counted
 from robustpca.cli.wording import name_lines, sentence
 from robustpca.io.tables import Table
 from robustpca.plots.traces import around

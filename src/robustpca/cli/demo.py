@@ -33,9 +33,9 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.demo_clip import Score, write_clip
     from robustpca.cli.output import result_folder
+    from robustpca.cli.phrases import echo
     from robustpca.cli.recording_job import Settings, prepare, result_names
     from robustpca.cli.separating import separate_into, summarise, watch, write_account
-    from robustpca.cli.tabular import echo
     from robustpca.io.recordings import open_recording
 
     with limit_threads(n_jobs), TemporaryDirectory() as temporary:

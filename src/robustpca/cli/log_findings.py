@@ -8,9 +8,9 @@ import pandas as pd
 from robustpca.api.decomposition import Decomposition
 from robustpca.base.types import Floats, Indices
 from robustpca.cli.cell_findings import FIRST_COLUMN, fit_of, outlier_count, with_verdict
+from robustpca.cli.phrases import counted, joined
 from robustpca.cli.runs import events_of, noise_bound
-from robustpca.cli.tabular import counted
-from robustpca.cli.wording import duration, joined, name_lines, sentence, span
+from robustpca.cli.wording import duration, name_lines, sentence, span
 from robustpca.io.tables import Table
 from robustpca.io.tables.table import is_whole
 from robustpca.plots.judged import read_cells

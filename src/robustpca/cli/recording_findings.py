@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from robustpca.cli.tabular import counted
-from robustpca.cli.wording import joined
+from robustpca.cli.phrases import counted, joined
 from robustpca.report.page import MARK, number, share
 from robustpca.report.recording import Timeline
 from robustpca.report.tally import Stretches, Tally

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import ndimage
 
 from robustpca.base.types import Array, Flags, Floats, Indices
-from robustpca.cli.tabular import counted
+from robustpca.cli.phrases import counted
 from robustpca.cli.wording import name_lines, sentence
 from robustpca.io.tables import Table
 from robustpca.plots.canvas import largest

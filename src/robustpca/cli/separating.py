@@ -5,6 +5,8 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
+from operator import call
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -12,13 +14,14 @@ from typing import Any
 import click
 
 from robustpca.base.errors import InputError
+from robustpca.base.threads import parallel_map
 from robustpca.base.types import Progress
 from robustpca.cli.console import collected_warnings, progress
 from robustpca.cli.output import REPORT, live_folder, result_folder, write_summary
+from robustpca.cli.phrases import echo, told
 from robustpca.cli.recording_findings import busiest_frame, recording_findings
 from robustpca.cli.recording_job import MODEL, Job, Settings, open_source, prepare, result_names
-from robustpca.cli.tabular import echo, told
-from robustpca.io.recordings.layers import deep_enough, layer_writer, write_scene
+from robustpca.io.recordings.layers import deep_enough, layer_writers, write_scene
 from robustpca.io.recordings.measurements import measurement_writer
 from robustpca.io.recordings.piped import open_pipe
 from robustpca.report.preview import Preview
@@ -27,6 +30,9 @@ from robustpca.report.tally import Tally
 from robustpca.report.track_map import TrackMap
 from robustpca.video.passes import FrameLayers, Step
 from robustpca.video.tracks import Tracker
+
+# Below this a frame is done in less time than a thread takes to start.
+_THREADED_FROM_PIXELS = 200 * 200
 
 
 def separate_file(source: Path, output: Path, settings: Settings, force: bool) -> None:
@@ -119,25 +125,32 @@ def separate_into(
     write_scene(folder, job.recording, model.picture_, model.noise_map_)
     tracker = Tracker(model.noise_, settings.min_area / settings.selection.shrink**2, settings.only)
     with ExitStack() as files:
-        measure = files.enter_context(measurement_writer(folder, settings.selection, job.interval))
-        for done, step in enumerate(job.steps, 1):
+        write = files.enter_context(measurement_writer(folder, settings.selection, job.interval))
+
+        def measure(step: Step) -> None:
             layers = step.layers
-            if done == 1 and settings.layers:
-                # Averaging blocks lowers the noise that the stored levels had.
-                noise = model.noise_ * settings.selection.shrink
-                written = deep_enough(job.recording, noise, layers.background)
-                watchers = [
-                    *watchers,
-                    files.enter_context(layer_writer(folder, written, job.count)),
-                ]
             found = tracker.link(layers.foreground, layers.mask, step.shift, step.bad)
-            measure(step, found)
+            write(step, found)
             watched.tally(step, found)
             watched.preview(layers, step.bad)
             watched.tracks(found, step.shift)
-            for consume in watchers:
-                consume(layers)
-            progress("Separating", done, job.count)
+
+        step = next(job.steps, None)
+        if step and settings.layers:
+            # Averaging blocks lowers the noise that the stored levels had.
+            noise = model.noise_ * settings.selection.shrink
+            written = deep_enough(job.recording, noise, step.layers.background)
+            watchers = [*files.enter_context(layer_writers(folder, written, job.count)), *watchers]
+        while step:
+            # The next frame is separated while this one is measured and written.
+            tasks: list[Callable[[], Any]] = [
+                partial(measure, step),
+                partial(next, job.steps, None),
+            ]
+            tasks += [partial(watcher, step.layers) for watcher in watchers]
+            threaded = step.layers.mask.size >= _THREADED_FROM_PIXELS
+            step = (parallel_map(call, tasks) if threaded else list(map(call, tasks)))[1]
+            progress("Separating", watched.tally.frames, job.count)
 
 
 def summarise(job: Job, tally: Tally) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What `table` and `matrix` both do with a table, and say about it."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ import click
 import pandas as pd
 
 from robustpca.base.types import Indices
+from robustpca.cli.phrases import counted, echo
 from robustpca.io.tables import Table
 from robustpca.io.tables.names import distinct
 from robustpca.io.tables.table import some
-from robustpca.report.page import plain
 
 
 def numbered_frame(data: Table) -> pd.DataFrame:
@@ -58,15 +57,6 @@ def input_lines(summary: dict[str, Any]) -> list[str]:
     ]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
-
-
-def told(sentences: list[str]) -> dict[str, Any]:
-    """The findings in words, for summary.json."""
-    return {"finding": plain(sentences[0]), "details": [plain(text) for text in sentences[1:]]}
-
-
 def print_summary(
     summary: dict[str, Any], remarks: list[str], files: Sequence[str], folder: Path
 ) -> None:
@@ -78,9 +68,3 @@ def print_summary(
         f"Wrote {', '.join(files)} and report.html to {click.format_filename(folder)}.",
     ]
     echo(lines)
-
-
-def echo(lines: list[str]) -> None:
-    # A pipe on Windows may have no dash, nor the letters of the user's names.
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo("\n".join(lines).encode(encoding, "replace").decode(encoding))

@@ -1,23 +1,18 @@
 """Lists, ranges and stretches of time in words. The user's own names stand between `MARK`s."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from robustpca.base.types import Indices
-from robustpca.cli.tabular import counted
+from robustpca.cli.phrases import counted, joined
 from robustpca.plots.canvas import evenly, spelled
 from robustpca.report.page import MARK
 
 # The length of a name in a sentence, and the longest run of unlike names that is spelled out.
 _LONGEST_NAME, _LONGEST_LIST = 40, 5
 _SECONDS = {"year": 365.25 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-
-
-def joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def sentence(text: str) -> str:

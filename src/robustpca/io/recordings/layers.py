@@ -1,8 +1,10 @@
 """Write a recording's background, foreground and mask as they are computed, and its empty scene."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +12,15 @@ import tifffile
 from PIL import Image
 
 from robustpca.base.errors import InputError
-from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
 from robustpca.io.recordings.levels import to_levels
-from robustpca.io.recordings.recording import Recording
+from robustpca.io.recordings.recording import Recording, Write
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
 from robustpca.video.passes import FrameLayers
 
 # The slowest to encode comes first, so that threads end together.
 _LAYERS = ("foreground", "mask", "background")
-# Below this a frame is written in less time than a thread takes to start.
-_THREADED_FROM_PIXELS = 200 * 200
 # Under this noise, in levels, rounding is no longer small beside it: a mean of 0.3 counts gives 0.
 _FAINT_NOISE = 1.0
 # A background that lies on average this close to whole levels loses nothing, as without noise.
@@ -29,7 +28,7 @@ _WHOLE = 1e-3
 
 
 def layer_names(recording: Recording) -> list[str]:
-    """The files that `layer_writer` makes."""
+    """The files that `layer_writers` makes."""
     return sorted(name + recording.format.suffix for name in _LAYERS)
 
 
@@ -76,28 +75,22 @@ def deep_enough(recording: Recording, noise: float, background: Floats) -> Recor
 
 
 @contextmanager
-def layer_writer(
+def layer_writers(
     folder: Path, recording: Recording, count: int | None
-) -> Iterator[Callable[[FrameLayers], None]]:
-    """Yield a function to call with the layers of each frame. Only video needs no `count`."""
-    output, written = recording.format, 0
-    height, width = recording.shape[:2]
+) -> Iterator[list[Callable[[FrameLayers], None]]]:
+    """Yield a function for each layer, to call with every frame's. Only video needs no `count`."""
+    output, written = recording.format, Counter[str]()
+
+    def write(name: str, writer: Write, layers: FrameLayers) -> None:
+        written[name] += 1
+        writer(getattr(layers, name))
+
     with ExitStack() as files:
-        writers = {}
+        writers: list[Callable[[FrameLayers], None]] = []
         for name in _LAYERS:
-            shape = (count or 0, *((height, width) if name == "mask" else recording.shape))
-            path = folder / (name + output.suffix)
-            writers[name] = files.enter_context(output.layer(path, name, shape, recording.depth))
-
-        def write(layers: FrameLayers) -> None:
-            nonlocal written
-            written += 1
-            if height * width >= _THREADED_FROM_PIXELS:
-                parallel_map(lambda name: writers[name](getattr(layers, name)), _LAYERS)
-            else:
-                for name in _LAYERS:
-                    writers[name](getattr(layers, name))
-
-        yield write
-        if count not in (None, written):
+            shape = (count or 0, *recording.shape[: 2 if name == "mask" else 3])
+            file = output.layer(folder / (name + output.suffix), name, shape, recording.depth)
+            writers.append(partial(write, name, files.enter_context(file)))
+        yield writers
+        if count not in (None, written["mask"]):
             raise InputError(f"{recording.path} changed while it was being read; run again")
