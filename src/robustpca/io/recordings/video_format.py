@@ -139,7 +139,8 @@ def _browser_codec(shape: Shape, lossless: bool) -> tuple[str, dict[str, str]]:
     if height % 2 or width % 2 or max(height, width) > _H264_SIDE:
         return "libvpx-vp9", _VP9 | _QUALITY
     preset = "ultrafast" if height * width > _QUICK_FROM_PIXELS else "veryfast"
-    return "libx264", _QUALITY | {"preset": preset}
+    # With AVX-512, x264 otherwise gives other pixels from run to run.
+    return "libx264", _QUALITY | {"preset": preset, "x264-params": "cpu-independent=1"}
 
 
 def _storable(rate: Fraction) -> Fraction:
