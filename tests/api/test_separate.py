@@ -77,7 +77,7 @@ def test_someone_who_stands_still_leaves_no_ghost(light, arrives, leaves, noise)
 def test_someone_who_stands_in_patterned_flicker_leaves_no_ghost():
     room = ROOM + 25 * np.sin(TIME / 2) * np.sin(COLUMNS / 4)
     truth = box(30 + 6 * (TIME - TIME.clip(30, 52)))
-    assert rms((rp.separate(film(room, truth)).background - room)[truth]) < 3
+    assert rms((rp.separate(film(room, truth)).background - room)[truth]) < 1
 
 
 @pytest.mark.parametrize("look", [60.0, 130.0, 200.0])

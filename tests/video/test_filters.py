@@ -4,7 +4,7 @@ import pytest
 from scipy import ndimage
 
 from robustpca.video.filters import close, holding, own_threads, shrink, window
-from robustpca.video.kernels import sort_columns
+from robustpca.video.kernels import NO_DEVIATION, pool, sort_columns
 
 
 @pytest.mark.parametrize("density", [0.2, 0.4, 0.6, 0.9])
@@ -67,3 +67,20 @@ def test_the_sorting_network_sorts(count):
     expected = np.sort(values, axis=0)
     sort_columns(values)
     assert np.array_equal(values, expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (1, 9), (9, 1), (3, 3), (20, 70)])
+def test_pooled_evidence_matches_scipy(shape):
+    evidence = np.random.default_rng(0).integers(0, 256, (3, *shape), np.uint8)
+    evidence[2] = evidence[2] > 245
+    weights = np.outer(*[[1, 4, 6, 4, 1]] * 2)
+    full, capped, faint = (
+        ndimage.correlate(plane.astype(int), weights, mode="mirror")
+        for plane in (evidence[0], evidence[0].clip(max=99), evidence[1])
+    )
+    limits = np.array([99, 21_000, 33_000, 5000, 8000], np.uint16)
+    masks, seeds = np.empty((2, *shape), bool)
+    pool(evidence, 0, limits, np.empty((3, shape[1] + 4), np.uint16), masks, seeds)
+    size, spikes = np.abs(faint - 256 * NO_DEVIATION), evidence[2] > 0
+    assert np.array_equal(masks, (capped > 21_000) | (size > 5000) | spikes)
+    assert np.array_equal(seeds, masks & ((full > 33_000) | (size > 8000) | spikes))

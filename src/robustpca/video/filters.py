@@ -73,7 +73,7 @@ def label(mask: Flags) -> tuple[int, Array]:
 def holding(mask: Flags, seeds: Flags) -> Flags:
     """The regions of a mask that hold a seed."""
     # Filling from the seeds is several times quicker than labelling every region.
-    filled = mask.astype(np.uint8)
+    filled = mask.view(np.uint8).copy()
     outlines, _ = cv2.findContours(
         (seeds & mask).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
     )
@@ -85,7 +85,7 @@ def holding(mask: Flags, seeds: Flags) -> Flags:
 
 def close(mask: Flags, gap: int, hole: float) -> Flags:
     """Bridge gaps up to the radius `gap`, and fill holes of up to `hole` pixels."""
-    closed = erode(dilate(mask, gap), gap).view(np.uint8)
+    closed = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * gap + 1,) * 2))
     outlines, family = cv2.findContours(closed, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     for index in np.flatnonzero(family[0, :, 3] >= 0).tolist() if outlines else ():
         if cv2.contourArea(outlines[index]) <= hole:

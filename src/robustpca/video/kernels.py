@@ -2,9 +2,10 @@
 
 import numpy as np
 from numpy import float32 as f32
+from numpy import uint16 as u16
 
-from robustpca.base.compiled import kernel
-from robustpca.base.types import Array, Floats
+from robustpca.base.compiled import inlined, kernel
+from robustpca.base.types import Array, Flags, Floats
 
 # Evidence is kept in bytes, which blur quickest: so many levels to a vote, and to a deviation.
 VOTE_LEVELS, DEVIATION_LEVELS, NO_DEVIATION = 20, 8, 128
@@ -90,6 +91,42 @@ def weigh(
         size = size if size < f32(15) else f32(15)
         size = size if change > 0 else -size if change < 0 else f32(0)
         departures[pixel] = np.int32(size * f32(DEVIATION_LEVELS) + f32(NO_DEVIATION + 0.5))
+
+
+@kernel
+def pool(evidence: Array, top: int, limits: Array, sums: Array, masks: Flags, seeds: Flags) -> None:
+    """Blur the evidence for some rows from `top` on, and compare it with the `limits`.
+
+    The weights are 1, 4, 6, 4, 1 each way. With OpenCV's blurs it takes three times as long.
+    """
+    votes, departures, last = evidence[0], evidence[1], evidence.shape[1] - 1
+    cap, winning, seed, extent, faint_seed = limits[0], limits[1], limits[2], limits[3], limits[4]
+    full, capped, faint, width = sums[0], sums[1], sums[2], masks.shape[1]
+    for row in range(len(masks)):
+        sums[:] = 0
+        for step, weight in enumerate((1, 4, 6, 4, 1)):
+            y = max(last - abs(last - abs(top + row + step - 2)), 0)
+            vote, departure = votes[y], departures[y]
+            for x in range(width):
+                full[x + 2] += u16(weight) * vote[x]
+                capped[x + 2] += u16(weight) * min(u16(vote[x]), cap)
+                faint[x + 2] += u16(weight) * departure[x]
+        for line in (full, capped, faint):
+            line[1], line[width + 2] = line[min(3, width + 1)], line[max(width, 2)]
+            line[width + 3] = line[max(width - 1, 1)]
+            line[0] = line[4]
+        spikes, mask, seeded = evidence[2, top + row], masks[row], seeds[row]
+        for x in range(width):
+            pooled, middle = _across(faint, x), u16(256 * NO_DEVIATION)
+            size = u16(max(pooled, middle) - min(pooled, middle))
+            inside = (_across(capped, x) > winning) | (size > extent) | (spikes[x] > 0)
+            mask[x] = inside
+            seeded[x] = inside & ((_across(full, x) > seed) | (size > faint_seed) | (spikes[x] > 0))
+
+
+@inlined
+def _across(line: Array, x: int) -> np.uint16:
+    return u16(line[x] + line[x + 4] + 4 * (line[x + 1] + line[x + 3]) + 6 * line[x + 2])
 
 
 @kernel

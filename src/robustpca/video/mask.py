@@ -8,11 +8,11 @@ import numpy as np
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Flags, Floats
 from robustpca.video import settings
-from robustpca.video.filters import blur, close, erode, grey, holding
+from robustpca.video.filters import close, erode, grey, holding
 from robustpca.video.kernels import (
     DEVIATION_LEVELS,
-    NO_DEVIATION,
     VOTE_LEVELS,
+    pool,
     split_colours,
     weigh,
 )
@@ -64,19 +64,14 @@ def weigh_pixels(
 def find_mask(evidence: Array, radius: float) -> Flags:
     """Neighbours vote, and the regions that hold a seed are kept and closed (hysteresis)."""
     mask, seeds = np.empty((2, *evidence.shape[1:]), bool)
+    votes = VOTE_LEVELS * np.array([settings.VOTE, settings.SEED])
+    deviations = DEVIATION_LEVELS * np.array([settings.FAINT_EXTENT, settings.FAINT_SEED])
+    # With votes capped at twice the threshold, an outline lies on the object's edge.
+    limits = np.array([2 * votes[0], *(256 * votes + 128), *(256 * deviations + 128)], np.uint16)
 
     def vote(rows: slice) -> None:
-        top = max(rows.start - 2, 0)  # The blur reaches two rows further.
-        inner = np.s_[rows.start - top : rows.stop - top]
-        votes, departures = evidence[:2, top : rows.stop + 2]
-        faint = cv2.absdiff(blur(departures), np.full_like(departures, NO_DEVIATION))[inner]
-        # With votes capped at twice the threshold, an outline lies on the object's edge.
-        winning = int(settings.VOTE * VOTE_LEVELS)
-        mask[rows] = blur(cv2.min(votes, np.full_like(votes, 2 * winning)))[inner] > winning
-        seeds[rows] = blur(votes)[inner] > int(settings.SEED * VOTE_LEVELS)
-        spikes = evidence[2, rows].view(bool)
-        mask[rows] |= spikes | (faint > int(settings.FAINT_EXTENT * DEVIATION_LEVELS))
-        seeds[rows] |= spikes | (faint > int(settings.FAINT_SEED * DEVIATION_LEVELS))
+        sums = np.empty((3, mask.shape[1] + 4), np.uint16)
+        pool(evidence, rows.start, limits, sums, mask[rows], seeds[rows])
 
     parallel_map(vote, spans(len(mask), 2 * settings.BAND_VALUES // mask.shape[1]))
     if not seeds.any():

@@ -319,7 +319,8 @@ class Separator:
         followed.stays[0] = 0
         followed.stays[:, covered] = (frames := (frames + LEARN_EVERY) * still), shown
         settled = covered[frames > followed.patience]
-        if np.count_nonzero(resting := frames > LEARN_EVERY) > mask.size / 1000:
+        resting = frames > LEARN_EVERY
+        if np.count_nonzero(resting & mask.ravel()[covered]) > mask.size / 1000:
             settled = np.union1d(
                 settled, self._ghosts(fit, background, foreground, covered[resting])
             )

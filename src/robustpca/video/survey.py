@@ -95,7 +95,9 @@ def take_survey(frames: Floats, floor: float, rank: int | None, rng: Generator) 
         moving = np.nan_to_num(
             np.tensordot(courses.astype(frames.dtype), background.pictures[1:], 1), copy=False
         )
-        survey = _mask(frames - moving, scores, background, survey.tolerances, calm)
+        # To hide the faint side of a flicker would keep it from being learnt.
+        still = ~dilate(grey(moving).std(axis=0) > background.noise[0], settings.MARGIN)
+        survey = _mask(frames - moving, scores, background, survey.tolerances, calm & still)
         if settled and turn >= settings.ROUNDS:
             break
     return survey
