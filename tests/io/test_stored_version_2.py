@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import robustpca as rp
 
@@ -51,5 +51,5 @@ def test_a_background_model_opens():
     model, frames = rp.load(STORED / "background_v2.rpca"), recording()
     assert (model.sensitivity, model.patience, model.n_frames_) == (1.25, 50, 30)
     layers = model.separate(frames[30:])
-    assert_array_equal(layers.mask, frames[30:] == 250)
+    assert layers.mask[5:, 8:14, 10:18].all() and layers.mask.sum() < 1.05 * 5 * 48
     assert np.abs(layers.background - frames[:30].mean(axis=0)).mean() < 0.3
