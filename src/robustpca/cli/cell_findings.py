@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from robustpca.api.decomposition import Decomposition
+from robustpca.base.types import Flags
 from robustpca.cli.phrases import counted
-from robustpca.cli.runs import events_of, noise_bound, runs_along, score_of
+from robustpca.cli.runs import SEEDS, events_of, noise_bound, runs_along, score_of
 from robustpca.cli.wording import name_lines, sentence
 from robustpca.io.tables import Table
 from robustpca.plots.traces import around
@@ -28,7 +29,8 @@ def account_of(data: Table, parts: Decomposition, found: pd.DataFrame) -> CellAc
     names, columns, size = row_names(data), pd.Index(data.variables), data.values.size
     whole = np.flatnonzero(parts.outlying_rows)
     bound = noise_bound(size) if parts.noise else 0
-    blocks = _blocks(cells := found[~found["row"].isin(whole)], bound)
+    apart = ~found["row"].isin(whole).to_numpy()
+    blocks = _blocks(found[_may_be_told(found, apart, len(columns))], bound)
     others = [block for block in blocks[_WORST:] if len(block) >= _SHORTEST_RUN]
     told = blocks[:_WORST] + sorted(others, key=len, reverse=True)[:_LARGEST]
     sentences = [_describe(block, names, columns) for block in told]
@@ -45,8 +47,8 @@ def account_of(data: Table, parts: Decomposition, found: pd.DataFrame) -> CellAc
         headline += where
     elif parts.n_outliers:
         headline = f"No clear outliers among {counted(size, 'cell')}"
-    untold = cells.drop([at for block in told for at in block.index])
-    faint = int((untold["score"] <= bound).sum())
+    untold = found["score"][apart].drop([at for block in told for at in block.index])
+    faint = int((untold <= bound).sum())
     if rest := len(untold) - faint + parts.n_outliers - len(found):
         sentences.append(
             f"Elsewhere, {counted(rest, 'more cell')} {'is' if rest == 1 else 'are'} off."
@@ -79,6 +81,19 @@ def with_verdict(parts: Decomposition, sentences: list[str]) -> list[str]:
         return sentences
     verdict = f"The split is unreliable: {parts.cause.rstrip('.')}."
     return [verdict, "The findings below rest on that fit, so check them.", *sentences]
+
+
+def _may_be_told(found: pd.DataFrame, apart: Flags, width: int) -> Flags:
+    """The cells beside another, and the rows of the worst lone ones. Grouping all takes 350 MB."""
+    rows = found["row"].to_numpy(np.int64)
+    places = rows * width + found["column"].to_numpy(np.int64)
+    order, paired = places.argsort(), np.zeros(len(found), bool)
+    places = places[order]
+    for step in (-width, -1, 1, width):
+        paired[order] |= (
+            places.take(places.searchsorted(places + step), mode="clip") == places + step
+        )
+    return apart & (paired | np.isin(rows, rows[apart & ~paired][:SEEDS]))
 
 
 def _blocks(cells: pd.DataFrame, bound: float) -> list[pd.DataFrame]:

@@ -10,7 +10,7 @@ from scipy import special
 from robustpca.plots.judged import FALSE_ALARM
 
 # The worst runs that an event may start from, besides the worst and the longest of each kind.
-_SEEDS = 40
+SEEDS = 40
 # The kinds that mingle where every column is off.
 _PASSING = ("spike", "shift")
 
@@ -39,7 +39,7 @@ def events_of(runs: pd.DataFrame, lines: int) -> list[pd.DataFrame]:
     runs = runs.reset_index(drop=True)
     first, last, kinds = runs["first"].to_numpy(), runs["last"].to_numpy(), runs["kind"]
     lengths, passing = last - first + 1, kinds.isin(_PASSING).to_numpy()
-    seeds = {*runs.index[:_SEEDS], *kinds.drop_duplicates().index}
+    seeds = {*runs.index[:SEEDS], *kinds.drop_duplicates().index}
     seeds |= set(pd.Series(lengths).groupby(kinds).idxmax())
     left, events, codes = np.ones(len(runs), bool), [], pd.factorize(kinds)[0]
     for seed in sorted(seeds):

@@ -98,5 +98,8 @@ def read_cells(matrix: Any, rows: Indices | slice, columns: Indices | slice) -> 
         piece = matrix[np.ix_(rows, columns)]
     else:  # HDF5 takes one list of positions, and only in order.
         ordered, back = np.unique(rows, return_inverse=True)
-        piece = ArrayBlocks(matrix).take(ordered, columns)[back]
+        if len(columns) == 1:
+            piece = np.asanyarray(matrix[ordered, columns[0] : columns[0] + 1])[back]
+        else:
+            piece = ArrayBlocks(matrix).take(ordered, columns)[back]
     return np.asarray(np.ma.filled(np.asanyarray(piece).astype(float), np.nan))
