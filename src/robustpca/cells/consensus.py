@@ -51,7 +51,9 @@ def solve_core(
     if not fit.is_exact:
         # Once dozens of components leave little, more would only follow a fading spectrum.
         crowded = fit.rank > room and (fit.rank < 40 or fit.is_swamped)
-        return fit.rank if can_grow and (crowded or (outvoted and fit.is_swamped)) else None
+        # A rank that is too high for this core shows as a few components that explain little.
+        unfinished = fit.is_swamped and (outvoted or fit.rank > max(1.5 * at_least, 2))
+        return fit.rank if can_grow and (crowded or unfinished) else None
     factors, kept = core.in_units(fit.factors), cells[core.rows][:, core.columns]
     with np.errstate(over="ignore"):
         if fit.errors and _agrees_by_rounding(kept, kept - factors.scores @ factors.basis.T):

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.stats import tuning
-from robustpca.stats.factor_kernels import RowFits
+from robustpca.stats.factor_kernels import Cuts, RowFits
 from robustpca.stats.factor_model import FactorModel, regress, surprises
 from robustpca.stats.factor_noise import (
     calibrated,
@@ -49,7 +49,30 @@ class FactorFit:
             fit._grow(rng)
             if fit.model.factors or median(quantile(np.abs(Z), 0.6, 0)) > 0.6:
                 break
-        return fit
+        return fit._annealed(rng) if fit.model.factors and not noise else fit
+
+    def _annealed(self, rng: Generator) -> "FactorFit":
+        """Errors in a quarter of the cells can pass for noise with long tails. Try without them."""
+        sizes = surprises(rows := self.rows.at(some_rows(self.rows)))[rows.clean]
+        peaked = quantile(sizes, 0.35) < tuning.PEAKED**2 * quantile(sizes, 0.85)
+        if not (peaked and median(self.model.noise) > tuning.LOUD):
+            return self
+        trial = replace(self)
+        narrow = Cuts(tuning.LEAST_CUT, 0.0, tuning.LEAST_CUT, tuning.FREEDOM[1])
+        for _ in range(tuning.MOST_STAGES):
+            before = trial.model.noise
+            inner = quantile(np.abs(trial.rows.residuals), 0.35, 0).clip(0.01, 1)
+            noise = np.fmax(before * inner, least_noise(trial.model.step))
+            trial.model = replace(trial.model, noise=noise, cuts=narrow)
+            trial.rows = trial.model.refit_rows(self.Z, trial.rows.clean, 3)
+            trial._round()
+            if median(trial.model.noise / before) > 0.5:
+                break
+        if median(trial.model.noise / self.model.noise) > tuning.ANNEALED:
+            return self
+        trial.settle()
+        trial._grow(rng)
+        return trial if median(trial.model.noise / self.model.noise) < tuning.ANNEALED else self
 
     def _grow(self, rng: Generator) -> None:
         """Add the components that stand clear of the noise, a few at a time, and settle."""

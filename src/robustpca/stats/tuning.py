@@ -33,6 +33,12 @@ ECHO = 0.25
 MODEST_RANK, CLEAR_EDGES = 20, 1.35
 MAX_FOUND_RANK = 160
 
+# Noise may hide dense errors if it is over this share of the unit, and its 35% quantile is under
+# this share of its 85% one. That is 0.315 for normal noise, and 0.18 to 0.29 with such errors.
+LOUD, PEAKED = 0.12, 0.3
+# A fit without those errors is kept if its noise is under this share of the first fit's.
+ANNEALED = 0.4
+
 # A stage ends when a round lowers the noise by less than this factor.
 SETTLED = 0.93
 # A column whose noise falls by this factor is still on its way.
