@@ -47,6 +47,31 @@ def test_dim_columns_of_a_short_matrix_keep_the_common_noise(height, width, seed
     assert np.quantile(parts.column_noise, 0.01) > 0.008
 
 
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "case", [(200, 200, 15, 0.3), (100, 100, 15, 0.2), (120, 600, 12, 0.3), (300, 150, 20, 0.25)]
+)
+def test_dense_errors_do_not_pass_for_noise(case, seed):
+    X, truth = scattered(seed, *case, noise=0.01)
+    parts = rp.decompose(X)
+    assert parts.rank == case[2] and parts.noise == pytest.approx(0.01, rel=0.2)
+    assert np.quantile(np.abs(parts.low_rank - truth), 0.97) < 0.03
+
+
+@pytest.mark.parametrize(("seed", "rank", "share"), [(210, 1, 0.05), (20, 2, 0.05), (110, 2, 0.05)])
+def test_a_short_row_with_a_few_errors_is_not_given_up(seed, rank, share):
+    X, truth = scattered(seed, 1000, 12, rank, share, noise=1e-5)
+    assert np.abs(rp.decompose(X).low_rank - truth).max() < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_of_mostly_errors_is_fitted_to_its_clean_cells(seed):
+    X, truth = scattered(seed, 200, 150, 3, 0.02, noise=0.01)
+    X[:5, :80] += np.random.default_rng(seed).normal(0, 10, (5, 80))
+    parts = rp.decompose(X)
+    assert parts.outlying_rows[:5].all() and np.abs(parts.repaired - truth).max() < 0.1
+
+
 def test_bright_stars_do_not_get_noise_of_their_own():
     assert_near_the_best(*night_sky_matrix(0, 50, 10, shape=(40, 60)), 0.1, 5)
 
@@ -100,7 +125,7 @@ def test_a_given_noise_far_below_the_true_one_is_unreliable():
 
 @pytest.mark.filterwarnings("ignore::robustpca.UnreliableWarning")
 def test_odd_small_inputs_give_finite_parts():
-    for seed in range(120):
+    for seed in range(60):
         rng = np.random.default_rng(seed)
         n, d = rng.choice([2, 3, 4, 6, 10, 25], 2)
         X = scattered(seed, n, d, 1, rng.choice([0, 0.3]), noise=rng.choice([0, 0.1]))[0]

@@ -120,3 +120,9 @@ def test_a_wide_flat_block_is_errors_at_a_higher_rank_too():
 def test_no_component_of_a_sparse_basis_is_dropped():
     for seed in range(8):
         assert_exact(*unusual("sparse basis", seed, 400, 400, 5), 5)
+
+
+@pytest.mark.parametrize(("seed", "rank", "share"), [(0, 50, 0.25), (1, 45, 0.3)])
+def test_a_rank_that_the_first_core_cannot_show_is_found(seed, rank, share):
+    X, truth = scattered(seed, 450, 450, rank, share)
+    assert error(rp.decompose(X).low_rank, truth) < 1e-6

@@ -14,8 +14,8 @@ from robustpca.api.worst_cells import WorstCells, score_weights, with_input_valu
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats
+from robustpca.cells.episodes import episodes_of, outages
 from robustpca.cells.models import Model, repaired_of
-from robustpca.cells.stretches import episodes_of, outages
 from robustpca.cells.verdict import Verdict
 
 if TYPE_CHECKING:

@@ -130,7 +130,7 @@ def _fit(
     c: Floats,
     s: Scratch,
 ) -> bool:
-    """Fit the loaded line; return whether a consensus pins it."""
+    """Fit the loaded line; return whether a consensus identifies it."""
     rank, observed = len(c), _count(s.line, np.inf)
     position = _position(clean_share, observed, rank)
     if not warm:
@@ -468,14 +468,8 @@ def _level(values: Floats, position: int, floor: float, guess: float) -> float:
 def _refit(design: Floats, c: Floats, s: Scratch) -> None:
     """Least squares on the kept entries. Leaves the Cholesky factor of their Gram matrix."""
     rank, entries = design.shape
-    y, kept, values, picks, gathered, factor = (
-        s.line,
-        s.kept,
-        s.values,
-        s.picks,
-        s.gathered,
-        s.factor,
-    )
+    y, kept, values = s.line, s.kept, s.values
+    picks, gathered, factor = s.picks, s.gathered, s.factor
     count = 0
     for j in range(entries):
         values[j] = y[j] if kept[j] else 0.0

@@ -121,8 +121,8 @@ class NoisyModel:
         model = self.factor_model
         rows, steady = model.fit_rows(strip), np.flatnonzero(model.noise == 0)
         parts.outlying_rows[:] = outlying = model.outlying(rows)
-        if outlying.any():
-            rows.scores[outlying], rows.clean[outlying] = model.fall_back(strip, rows, outlying)
+        if (lost := model.lost(rows)).any():
+            rows.scores[lost], rows.clean[lost] = model.fall_back(strip, rows, lost)
         with np.errstate(over="ignore"):
             away = np.abs(strip[:, steady] - model.mean[steady])
         rows.clean[:, steady] = ~(away > np.finfo(strip.dtype).eps * 8 * abs(model.mean[steady]))

@@ -18,7 +18,7 @@ Output = Callable[[Model, Floats, slice], AbstractContextManager[Parts]]
 
 
 @dataclass(frozen=True)
-class Tally:
+class SplitTally:
     """What a pass saw. Its size doesn't depend on the number of rows."""
 
     rows: int
@@ -32,12 +32,12 @@ class Tally:
     first_empty: Indices
     first_revealing: Indices  # rows with values in the columns that the sample had too few of
 
-    def merged(self, later: "Tally") -> "Tally":
+    def merged(self, later: "SplitTally") -> "SplitTally":
         def join(name: str) -> Any:
             both = getattr(self, name), getattr(later, name)
             return np.concatenate(both)[:NAMED_ROWS] if name.startswith("first_") else sum(both)
 
-        return Tally(*(join(field.name) for field in fields(self)))
+        return SplitTally(*(join(field.name) for field in fields(self)))
 
 
 def into(parts: Parts) -> Output:
@@ -51,26 +51,28 @@ def nowhere(_model: Model, strip: Floats, _rows: slice) -> AbstractContextManage
 
 def split_rows(
     blocks: Blocks, model: Model, output: Output = nowhere, starved: Indices | None = None
-) -> Tally:
+) -> SplitTally:
     """Split every row into `output`. The `starved` columns need more rows than the sample had."""
 
-    def work(strip: Floats, rows: slice) -> Tally:
+    def work(strip: Floats, rows: slice) -> SplitTally:
         with output(model, strip, rows) as parts:
             found = model.split(strip, parts)
         revealing = strip[:, :0] if starved is None else strip[:, starved]
         return tally_of(model, found, parts, rows.start, ~np.isnan(revealing).all(axis=1))
 
-    return blocks.fold_rows(work, Tally.merged)
+    return blocks.fold_rows(work, SplitTally.merged)
 
 
-def tally_of(model: Model, found: RowScores, parts: Parts, start: int, revealing: Any) -> Tally:
+def tally_of(
+    model: Model, found: RowScores, parts: Parts, start: int, revealing: Any
+) -> SplitTally:
     outlying = parts.outlying_rows
     empty = np.isnan(parts.low_rank[:, model.seen.argmax()])
     trusted = bounded(found.scores[~(outlying | empty)])
     counted = parts.outliers[:0] if model.exact else parts.outliers
     rejected = counted.sum(axis=0, dtype=np.int32) - counted[outlying[: len(counted)]].sum(axis=0)
     outlying = outlying & (found.scores.any(axis=1) | model.exact)  # Dark rows are no failure.
-    return Tally(
+    return SplitTally(
         rows=len(outlying),
         outlying=int(np.count_nonzero(outlying)),
         empty=int(np.count_nonzero(empty)),

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.cells.stretches import abrupt, stuck_cells
 from robustpca.cells.timeline import Estimates, Prediction, shifted_cells, with_neighbours
 from robustpca.stats.cycles import grid_places, noise_by_phase, on_grid
 from robustpca.stats.robust import median, spread
 from robustpca.stats.seasons import find_period, seasonal_fit
+from robustpca.stats.stretches import abrupt, stuck_cells
 from robustpca.stats.tuning import LEAST_NOISE, NORMAL_CUT
 from robustpca.stats.units import measure_units
 

@@ -9,14 +9,14 @@ from robustpca.base.blocks import Blocks
 from robustpca.cells.exact import learn_exact, shares_a_subspace
 from robustpca.cells.models import ConsensusModel, Model
 from robustpca.cells.noisy import learn_noisy
-from robustpca.cells.passes import Output, Tally, nowhere, split_rows
+from robustpca.cells.passes import Output, SplitTally, nowhere, split_rows
 from robustpca.cells.sample import Sample
 from robustpca.cells.tuning import EXACT_ROWS
 
 
 class Solution(NamedTuple):
     model: Model
-    tally: Tally
+    tally: SplitTally
 
 
 def solve(

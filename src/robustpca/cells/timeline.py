@@ -11,12 +11,12 @@ import numpy as np
 from robustpca.base.types import Flags, Floats
 from robustpca.cells.models import NoisyModel, Parts
 from robustpca.cells.solve import Solution
-from robustpca.cells.stretches import shifts, stuck_cells
 from robustpca.stats.factor_model import is_dark, surprises
 from robustpca.stats.linalg import reciprocal
 from robustpca.stats.neighbours import interpolate
 from robustpca.stats.robust import median, quantile, rounding_step, spread
 from robustpca.stats.steps import find_offset, second_state
+from robustpca.stats.stretches import shifts, stuck_cells
 from robustpca.stats.tuning import MOST_CUT, NORMAL_CUT
 
 # Each round uncovers the shifts that a stronger one hid.

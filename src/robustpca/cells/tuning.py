@@ -39,13 +39,3 @@ EXACT_COLUMNS, EXACT_ROWS = 0.85, 0.7
 SURPLUS, EXACT_SURPLUS = 1.3, 1.1
 # A noisy fit that rejects this share of the rows, or of the other rows' cells, is unreliable.
 MOST_REJECTED = 1 / 3
-
-# --- Time
-# A stretch is a shift where its cells lie this many deviations to one side, on average...
-SHIFT_DEVIATIONS = 1.5
-# ...and pass that by this many deviations in all. Normal noise does so once in a million rows.
-SHIFT_EVIDENCE = 5.0
-# Runs of flagged cells up to this long are spikes.
-LONGEST_SPIKE = 3
-# A run of equal values is stuck if its column would show one as long by chance this rarely.
-STUCK_CHANCE = 1e-4

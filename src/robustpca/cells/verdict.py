@@ -8,7 +8,7 @@ import numpy as np
 from robustpca.base.types import Indices
 from robustpca.cells import tuning
 from robustpca.cells.models import ConsensusModel, Model
-from robustpca.cells.passes import Tally
+from robustpca.cells.passes import SplitTally
 from robustpca.cells.rank import strength_without_one_line
 from robustpca.stats.linalg import reciprocal
 
@@ -33,7 +33,7 @@ def verdict_of(model: Model, cause: str | None) -> Verdict:
     return "unreliable" if cause else "exact" if model.exact else "noisy"
 
 
-def doubt(model: Model, tally: Tally, namer: Namer, imposed: bool) -> str | None:
+def doubt(model: Model, tally: SplitTally, namer: Namer, imposed: bool) -> str | None:
     """Why the fit to these rows is unreliable, if it is. Its rank may have been `imposed`."""
     height, width, rank = tally.rows - tally.empty, int(model.seen.sum()), model.basis.shape[1]
     agreeing = tally.rows * len(model.seen) - tally.missing - tally.outliers
@@ -55,7 +55,7 @@ def doubt(model: Model, tally: Tally, namer: Namer, imposed: bool) -> str | None
     )
 
 
-def disagreement(model: Model, tally: Tally, namer: Namer) -> str | None:
+def disagreement(model: Model, tally: SplitTally, namer: Namer) -> str | None:
     """Why these rows, which may be new, don't bear the model out."""
     rows = tally.rows - tally.empty
     within = "to rounding" if model.exact else f"within the noise of {model.noise:.3g}"
@@ -68,7 +68,7 @@ def disagreement(model: Model, tally: Tally, namer: Namer) -> str | None:
     return None
 
 
-def _unidentified(model: Model, tally: Tally, namer: Namer) -> str | None:
+def _unidentified(model: Model, tally: SplitTally, namer: Namer) -> str | None:
     columns = np.flatnonzero(model.seen & ~model.identified)
     loose = [name_lines(0, tally.outlying, tally.first_outlying, namer)] if tally.outlying else []
     loose += [name_lines(1, len(columns), columns, namer)] if len(columns) else []
@@ -77,7 +77,7 @@ def _unidentified(model: Model, tally: Tally, namer: Namer) -> str | None:
     return f"too few cells agree with the fit to pin down {' and '.join(loose)}; the rest is exact"
 
 
-def _rejected_columns(model: Model, tally: Tally, namer: Namer) -> str | None:
+def _rejected_columns(model: Model, tally: SplitTally, namer: Namer) -> str | None:
     rows = tally.rows - tally.empty - tally.outlying
     columns = np.flatnonzero(tally.rejected > rows / 2 + 2 * np.sqrt(rows))
     if not len(columns):
@@ -85,7 +85,7 @@ def _rejected_columns(model: Model, tally: Tally, namer: Namer) -> str | None:
     return f"most cells of {name_lines(1, len(columns), columns, namer)} disagree with the fit"
 
 
-def _faint(model: Model, tally: Tally) -> str | None:
+def _faint(model: Model, tally: SplitTally) -> str | None:
     """Are some components no stronger than noise could make them?"""
     squares, turn = np.linalg.eigh(tally.score_gram)
     weighted = model.basis * reciprocal(model.column_noise)[:, None]

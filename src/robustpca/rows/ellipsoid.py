@@ -5,17 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from robustpca.base.threads import spans
 from robustpca.base.types import Floats, Indices
 from robustpca.rows.cutoffs import as_if_complete
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.moments import Moments, SingularError
+from robustpca.stats.moments import THINNEST, Moments, invert_root
 
-# No direction is thinner than this share of a column's variance, so an exact fit has distances
-# too. It stays well above the rounding of a covariance matrix.
-THINNEST = 1e-12
 # Rows with missing cells are solved in batches of about this many numbers (8 MB).
 BATCH_CELLS = 1 << 20
 
@@ -94,15 +90,6 @@ class Ellipsoid:
                 total = np.bincount(cells.ravel(), np.linalg.inv(among).ravel(), unseen.size)
                 unseen += total.reshape(unseen.shape)
         return filled
-
-
-def invert_root(covariance: Floats) -> tuple[Floats, float]:
-    """The inverse of the lower Cholesky factor, and half the log determinant."""
-    root, failed = lapack.dpotrf(covariance, lower=True)
-    pivots = root.diagonal()
-    if failed or not (pivots**2 > THINNEST / 10 * covariance.diagonal()).all():
-        raise SingularError
-    return lapack.dtrtri(root, lower=True)[0], float(np.log(pivots).sum())
 
 
 def _gaps(missing: Floats) -> Iterator[tuple[Indices, Indices]]:

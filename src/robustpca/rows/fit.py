@@ -13,11 +13,12 @@ from robustpca.rows.advice import advise
 from robustpca.rows.components import Components, principal, variance_shares
 from robustpca.rows.default import by_default, classically
 from robustpca.rows.detector import Detector
-from robustpca.rows.ellipsoid import THINNEST
 from robustpca.rows.named import ESTIMATORS, by_sphere, by_subset
 from robustpca.rows.passes import by_row, totals
 from robustpca.rows.scatter import Scatter, complete
 from robustpca.rows.sketch import USUAL_COMPONENTS, Sketch
+from robustpca.stats.moments import THINNEST
+from robustpca.stats.robust import median
 
 METHODS = ("auto", *ESTIMATORS, "spherical", "classical")
 # These never hold all rows at once.
@@ -114,7 +115,7 @@ def _orthogonal_cutoff(scatter: Scatter, components: Components, level: float) -
         return 0.0
     robust, sample = scatter.robust, scatter.sample
     distances = robust.distances(sample)
-    clean = sample[distances <= max(robust.cutoff, float(np.median(distances)))]
+    clean = sample[distances <= max(robust.cutoff, float(median(distances)))]
     size = components.spreads[0]
     away = components.distances(robust.fill(clean))[1] / size
     return float(size * np.sqrt(cutoffs.empirical_cutoff(away**2, level) + THINNEST**1.5))

@@ -10,20 +10,20 @@ from robustpca.rows import olive
 from robustpca.rows.columns import Columns, measure_columns
 from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.detector import Detector
-from robustpca.rows.ellipsoid import THINNEST, Ellipsoid, invert_root
-from robustpca.rows.lines import Lines
+from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.mcd import mcd
 from robustpca.rows.ogk import ogk
 from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
 from robustpca.rows.spherical import spherical
 from robustpca.rows.subspace import Subspace
+from robustpca.rows.transposed import Transposed
 from robustpca.rows.wide import calibrate, count_axes, fit_subspace, is_wide
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.moments import Estimate, Moments, SingularError
+from robustpca.stats.moments import THINNEST, Estimate, Moments, SingularError, invert_root
 from robustpca.stats.robust import median
 
 # Each takes the table and a seed.
-ESTIMATORS: dict[str, Callable[[Lines, int], Estimate]] = {
+ESTIMATORS: dict[str, Callable[[Transposed, int], Estimate]] = {
     "rmvn": lambda table, seed: olive.fch(table, olive.REWEIGHTING_STEPS, mvn=True),
     "rfch": lambda table, seed: olive.fch(table, olive.REWEIGHTING_STEPS),
     "fch": lambda table, seed: olive.fch(table),
@@ -39,7 +39,7 @@ UNSCALED = ("dgk", "mb")
 def by_subset(X: Floats, method: str, level: float, seed: int) -> Scatter:
     """Classical moments of the subset that one of the `ESTIMATORS` chooses."""
     _check_size(len(X), X.shape[1], method)
-    table = Lines(X)
+    table = Transposed(X)
     columns = table.columns
     try:
         found = ESTIMATORS[method](table, seed)

@@ -10,6 +10,7 @@ from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
 from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.stats.moments import Estimate, Moments, SingularError
+from robustpca.stats.robust import median
 
 # The paper's settings: the rounds, the tau scale's two limits in MADs, and the share rejected.
 ROUNDS = 2
@@ -25,7 +26,7 @@ def ogk(Z: Floats) -> Estimate:
     location, scale = _tau(lines)
     squared = (((lines - location) / scale) ** 2).sum(axis=0)
     reach = chi2_cutoff(len(lines), REJECTED) / chi2_cutoff(len(lines), 0.5)
-    support = squared <= np.median(squared) * reach
+    support = squared <= median(squared) * reach
     moments = Moments.of(Z[support])
     return Estimate(support, moments, (moments.count - 1) / moments.count)
 
@@ -44,8 +45,8 @@ def _pairwise(lines: Floats) -> Floats:
 
 def _tau(lines: Floats) -> tuple[Floats, Floats]:
     """Each line's tau location and scale (Yohai and Zamar, 1988), as columns."""
-    deviations = np.abs(lines - np.median(lines, axis=1, keepdims=True))
-    mad = np.median(deviations, axis=1, keepdims=True)
+    deviations = np.abs(lines - median(lines, 1)[:, None])
+    mad = median(deviations, 1)[:, None]
     if not mad.all():
         raise SingularError
     weights = (1 - np.minimum(deviations / (LOCATION_LIMIT * mad), 1) ** 2) ** 2

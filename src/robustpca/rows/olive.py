@@ -5,10 +5,9 @@ import numpy as np
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
 from robustpca.rows.cutoffs import chi2_cutoff
-from robustpca.rows.ellipsoid import invert_root
-from robustpca.rows.lines import Lines, Sums
+from robustpca.rows.transposed import Sums, Transposed
 from robustpca.rows.tuning import USUAL_LEVEL
-from robustpca.stats.moments import Estimate, SingularError
+from robustpca.stats.moments import Estimate, SingularError, invert_root
 from robustpca.stats.robust import median
 
 # The numbers of steps and the quantiles are the authors'.
@@ -19,19 +18,19 @@ HALF_OF_KEPT, HIGHEST_QUANTILE = 0.4875, 0.995
 THREADED_CELLS = 1 << 17
 
 
-def dgk(table: Lines) -> Estimate:
+def dgk(table: Transposed) -> Estimate:
     """Concentrate, starting from all rows."""
     found = _concentrate(table, table.everything)
     return Estimate(found.rows, found.moments)
 
 
-def mb(table: Lines) -> Estimate:
+def mb(table: Transposed) -> Estimate:
     """Concentrate, starting from the half of the rows nearest to the column medians."""
     found = _concentrate(table, _median_ball(table)[0])
     return Estimate(found.rows, found.moments)
 
 
-def fch(table: Lines, reweightings: int = 0, mvn: bool = False) -> Estimate:
+def fch(table: Transposed, reweightings: int = 0, mvn: bool = False) -> Estimate:
     """The better of DGK and MB, scaled to be consistent.
 
     With reweightings it is RFCH or, with `mvn`, RMVN, whose scale allows for the rows left out.
@@ -47,7 +46,7 @@ def fch(table: Lines, reweightings: int = 0, mvn: bool = False) -> Estimate:
     return Estimate(found.rows, found.moments, factor)
 
 
-def _better_attractor(table: Lines) -> Sums:
+def _better_attractor(table: Transposed) -> Sums:
     def attract(start: Sums) -> tuple[float, Sums]:
         try:
             found = _concentrate(table, start)
@@ -67,13 +66,13 @@ def _better_attractor(table: Lines) -> Sums:
     return by_dgk if inside and dgk_volume < mb_volume else by_mb
 
 
-def _median_ball(table: Lines) -> tuple[Sums, float]:
+def _median_ball(table: Transposed) -> tuple[Sums, float]:
     squared: Floats = table.from_median(table.cells)
     radius = median(squared)
     return table.sums(squared <= radius), radius
 
 
-def _concentrate(table: Lines, found: Sums) -> Sums:
+def _concentrate(table: Transposed, found: Sums) -> Sums:
     for _ in range(CONCENTRATION_STEPS):
         squared = table.distances(found.moments)
         nearer = squared <= median(squared)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.stats.linalg import row_squares
+from robustpca.stats.linalg import unit_rows
 from robustpca.stats.robust import spatial_median, spread
 
 # The spatial median has settled once a step is this share of the typical distance to it.
@@ -22,8 +22,5 @@ def spherical(Z: Floats) -> tuple[Floats, Floats, Floats]:
 def sphere_axes(Z: Floats, settled: float) -> tuple[Floats, Floats, Floats]:
     """The spatial median, and the axes and singular values of the rows on a sphere about it."""
     center = spatial_median(Z, settled)
-    centred = Z - center
-    lengths = np.sqrt(row_squares(centred))
-    on_sphere = centred / np.where(lengths > 0, lengths, 1)[:, None]
-    _, sizes, axes = np.linalg.svd(on_sphere, full_matrices=False)
+    _, sizes, axes = np.linalg.svd(unit_rows(Z - center), full_matrices=False)
     return center, axes, sizes

@@ -8,12 +8,12 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs, tuning
 from robustpca.rows.columns import measure_columns
 from robustpca.rows.cutoffs import Tail
-from robustpca.rows.ellipsoid import THINNEST
 from robustpca.rows.search import search
 from robustpca.rows.spherical import sphere_axes
 from robustpca.rows.subspace import Subspace
 from robustpca.rows.tails import has_long_tails, rows_apart, support_cutoff, tail_of, with_tails
-from robustpca.stats.linalg import row_squares
+from robustpca.stats.linalg import row_squares, singular_from_gram
+from robustpca.stats.moments import THINNEST
 from robustpca.stats.robust import median
 
 # Few axes, so that each is well known; the leading ones are searched as a table of their own.
@@ -60,7 +60,7 @@ def fit_subspace(Z: Floats, rank: int | None = None) -> Subspace:
     """Classical PCA of complete rows, with as many axes as stand above the noise."""
     center = Z.mean(axis=0)
     centred = Z - center
-    sizes, mixes = _singular(centred @ centred.T)
+    sizes, mixes = singular_from_gram(centred @ centred.T)
     rank = count_axes(sizes, Z.shape[1]) if rank is None else rank
     axes = np.linalg.qr(centred.T @ mixes[:, :rank])[0].T
     variances = sizes**2 / max(len(Z) - 1, 1)
@@ -112,22 +112,16 @@ def _held_out(Z: Floats, missing: Flags, rank: int) -> Floats:
         out, rest = folds == fold, folds != fold
         means = gram[:, rest].mean(axis=1)
         about = gram - means - means[:, None] + means[rest].mean()
-        sizes, mixes = _singular(about[np.ix_(rest, rest)])
+        sizes, mixes = singular_from_gram(about[np.ix_(rest, rest)])
         real = np.flatnonzero(sizes[:rank] > np.sqrt(THINNEST) * sizes[0])
         scores = about[np.ix_(out, rest)] @ (mixes[:, real] / sizes[real])
         away[out] = np.maximum(about.diagonal()[out] - row_squares(scores), 0)
     return away * Z.shape[1] / np.maximum(Z.shape[1] - missing.sum(axis=1), 1)
 
 
-def _singular(gram: Floats) -> tuple[Floats, Floats]:
-    """Singular values and left singular vectors from the rows' products, largest first."""
-    values, vectors = np.linalg.eigh(gram)
-    return np.sqrt(np.maximum(values[::-1], 0)), vectors[:, ::-1]
-
-
 def count_axes(sizes: Floats, width: int) -> int:
     count, sizes = len(sizes), sizes[:width]
     flatness = min(count, width) / max(count, width)
-    above = np.count_nonzero(sizes > ABOVE_NOISE * (1 + flatness) / 2 * np.median(sizes))
+    above = np.count_nonzero(sizes > ABOVE_NOISE * (1 + flatness) / 2 * median(sizes))
     enough = np.searchsorted(np.cumsum(sizes**2), EXPLAINED * (sizes**2).sum()) + 1
     return max(int(min(above, enough, MOST_AXES, count // ROWS_PER_AXIS)), 1)

@@ -55,7 +55,9 @@ class FactorFit:
         """Errors in a quarter of the cells can pass for noise with long tails. Try without them."""
         sizes = surprises(rows := self.rows.at(some_rows(self.rows)))[rows.clean]
         peaked = quantile(sizes, 0.35) < tuning.PEAKED**2 * quantile(sizes, 0.85)
-        if not (peaked and median(self.model.noise) > tuning.LOUD):
+        # Scores can pass through all the cells of a row that has few, at any noise.
+        ample = rows.spare.sum() > 2 / 3 * rows.kept.sum()
+        if not (peaked and ample and median(self.model.noise) > tuning.LOUD):
             return self
         trial = replace(self)
         narrow = Cuts(tuning.LEAST_CUT, 0.0, tuning.LEAST_CUT, tuning.FREEDOM[1])
@@ -71,6 +73,7 @@ class FactorFit:
         if median(trial.model.noise / self.model.noise) > tuning.ANNEALED:
             return self
         trial.settle()
+        trial._mend_columns()
         trial._grow(rng)
         return trial if median(trial.model.noise / self.model.noise) < tuning.ANNEALED else self
 
@@ -89,8 +92,8 @@ class FactorFit:
                 break
             self.settle()
             sharper = quantile(self.model.noise / before.noise, 0.25) < tuning.SETTLED
-            if sharper and self.given_noise is None and self._restart_columns():
-                self.settle()
+            if sharper and self.given_noise is None:
+                self._mend_columns()
             if self.model.factors <= before.factors:
                 break
         self._round()
@@ -144,8 +147,19 @@ class FactorFit:
     def design(self) -> Floats:
         return np.column_stack([self.rows.scores, np.ones(len(self.Z))])
 
-    def _restart_columns(self) -> bool:
-        """A column that has taken errors for noise hides them, so fit the noisiest afresh."""
+    def _mend_columns(self) -> None:
+        """Restart columns, again while many gain: the quiet ones' level falls as they do."""
+        for _ in range(tuning.MOST_STAGES):
+            if count := self._restart_columns():
+                self.settle()
+            if count < 10 + len(self.model.noise) / 10:
+                break
+
+    def _restart_columns(self) -> int:
+        """A column that has taken errors for noise hides them, so fit the noisiest afresh.
+
+        Returns how many gain by it.
+        """
         model = self.model
         quiet = common_noise(model.noise, self.units.unit, 0.25)
         suspects = np.flatnonzero(model.noise > 1.5 * quiet)
@@ -161,7 +175,7 @@ class FactorFit:
         model.loadings[columns], model.mean[columns] = found[better, :-1], found[better, -1]
         model.noise[columns] = np.maximum(noise[better], least_noise(model.step[columns]))
         self.model = replace(model)
-        return bool(better.any())
+        return len(columns)
 
     def _maximize(self) -> None:
         """Regress each column on the scores, then estimate its noise."""

@@ -39,6 +39,7 @@ class Whitened(NamedTuple):
     loadings: Floats  # (rank, columns)
     by_column: Floats  # (columns, rank)
     gram: Floats
+    precision: Floats  # of each score in a complete row
     leverage: Floats  # in a complete row
     heavy: Indices  # the columns whose leverage is worked out for each row
     heavy_loadings: Floats
@@ -337,7 +338,13 @@ def _leverages(model: Whitened, clean: Flags, leverage: Floats, w: Workspace) ->
     for j in range(width):
         kept += clean[j]
     thinned = width / max(kept, 1)
-    every = len(model.heavy) == width or thinned > model.most_thinned
+    # A row may have lost the few cells that carry one direction. Its scores' variances show that.
+    inflation = 0.0
+    for a in range(len(w.gram)):
+        for b in range(a, len(w.gram)):
+            inflation += w.inverse[a, b] ** 2 * model.precision[a]
+    every = thinned > model.most_thinned or inflation > (len(w.gram) + 2.0) * thinned
+    every |= len(model.heavy) == width
     loadings = model.loadings if every else model.heavy_loadings
     (rank, count), work, sums = loadings.shape, w.work, leverage if every else w.sums
     for j in range(count):

@@ -8,7 +8,7 @@ cell is judged by its prediction from the clean cells of the rest of its row.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,10 @@ class FactorModel:
         if len(lost) and not self._pilot:
             near = self._in_noise_units(X[lost]) ** 2 * self._whitened.noise_share < 9
             self.retry(X, rows, lost, near)
+        for start in () if self._pilot else _random_starts(X.shape[1]):
+            if not len(lost := np.flatnonzero(self.outlying(rows))):
+                break
+            self.retry(X, rows, lost, start & ~np.isnan(X[lost]) & (self.noise > 0))
         return rows
 
     def refit_rows(self, X: Floats, start: Flags, steps: int) -> RowFits:
@@ -115,10 +119,15 @@ class FactorModel:
         noisy = rows.squares > self.outlying_scale * (rows.spare + 2)
         return noisy | ((2 * rows.kept < rows.seen) & (rows.seen > 2))
 
-    def fall_back(self, X: Floats, rows: RowFits, outlying: Flags) -> tuple[Floats, Flags]:
-        """The outlying rows' scores, drawn towards the mean, and their cells within any noise."""
-        model, Z = self._whitened, self._in_noise_units(X[outlying])
-        scales = np.fmax(2 * median(rows.residuals[outlying] ** 2, 1), 1)
+    def lost(self, rows: RowFits) -> Flags:
+        """The outlying rows whose clean cells are too few, or too loose, to fix their scores."""
+        fixed = (rows.spare > self.factors + 4) & (rows.squares < 1.5 * rows.spare)
+        return self.outlying(rows) & ~fixed
+
+    def fall_back(self, X: Floats, rows: RowFits, lost: Flags) -> tuple[Floats, Flags]:
+        """The lost rows' scores, drawn towards the mean, and their cells within any noise."""
+        model, Z = self._whitened, self._in_noise_units(X[lost])
+        scales = np.fmax(2 * median(rows.residuals[lost] ** 2, 1), 1)
         near = np.where(Z**2 * model.noise_share < tuning.NORMAL_CUT, Z, 0)
         values, turn = np.linalg.eigh(model.gram)
         scores = (near @ model.by_column @ turn / (values.clip(0) + scales[:, None])) @ turn.T
@@ -140,7 +149,8 @@ class FactorModel:
         loadings = np.ascontiguousarray(self.loadings * weights[:, None])
         gram = loadings.T @ loadings
         values, turn = np.linalg.eigh(gram)
-        leverage = row_squares(loadings @ (turn / np.sqrt(values.clip(0) + 1)))
+        root = turn / np.sqrt(values.clip(0) + 1)
+        leverage = row_squares(loadings @ root)
         heavy = np.flatnonzero(leverage > tuning.HEAVY_LEVERAGE)
         return Whitened(
             np.array(self.mean, np.float64),
@@ -150,11 +160,18 @@ class FactorModel:
             np.array(loadings.T, order="C"),
             loadings,
             gram,
+            1 / row_squares(root),
             leverage,
             heavy,
             np.array(loadings[heavy].T, order="C"),
             float(2 * tuning.HEAVY_LEVERAGE / np.delete(leverage, heavy).max(initial=1e-9)),
         )
+
+
+@cache
+def _random_starts(width: int) -> Flags:
+    """Subsets of a row's cells, as in RANSAC. They are the same for every row."""
+    return np.random.default_rng(0).random((tuning.RESTARTS, width)) < 0.6
 
 
 def surprises(rows: RowFits) -> Floats:
@@ -178,8 +195,8 @@ def regress(
     rows = model.refit_rows(relative, np.abs(Y) < 2.5, tuning.ROW_STEPS)
     # A lasting offset can hold the fit halfway; and in a short row, so can a few errors.
     sizes = np.abs(rows.residuals - median(rows.residuals, 1)[:, None])
-    halves = np.random.default_rng(0).random((4 * (len(design) < 100), 1, len(design))) < 0.6
-    for start in (sizes <= quantile(sizes, 0.55, 1)[:, None], *(halves & (np.abs(Y) < 2.5))):
+    subsets = _random_starts(len(design))[: 4 * (len(design) < 100), None] & (np.abs(Y) < 2.5)
+    for start in (sizes <= quantile(sizes, 0.55, 1)[:, None], *subsets):
         noisy = np.flatnonzero(rows.scale > 4 * (quantile(rows.scale, 0.25) if len(Y) > 64 else 1))
         model.retry(relative, rows, noisy, start[noisy])
     noise = np.sqrt((rows.squares + 1) / (rows.spare + 1))

@@ -57,9 +57,14 @@ def top_singular(matrix: Floats, count: int, rng: Generator) -> tuple[Floats, Fl
         for _ in range(2):
             left = np.linalg.qr(matrix @ (matrix.T @ (matrix @ right))).Q
             right = matrix.T @ left
-    squares, turn = np.linalg.eigh(right.T @ right)
-    values, turn = np.sqrt(squares[::-1][:count].clip(0)), turn[:, ::-1][:, :count]
+    values, turn = (each[..., :count] for each in singular_from_gram(right.T @ right))
     return left @ turn, values, right @ turn * reciprocal(values)
+
+
+def singular_from_gram(gram: Floats) -> tuple[Floats, Floats]:
+    """The singular values and left vectors of A, largest first, from A @ A.T."""
+    squares, vectors = np.linalg.eigh(gram)
+    return np.sqrt(squares[::-1].clip(0)), vectors[:, ::-1]
 
 
 def identifiable_rank(shape: tuple[int, ...]) -> int:

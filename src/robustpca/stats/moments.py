@@ -3,8 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from robustpca.base.types import Flags, Floats
+
+# No direction is thinner than this share of a column's variance, so an exact fit has distances
+# too. It stays well above the rounding of a covariance matrix.
+THINNEST = 1e-12
 
 
 @dataclass(frozen=True)
@@ -47,3 +52,12 @@ class Estimate:
 
 class SingularError(ArithmeticError):
     """The rows that an estimator chose lie on a hyperplane."""
+
+
+def invert_root(covariance: Floats) -> tuple[Floats, float]:
+    """The inverse of the lower Cholesky factor, and half the log determinant."""
+    root, failed = lapack.dpotrf(covariance, lower=True)
+    pivots = root.diagonal()
+    if failed or not (pivots**2 > THINNEST / 10 * covariance.diagonal()).all():
+        raise SingularError
+    return lapack.dtrtri(root, lower=True)[0], float(np.log(pivots).sum())

@@ -8,6 +8,7 @@ import numpy as np
 from robustpca.base.types import Flags, Floats
 from robustpca.stats import tuning
 from robustpca.stats.robust import median, quantile, spread
+from robustpca.stats.stretches import runs
 
 
 class Offset(NamedTuple):
@@ -86,11 +87,11 @@ def second_state(series: Floats, away: Flags) -> Floats:
     """
     present = series == series
     values, marks = series[present], away[present]
-    starts, ends = np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2).T
-    long = ends - starts > tuning.SHORTEST_STATE
-    if long.sum() < tuning.STATE_RETURNS or marks.all():
+    first, last = runs(marks)
+    long = np.flatnonzero(last - first >= tuning.LONGEST_SPIKE)
+    if len(long) < tuning.STATE_RETURNS:
         return np.full(len(series), np.nan)
-    levels = np.array([median(values[a:b]) for a, b in zip(starts[long], ends[long], strict=True)])
+    levels = np.array([median(values[first[run] : last[run] + 1]) for run in long])
     level, rest = median(levels), values[~marks]
     height = abs(level - median(rest))
     state = away & (np.abs(series - level) < height / 2)

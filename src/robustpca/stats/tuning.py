@@ -1,4 +1,4 @@
-"""The factor model's tuned numbers. The figures are from `benchmarks.matrices`."""
+"""The tuned numbers for matrices and series. The figures are from `benchmarks.matrices`."""
 
 # A column's unit is this quantile of its distances from the median, over a normal column's. The
 # MAD is far too small where a column has two modes, or rests for half of the time.
@@ -46,6 +46,8 @@ SHARPER = 0.7
 MOST_ROUNDS, MOST_STAGES = 40, 8
 # A row's cells settle in 2 to 5 steps. In a few rows they never do.
 ROW_STEPS = 12
+# A row that fits nowhere is tried again from this many random subsets of its cells.
+RESTARTS = 6
 # Under this leverage, a cell's is taken from that in a complete row: the same F, and at
 # rank 50 half the time.
 HEAVY_LEVERAGE = 0.15
@@ -64,12 +66,20 @@ FEWEST_CYCLES, SEASONAL_ERROR = 3, 0.9
 # changing pattern is a median over this many.
 TREND_CYCLES, PATTERN_CYCLES = 4, 12
 
+# A stretch is a shift where its cells lie this many deviations to one side, on average...
+SHIFT_DEVIATIONS = 1.5
+# ...and pass that by this many deviations in all. Normal noise does so once in a million rows.
+SHIFT_EVIDENCE = 5.0
+# Runs of flagged cells up to this long are spikes.
+LONGEST_SPIKE = 3
+# A run of equal values is stuck if its column would show one as long by chance this rarely.
+STUCK_CHANCE = 1e-4
 # A jump compares the means of this many rows on each side: an offset of 3 deviations is then 8 of
 # the jumps' own. It counts from this many of those.
 JUMP_ROWS, JUMP_DEVIATIONS = 16, 4.0
 # An offset must remove this share of its column's squared residuals. Chance steps in real death
 # rates remove up to 0.28, and shorter or fainter offsets are found by a cumulative sum.
 OFFSET_EXPLAINS = 0.3
-# A second state lasts more rows than this, at least this many times, and lies this many of the
-# resting series' deviations away: a sensor that follows its process is seldom offset so far.
-SHORTEST_STATE, STATE_RETURNS, STATE_HEIGHT = 3, 4, 20.0
+# A second state comes at least this many times, and lies this many of the resting series'
+# deviations away: a sensor that follows its process is seldom offset so far.
+STATE_RETURNS, STATE_HEIGHT = 4, 20.0

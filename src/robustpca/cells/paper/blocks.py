@@ -14,14 +14,15 @@ from robustpca.cells.factors import Search
 from robustpca.cells.paper.blocks_kernels import search_blocks_of, search_samples
 from robustpca.cells.paper.search import (
     Budget,
+    LineSearch,
     Scaled,
-    Solved,
     conclude,
     nothing,
     solve_lines,
     typical_sizes,
 )
 from robustpca.cells.paper.subspace import find_basis
+from robustpca.stats.robust import median
 
 # A block's side beyond the rank. With one, an error often hides in the noise; each further one
 # multiplies the draws.
@@ -58,14 +59,14 @@ def search_blocks(
     basis = projections.kernel(basis, anchors)
     telling = _telling_features(data, basis, anchors, side)
 
-    def search(_chosen: Indices, lines: Floats) -> Solved:
+    def search(_chosen: Indices, lines: Floats) -> LineSearch:
         lines = np.where(telling, lines, np.nan)
         scores, found = np.zeros((len(lines), rank)), np.zeros(len(lines), dtype=bool)
         level = np.sqrt(side - rank) + MARGIN
         search_samples(
             basis.coefficients, lines, scores, found, side, level, rounding, rng, *budget.terms
         )
-        return Solved(scores, found)
+        return LineSearch(scores, found)
 
     scores = solve_lines(basis.coefficients, data.samples, np.arange(len(X)), search)
     causes = (
@@ -82,12 +83,12 @@ def search_blocks(
     return replace(result, failure=failure)
 
 
-def _misfit(data: Scaled, basis: Solved, scores: Solved, rng: Generator) -> float:
+def _misfit(data: Scaled, basis: LineSearch, scores: LineSearch, rng: Generator) -> float:
     """The features' median residuals beyond the noise, relative to their median sizes."""
     rows = rng.permutation(len(data.X))[:CHECKED_ROWS]
     values = data.samples(rows)
     residuals = values - scores.coefficients[rows] @ basis.coefficients.T
-    sizes, misses = (np.median(np.nan_to_num(np.abs(M)), axis=0) for M in (values, residuals))
+    sizes, misses = (median(np.nan_to_num(np.abs(M)), axis=0) for M in (values, residuals))
     weights = data.units / data.units.max()
     beyond = np.linalg.norm(np.maximum(misses - MARGIN, 0) * weights)
     return float(beyond / np.linalg.norm(np.maximum(sizes, 1) * weights))
@@ -104,9 +105,9 @@ def _side(block_size: int | None, rank: int, shape: tuple[int, ...]) -> int:
     return int(block_size)
 
 
-def _telling_features(data: Scaled, basis: Solved, anchors: Indices, side: int) -> Flags:
+def _telling_features(data: Scaled, basis: LineSearch, anchors: Indices, side: int) -> Flags:
     """The features that rise above the noise. A dark one lies close to any sample's scores."""
-    brightness = np.median(np.nan_to_num(np.abs(data.features(anchors))), axis=1)
+    brightness = median(np.nan_to_num(np.abs(data.features(anchors))), axis=1)
     telling = basis.found & (np.abs(basis.coefficients) @ brightness > DARK)
     return telling if telling.sum() >= 2 * side else basis.found
 
@@ -119,16 +120,16 @@ class _Projections:
         self.features: list[Indices] = []
         self.null_vectors: list[Floats] = []
 
-    def relate(self, anchors: Indices, features: Indices) -> Solved:
+    def relate(self, anchors: Indices, features: Indices) -> LineSearch:
         design = self.data.features(anchors)
         rank, spare = len(anchors), self.side - len(anchors)
         # Noise alone leaves a (k−r)×(k−r) Gaussian block, whose norm is about 2√(k−r).
         level = 2 * np.sqrt(spare) + MARGIN
 
-        def search(chosen: Indices, lines: Floats) -> Solved:
+        def search(chosen: Indices, lines: Floats) -> LineSearch:
             found = np.zeros(len(chosen), dtype=bool)
             if self.budget.spent:
-                return Solved(np.zeros((len(chosen), rank)), found)
+                return LineSearch(np.zeros((len(chosen), rank)), found)
             others = self._others(anchors, chosen)
             extra = self.data.features(others.ravel()).reshape(*others.shape, len(lines.T))
             own = np.concatenate([lines[:, None], extra], axis=1)
@@ -139,7 +140,7 @@ class _Projections:
             self.null_vectors.append(vectors[found, rank:])
             leading = vectors[:, :rank]
             mixes = np.linalg.pinv(leading[:, :, :rank]) @ leading[:, :, rank, None]
-            return Solved(mixes[:, :, 0], found)
+            return LineSearch(mixes[:, :, 0], found)
 
         return solve_lines(design.T, self.data.features, features, search)
 
@@ -153,7 +154,7 @@ class _Projections:
             taken = np.column_stack([taken, drawn])
         return taken[:, len(anchors) + 1 :]
 
-    def kernel(self, start: Solved, anchors: Indices) -> Solved:
+    def kernel(self, start: LineSearch, anchors: Indices) -> LineSearch:
         """Line 26. With noise Aᵀ has no kernel, so minimise |AᵀU| with U fixed on the anchors."""
         if not start.found.any():
             return start
@@ -170,4 +171,4 @@ class _Projections:
             lsqr(free, misfit, iter_lim=KERNEL_STEPS)[0] * freedom
             for misfit in (constraints @ start.coefficients).T
         ]
-        return Solved(start.coefficients - np.column_stack(steps), start.found)
+        return LineSearch(start.coefficients - np.column_stack(steps), start.found)

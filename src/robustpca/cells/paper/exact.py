@@ -10,9 +10,9 @@ from robustpca.cells.factors import Search
 from robustpca.cells.paper.exact_kernels import search_lines
 from robustpca.cells.paper.search import (
     Budget,
+    LineSearch,
     Scaled,
     Searcher,
-    Solved,
     conclude,
     nothing,
     solve_lines,
@@ -59,13 +59,13 @@ class _Consensus:
     budget: Budget
     rng: Generator
 
-    def relate(self, anchors: Indices, features: Indices) -> Solved:
+    def relate(self, anchors: Indices, features: Indices) -> LineSearch:
         """Part 1: the design is the anchors, and a line is a feature."""
         design = self.data.features(anchors).T
         search = self._searcher(design, self.budget.line_limit)
         return solve_lines(design, self.data.features, features, search)
 
-    def scores(self, basis: Solved) -> Solved:
+    def scores(self, basis: LineSearch) -> LineSearch:
         """Part 2: the design is the basis, and a line is a sample."""
         trusted = np.where(basis.found[:, None], basis.coefficients, np.nan)
         search = self._searcher(trusted, self.budget.line_limit)
@@ -88,12 +88,12 @@ class _Consensus:
         design = np.ascontiguousarray(design / sizes[:, None])
         terms = (self.budget.meter, self.budget.per_line, line_limit)
 
-        def search(_chosen: Indices, lines: Floats) -> Solved:
+        def search(_chosen: Indices, lines: Floats) -> LineSearch:
             coefficients = np.zeros((len(lines), design.shape[1]))
             found = np.count_nonzero(lines, axis=1) == 0
             with np.errstate(over="ignore"):
                 lines = lines / sizes
             search_lines(design, lines, coefficients, found, self.tolerance, self.rng, *terms)
-            return Solved(coefficients, found)
+            return LineSearch(coefficients, found)
 
         return search

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from robustpca.base.threads import spans
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.factors import Factors, Search
+from robustpca.stats.robust import median, quantile
 
 # Work is counted in multiplications, not seconds, so that a result doesn't depend on the machine.
 # This much takes about two seconds.
@@ -64,7 +65,7 @@ class Scaled:
 
 
 @dataclass(frozen=True)
-class Solved:
+class LineSearch:
     """Coefficients for some features or samples, and which of them a search vouches for."""
 
     coefficients: Floats
@@ -72,7 +73,7 @@ class Solved:
 
 
 # Given the positions of some lines and their values.
-Searcher = Callable[[Indices, Floats], Solved]
+Searcher = Callable[[Indices, Floats], LineSearch]
 
 
 def solve_lines(
@@ -80,7 +81,7 @@ def solve_lines(
     read: Callable[[Indices], Floats],
     chosen: Indices,
     search: Searcher,
-) -> Solved:
+) -> LineSearch:
     """Express each chosen line in the columns of `design`, by `search` or else least squares."""
     coefficients = np.zeros((len(chosen), design.shape[1]))
     found = np.zeros(len(chosen), dtype=bool)
@@ -92,7 +93,7 @@ def solve_lines(
         if not solved.found.all():
             inverse = np.linalg.pinv(np.nan_to_num(design)) if inverse is None else inverse
             coefficients[span][~solved.found] = np.nan_to_num(lines[~solved.found]) @ inverse.T
-    return Solved(coefficients, found)
+    return LineSearch(coefficients, found)
 
 
 def typical_sizes(X: Floats, rng: Generator) -> Floats:
@@ -100,10 +101,9 @@ def typical_sizes(X: Floats, rng: Generator) -> Floats:
     rows = np.sort(rng.choice(len(X), min(len(X), SIZING_ROWS), replace=False))
     sizes = np.zeros(X.shape[1])
     for span in spans(X.shape[1], CHUNK_CELLS // len(rows)):
-        ordered = np.sort(np.nan_to_num(np.abs(X[rows, span])), axis=0)
-        middle = len(rows) - 1 - np.count_nonzero(ordered, axis=0) // 2
-        sizes[span] = np.take_along_axis(ordered, middle[None], axis=0)[0]
-    return np.where(sizes > 0, sizes, np.median(sizes[sizes > 0]) if sizes.any() else 1.0)
+        cells = np.abs(X[rows, span])
+        sizes[span] = np.nan_to_num(quantile(np.where(cells > 0, cells, np.nan), 0.5, 0))
+    return np.where(sizes > 0, sizes, median(sizes[sizes > 0]) if sizes.any() else 1.0)
 
 
 def nothing(X: Floats) -> Search:
@@ -111,7 +111,9 @@ def nothing(X: Floats) -> Search:
     return Search(Factors(np.zeros((len(X), 0)), np.zeros((X.shape[1], 0))), draws=0)
 
 
-def conclude(data: Scaled, basis: Solved, scores: Solved, budget: Budget, causes: str) -> Search:
+def conclude(
+    data: Scaled, basis: LineSearch, scores: LineSearch, budget: Budget, causes: str
+) -> Search:
     """Put the units back, and say what the search left undone. An empty line needs no search."""
     factors = Factors(scores.coefficients, basis.coefficients * data.units[:, None])
     lost = []

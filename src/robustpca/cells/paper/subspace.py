@@ -12,10 +12,10 @@ from numpy.random import Generator
 from scipy.linalg import qr
 
 from robustpca.base.types import Floats, Indices
-from robustpca.cells.paper.search import SIZING_ROWS, Budget, Scaled, Solved
+from robustpca.cells.paper.search import SIZING_ROWS, Budget, LineSearch, Scaled
 
 # Given anchors and other features: each of those as a mix of the anchors.
-Relate = Callable[[Indices, Indices], Solved]
+Relate = Callable[[Indices, Indices], LineSearch]
 
 # Random anchors fail if one is ruined or repeats another. With a tenth of the features ruined, at
 # rank 5, eight tries all fail once in a thousand.
@@ -30,7 +30,7 @@ ROUNDS = 6
 
 def find_basis(
     data: Scaled, rank: int, relate: Relate, budget: Budget, rng: Generator
-) -> tuple[Solved, Indices]:
+) -> tuple[LineSearch, Indices]:
     """A (features, rank) basis of the subspace, and the anchors on which it is the identity."""
     features = data.X.shape[1]
     first = anchors = _choose_anchors(data, rank, relate, budget, rng)
@@ -46,7 +46,7 @@ def find_basis(
         anchors = others[_widest(basis[others])]
     if found.sum() == rank:
         found[:] = False  # Nothing vouches for the anchors either.
-    return Solved(basis, found), first
+    return LineSearch(basis, found), first
 
 
 def _choose_anchors(

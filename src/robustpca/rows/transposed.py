@@ -8,9 +8,8 @@ import numpy as np
 from robustpca.base.threads import spans
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.columns import Columns
-from robustpca.rows.ellipsoid import invert_root
 from robustpca.stats.linalg import FARTHEST
-from robustpca.stats.moments import Moments
+from robustpca.stats.moments import Moments, invert_root
 from robustpca.stats.robust import median
 
 # Work is done in blocks of this many cells, which stay in the processor's cache.
@@ -35,7 +34,7 @@ class Sums:
         return Moments(round(count), mean, self.products[:-1, :-1] - mean * total[:, None])
 
 
-class Lines:
+class Transposed:
     """Each column as a line about its median, and a line of ones, which saves centring."""
 
     def __init__(self, X: Floats) -> None:

@@ -1,22 +1,16 @@
-"""Stretches of one column in time: where it is stuck, where it has shifted, and its episodes."""
-
-from collections.abc import Iterator
-from typing import NamedTuple
+"""Stretches of one series in time: where it is stuck, and where it lies to one side."""
 
 import numpy as np
 
 from robustpca.base.compiled import kernel
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells import tuning
+from robustpca.stats import tuning
 
 
-class Episodes(NamedTuple):
-    """Episodes of one kind, in one column. `first` and `last` are inclusive."""
-
-    kind: str
-    first: Indices
-    last: Indices
-    score: Floats
+def runs(flags: Flags) -> tuple[Indices, Indices]:
+    """The first and the last place of each run of True."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2] - 1
 
 
 def stuck_cells(series: Floats) -> Flags:
@@ -30,8 +24,8 @@ def stuck_cells(series: Floats) -> Flags:
     kinds = np.unique(values[starts], return_inverse=True)[1]
     # The chance that a value repeats, going by all other runs; then by this value's other runs.
     usual = (len(values) - len(starts) - lengths + 1.5) / (len(values) - lengths + 1)
-    cells, runs = np.bincount(kinds, lengths)[kinds] - lengths, np.bincount(kinds)[kinds] - 1
-    repeat = np.maximum(usual, (cells - runs + usual) / (cells + 1))
+    cells, count = np.bincount(kinds, lengths)[kinds] - lengths, np.bincount(kinds)[kinds] - 1
+    repeat = np.maximum(usual, (cells - count + usual) / (cells + 1))
     # Halved, since a smooth signal rests longer at its turning points than such a chance implies.
     rare = (lengths - 1) / 2 * np.log(repeat) < np.log(tuning.STUCK_CHANCE / len(starts))
     stuck[present] = np.repeat(rare, lengths)
@@ -45,7 +39,7 @@ def shifts(deviations: Floats, memory: float) -> list[tuple[float, slice]]:
         gains = np.nan_to_num((sign * deviations).clip(-3.5, 3.5) - tuning.SHIFT_DEVIATIONS)
         inside = np.zeros(len(gains), bool)
         _mark_sums(gains, needed, inside)
-        for first, last in zip(*_runs(inside), strict=True):
+        for first, last in zip(*runs(inside), strict=True):
             if last - first >= tuning.LONGEST_SPIKE:
                 span = slice(first, last + 1)
                 found.append((float(np.nansum(deviations[span] ** 2)), span))
@@ -69,44 +63,10 @@ def _mark_sums(gains: Floats, needed: float, inside: Flags) -> None:
 
 
 def abrupt(flagged: Flags, series: Floats, errors: Floats) -> Flags:
-    """The flagged runs that begin and end with a jump. The others are the series' own course."""
+    """The flagged runs that begin and end with a jump. The others are the series' own changes."""
     jumps, kept = np.abs(np.diff(series, prepend=np.nan, append=np.nan)), flagged.copy()
-    for first, last in zip(*_runs(flagged), strict=True):
+    for first, last in zip(*runs(flagged), strict=True):
         edges = jumps[max(first - 2, 0) : first + 3], jumps[max(last - 1, 0) : last + 4]
         least = min(np.fmax.reduce(edge, initial=0) for edge in edges)
         kept[first : last + 1] = least > 0.6 * np.nanmax(np.abs(errors[first : last + 1]))
     return kept
-
-
-def episodes_of(series: Floats, errors: Floats, flagged: Flags) -> Iterator[Episodes]:
-    """`errors` are in deviations. An episode's score is the root of the sum of their squares."""
-    first, last = _runs(np.isnan(series))
-    yield Episodes("gap", first, last, np.sqrt(last - first + 1))
-    present = np.flatnonzero(series == series)
-    values, (first, last) = series[present], _runs(flagged[present])
-    if not len(first):
-        return
-    # A pause that is shorter than the runs on both sides of it doesn't end an episode.
-    lengths = last - first + 1
-    apart = first[1:] - last[:-1] > np.minimum(lengths[1:], lengths[:-1])
-    first, last = first[np.append(True, apart)], last[np.append(apart, True)]
-    sizes = np.where(flagged, np.maximum(np.abs(errors), 1e-300), 0)[present]
-    scores = np.hypot.reduceat(sizes, first)
-    changes = np.cumsum(np.diff(values, prepend=values[0]) != 0)
-    long = last - first >= tuning.LONGEST_SPIKE
-    stuck = long & (changes[last] - changes[first] <= (last - first) // 10)
-    for kind, which in (("spike", ~long), ("shift", long & ~stuck), ("stuck", stuck)):
-        yield Episodes(kind, present[first[which]], present[last[which]], scores[which])
-
-
-def outages(times: Floats) -> Episodes:
-    """The rows on both sides of a pause far longer than the log's others, such as its weekends."""
-    steps = np.diff(times)
-    usual = np.sort(steps)[int(0.98 * (len(steps) - 2))] if len(steps) > 10 else np.inf
-    before = np.flatnonzero(steps > 4 * max(usual, 1))
-    return Episodes("gap", before, before + 1, np.sqrt(steps[before] - 1))
-
-
-def _runs(flags: Flags) -> tuple[Indices, Indices]:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges[::2], edges[1::2] - 1
