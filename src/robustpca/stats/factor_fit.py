@@ -55,8 +55,8 @@ class FactorFit:
         """Errors in a quarter of the cells can pass for noise with long tails. Try without them."""
         sizes = surprises(rows := self.rows.at(some_rows(self.rows)))[rows.clean]
         peaked = quantile(sizes, 0.35) < tuning.PEAKED**2 * quantile(sizes, 0.85)
-        # Scores can pass through all the cells of a row that has few, at any noise.
-        ample = rows.spare.sum() > 2 / 3 * rows.kept.sum()
+        # A fit can pass through most cells of a row or a column that has few, at any noise.
+        ample = rows.clean.mean() * min(self.Z.shape) > 4 * (self.model.factors + 1)
         if not (peaked and ample and median(self.model.noise) > tuning.LOUD):
             return self
         trial = replace(self)
