@@ -19,14 +19,14 @@ def lines_with_errors(share, entries=100, rank=4, count=50):
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 0.7])
-def test_exact_lines_are_pinned_even_by_a_minority(share):
+def test_exact_lines_are_identified_even_by_a_minority(share):
     Y, basis, truth = lines_with_errors(share)
     lines = Regression(basis, None, Assumptions()).fit(Y)
     assert lines.identified.all()
     np.testing.assert_allclose(lines.coefficients, truth, atol=1e-12)
 
 
-def test_a_line_is_not_pinned_by_a_majority_that_misses_a_component():
+def test_a_line_is_not_identified_by_a_majority_that_misses_a_component():
     basis = np.repeat(np.eye(2), [40, 4], axis=0) * np.linspace(1, 2, 44)[:, None]
     line = basis @ [1.0, 1.0]
     line[40:] += [1, -2, 3, 5]
