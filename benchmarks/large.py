@@ -93,7 +93,7 @@ def main(gigabytes=4):
         ["noise", "private memory, MB", "passes", "seconds", "error"],
         (on_disk(gigabytes, noise) for noise in (0, 0.01)),
     )
-    cases = (32000, 4000, 1, 0), (32000, 4000, 1, 0.01), (8000, 4000, 4, 0)
+    cases = (16000, 4000, 1, 0), (16000, 4000, 1, 0.01), (8000, 4000, 4, 0)
     table(
         "Dask, two workers: all traffic between client, scheduler and workers",
         ["matrix", "chunks a row", "noise", "its MB", "MB moved", "seconds"],

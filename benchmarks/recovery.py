@@ -26,7 +26,7 @@ def errors_of(X, truth, rank=5):
 def beside_the_peers():
     found = np.sum([np.less(errors_of(*case), EXACT) for case in grid()], axis=0)
     yield "grid: cases of 80 with an error under 1e-6", *found
-    for stars, objects in ((10, 30), (1000, 100), (100, 200)):
+    for stars, objects in ((10, 30), (100, 30), (1000, 100), (100, 200)):
         errors = errors_of(*night_sky_matrix(0, stars, objects))
         yield f"{stars} stars, {objects} objects: error", *(f"{each:.2g}" for each in errors)
 
