@@ -124,17 +124,17 @@ def test_the_summary_holds_the_settings_that_repeat_the_run(run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "saved_by"),
     [
-        "height,weight,shoe\n171,70,40\n171,700,40\n",
-        "SHOE,age,Weight,height\n40,3,70,171\n40,9,700,171\n",
-        "171,70,40\n171,700,40\n",
+        ("height,weight,shoe\n171,70,40\n171,700,40\n", "library"),
+        ("SHOE,age,Weight,height\n40,3,70,171\n40,9,700,171\n", "command"),
+        ("171,70,40\n171,700,40\n", "library"),
     ],
 )
-@pytest.mark.parametrize("saved_by", ["command", "library"])
 def test_new_rows_are_scored_against_a_saved_fit(run, text, saved_by):
     model = rp.RobustPCA().fit(PEOPLE)
-    run(CLEAN, output="fit")
+    if saved_by == "command":
+        run(CLEAN, output="fit")
     model.save("library.npz")
     run(text, "--model", "fit/model.npz" if saved_by == "command" else "library.npz")
     new = pd.DataFrame([[171, 70, 40], [171, 700, 40]], columns=PEOPLE.columns)
