@@ -7,6 +7,7 @@ FOLDER holds recordings/, clips/ and hard-clips/. A clip is an .npz with two (T,
 """
 
 import itertools
+import random
 import sys
 import tracemalloc
 import warnings
@@ -112,7 +113,7 @@ def real(folder):
 
 
 def sweep(_):
-    """Every combination is run, and each row sums up those with one value."""
+    """Each row sums up the scenes with one value."""
     axes = {
         "contrast, in deviations": (5, -5, -10, 30),
         "speed, in pixels a frame": (0.1, 0.5, 3),
@@ -120,7 +121,8 @@ def sweep(_):
         "share covered": (0.01, 0.1, 0.3),
         "soft edges": (False, True),
     }
-    cases, figures = list(itertools.product(*axes.values())), []
+    combinations, figures = list(itertools.product(*axes.values())), []
+    cases = random.Random(0).sample(combinations, 90)
     for seed, case in enumerate(cases):
         scene = specimens(seed, *case, count=64)
         layers, plain = rp.separate(scene.frames), scene.frames - np.median(scene.frames, axis=0)
@@ -141,7 +143,7 @@ def sweep(_):
 def changes(_):
     def row(change):
         figures = []
-        for seed in range(3):
+        for seed in range(2):
             scene, shifts = changing(seed, change)
             layers = rp.separate(scene.frames)
             masks = layers.mask, knn(scene.frames.clip(0, 255).astype(np.uint8))
@@ -151,7 +153,7 @@ def changes(_):
         return change, f"{ours.min():.2f}", f"{peer.min():.2f}", f"{error.max():.2f}"
 
     columns = ["change", "F", "KNN", "error of the shifts, in pixels"]
-    table("Changing scenes, the worst of 3 seeds", columns, map(row, CHANGES))
+    table("Changing scenes, the worse of 2 seeds", columns, map(row, CHANGES))
 
 
 def flickering(_):

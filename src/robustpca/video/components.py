@@ -77,18 +77,6 @@ def _restless(values: Floats) -> Flags:
     return quantile(steps, 0.75, 0) > settings.RESTLESS * steps.max(axis=0)
 
 
-def above_the_noise(courses: Floats, pictures: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """The fitted courses and pictures, without components that explain no more than noise would."""
-    clearness = np.nan_to_num(pictures[1:] / noise[..., None]).reshape(len(pictures) - 1, -1)
-    basis, mixing = np.linalg.qr(courses)
-    clearness = mixing @ clearness
-    energies, axes = np.linalg.eigh(clearness @ clearness.T)
-    axes = axes[:, energies > 2 * pictures.shape[-1] * clearness.shape[1]][:, ::-1]
-    scale = len(courses) ** 0.5
-    components = np.tensordot((axes.T @ mixing / scale).astype(pictures.dtype), pictures[1:], 1)
-    return basis @ axes * scale, np.concatenate([pictures[:1], components])
-
-
 def _centred(frames: Floats) -> Floats:
     return (frames - frames.mean(axis=0)).reshape(len(frames), -1)
 

@@ -159,8 +159,7 @@ def _fit_look(
             ..., : stack.shape[1]
         ]
 
-    cover = survey.hidden.mean(axis=(1, 2))
-    pictures, noise, tails = fit_pictures(read, stack.shape, survey.scores, cover, floor)
+    pictures, noise, tails = fit_pictures(read, stack.shape, survey.scores, floor)
     # What objects of one sign leave behind is their own faint kind, and no waves.
     waves *= 0 if survey.one_sided else settings.WAVES
     darker, brighter, _, radius = survey.tolerances

@@ -106,7 +106,7 @@ def fit_tolerances(residuals: Floats, masks: Flags, picture: Floats) -> Toleranc
         weights.append(np.full(len(found), 1 / (found @ found + 1e-60)))
         # The denser the objects, the more of a region is neighbours that merely touch.
         area, outline = int(mask.sum()), int(np.sum(mask & ~erode(mask, 1)))
-        radii.append(2 * area / max(outline, 1) * (1 - area / mask.size) ** 2)
+        radii.append(2 * area / max(outline, 1) * (1 - area / mask.size))
     size, weight = np.concatenate(sizes), np.concatenate(weights)
     darker = settings.SHADOW_CONTRAST * _contrast(np.abs(size), weight)
     # Where nothing darkens the scene, objects shine. A flat scene has nothing to reflect either.

@@ -31,13 +31,8 @@ def gain_fields(scores: Floats, shape: tuple[int, ...], dtype: np.dtype) -> Floa
     return (powers.astype(dtype) @ terms.astype(dtype)).reshape(-1, *shape).clip(0.05)
 
 
-def fit_pictures(
-    read: Reader, shape: tuple[int, ...], scores: Floats, cover: Floats, floor: float
-) -> Background:
-    """Regress each pixel on the scores. `cover` is the share of each frame that is hidden."""
-    # A frame that is mostly covered may show a camouflaged object in the rest.
-    shown = (1 - cover) ** 4
-    say = (shown / max(quantile(shown, 0.75), 1e-9)).clip(1e-3, 1)
+def fit_pictures(read: Reader, shape: tuple[int, ...], scores: Floats, floor: float) -> Background:
+    """Regress each pixel on the scores."""
     terms = np.moveaxis(gain_polynomials(scores, shape), -1, 0)
     powers = coordinates(shape[0])[:, None] ** np.arange(3)
 
@@ -47,7 +42,7 @@ def fit_pictures(
         if scores[:, 1:LIGHTING].any():
             planes -= scores[:, OFFSET, None, None].astype(planes.dtype)
             gains = (powers[rows].astype(planes.dtype) @ terms.astype(planes.dtype)).clip(0.05)
-        return _fit_band(planes, hidden, gains, scores, say.astype(planes.dtype), floor)
+        return _fit_band(planes, hidden, gains, scores, floor)
 
     bands = spans(shape[0], max(4 * settings.BAND_VALUES // (len(scores) * shape[1] * shape[2]), 8))
     pictures, sums = (
@@ -58,7 +53,7 @@ def fit_pictures(
 
 
 def _fit_band(
-    planes: Floats, hidden: Flags, gains: Floats, scores: Floats, say: Floats, floor: float
+    planes: Floats, hidden: Flags, gains: Floats, scores: Floats, floor: float
 ) -> tuple[Floats, Floats]:
     """The pictures of `planes`, (channels, frames, rows, width), and the sums for their noise."""
     dtype, count = planes.dtype, len(scores)
@@ -92,19 +87,15 @@ def _fit_band(
     pictures[:, counted == 0] = np.nan
 
     change = planes.mean(axis=0)
-    freedom = (
-        np.tensordot(say, weights, 1) * (1 - len(pictures) / counted.clip(len(pictures))) * ~unseen
-    )
-    trusted = np.flatnonzero(say > 0.2)[:: count // 33 + 1]
-    pooled = np.where(clear[trusted], np.abs([blur(change[index]) for index in trusted]), np.inf)
+    freedom = (counted - len(pictures)).clip(0) * ~unseen
+    some = np.s_[:: count // 33 + 1]
+    pooled = np.where(clear[some], np.abs([blur(one) for one in change[some]]), np.inf)
     squares = [
-        np.tensordot(say, change**2, 1),
+        np.einsum("tyx,tyx->yx", change, change),
         (MAD_TO_SD * _among(_ordered(pooled), 0.5)) ** 2 * freedom,
     ]
     if len(planes) == 3:
-        squares.append(
-            (np.einsum("t,ctyx,ctyx->yx", say, planes, planes) - 3 * squares[0]).clip(0) / 2
-        )
+        squares.append((np.einsum("ctyx,ctyx->yx", planes, planes) - 3 * squares[0]).clip(0) / 2)
     rejected = count - hidden.sum(axis=0, dtype=np.uint8) - counted
     return pictures, np.array(
         [rejected, freedom, core, frozen, *(np.array(squares) * (freedom > 0))]

@@ -103,13 +103,8 @@ def fit_scores(values: Floats, design: Floats, before: Floats, lit: bool) -> tup
         scores, misses = regress(
             values, design, free, before if start == "before" else None, start == "wide"
         )
-        judged = misses / slack
-        if agreement(judged) < 0.9:
-            # A plain object can pass for dimmer light, so dim light must fit more closely.
-            light = scores[:OFFSET] @ design[:OFFSET] * design[GAIN] / (design[GAIN] ** 2 + 1e-30)
-            judged /= (1.5 * light).clip(1e-9, 1)
-        fitness = (1 / (1 + (judged * slack / 1.5) ** 2)).mean() - price / slack
-        if fitness > record and agreement(judged) > (0.5 if start == "before" else needed):
+        fitness = (1 / (1 + (misses / 1.5) ** 2)).mean() - price / slack
+        if fitness > record and agreement(misses / slack) > (0.5 if start == "before" else needed):
             best, sizes, record = scores, misses, fitness
     return best, sizes
 

@@ -87,16 +87,11 @@ def remove_ghosts(
         # A ghost is a spot. Where the two differ widely, the rival shows objects of the other sign.
         mended &= blur(np.nan_to_num(difference), settings.PATCH) < tolerance
         picture = np.where(mended[..., None], rival, picture)
-    for _ in range(2):  # Mending one part of a ghost can lay bare the outline of the rest.
-        before = picture
-        for index, (rival, wavering) in enumerate(rivals):
-            # Over a wide area, the darkest and brightest values are those of a swarm.
-            largest = mended.size / (10 if index >= len(rivals) - 2 else 1)
-            if (ghosts := find_ghosts(picture, rival, wavering, tolerance, largest)).any():
-                picture = np.where(ghosts[..., None], rival, picture)
-                mended |= ghosts
-        if picture is before:
-            break
+    for index, (rival, wavering) in enumerate(rivals):
+        # Over a wide area, the darkest and brightest values are those of a swarm.
+        largest = mended.size / (10 if index >= len(rivals) - 2 else 1)
+        ghosts = find_ghosts(picture, rival, wavering, tolerance, largest)
+        picture, mended = np.where(ghosts[..., None], rival, picture), mended | ghosts
     return picture, mended
 
 

@@ -13,13 +13,7 @@ from robustpca.base.threads import parallel_map
 from robustpca.base.types import Flags, Floats
 from robustpca.stats.robust import MAD_TO_SD, median, quantile
 from robustpca.video import settings
-from robustpca.video.components import (
-    above_the_noise,
-    flicker,
-    flicker_courses,
-    scene_courses,
-    strongest_courses,
-)
+from robustpca.video.components import flicker, flicker_courses, scene_courses, strongest_courses
 from robustpca.video.filters import blur, dilate, grey
 from robustpca.video.mask import (
     Tolerances,
@@ -83,14 +77,6 @@ def take_survey(frames: Floats, floor: float, rank: int | None, rng: Generator) 
         scores = np.column_stack([survey.scores[:, :LIGHTING], courses])
         background = _refit(frames, scores, hidden, floor)
         scores = _score(frames, background.pictures, background.noise[0], scores, lit, rng)
-        if lit and len(background.pictures) > 1:
-            kept, pictures = above_the_noise(
-                scores[:, LIGHTING:], background.pictures, background.noise[0]
-            )
-            scores, background = (
-                np.column_stack([scores[:, :LIGHTING], kept]),
-                background._replace(pictures=pictures),
-            )
         courses, settled = scores[:, LIGHTING:], scores.shape == survey.scores.shape
         moving = np.nan_to_num(
             np.tensordot(courses.astype(frames.dtype), background.pictures[1:], 1), copy=False
@@ -152,12 +138,10 @@ def _level(frames: Floats, scores: Floats) -> Floats:
 
 
 def _refit(frames: Floats, scores: Floats, hidden: Flags, floor: float) -> Background:
-    cover = hidden.mean(axis=(1, 2))
     return fit_pictures(
         lambda rows: (np.moveaxis(frames[:, rows], -1, 0).copy(), hidden[:, rows]),
         frames.shape[1:],
         scores,
-        cover,
         floor,
     )
 
