@@ -57,7 +57,7 @@ def find_objects(
     large = areas >= max(min_area, 1)
     kept = large[owners]
     owners = (np.cumsum(large) - 1)[owners[kept]]
-    return Pixels(places[:, kept], weights[kept], regions[kept], owners, mask.shape)
+    return Pixels(places.compress(kept, axis=1), weights[kept], regions[kept], owners, mask.shape)
 
 
 def measure(pixels: Pixels) -> Array:
@@ -101,8 +101,14 @@ def _peaks(
     height = blur(picture.astype(np.float32), width) * inside
     # Spots and discs lie above their own blur, except at their foot. A person's clothes don't.
     inner = erode(inside, int(0.4 * radius / factor)).ravel()[flat]
-    values = picture.ravel()[flat]
-    dents = np.bincount(regions, (height.ravel()[flat] - values - noise).clip(0) * inner)
+    values, blurred, highest = (
+        picture.ravel()[flat],
+        height.ravel()[flat],
+        np.zeros(regions.max() + 1, np.float32),
+    )
+    np.maximum.at(highest, regions, blurred)
+    inner &= blurred > settings.FOOT * highest[regions]
+    dents = np.bincount(regions, (blurred - values - noise).clip(0) * inner)
     plain = dents <= settings.TEXTURE * np.bincount(regions, values * inner)
     if not plain.any():
         return flat[:0]

@@ -4,6 +4,8 @@ A look is height × exp(−q^β), with q the squared distance in an ellipse's ow
 Gaussian spot, and large for a flat disc. Its parameters follow from the object's moments.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import gamma
 
@@ -15,12 +17,15 @@ from robustpca.video.objects import Pixels
 _FITTED_PIXELS = 1500
 
 
-def fit_overlap(
-    pixels: Pixels, host: int, expected: Floats, shapes: Array
-) -> tuple[Floats, Floats, Floats]:
-    """The centres and covariances of the objects in the region `host`, and their looks there."""
-    own = pixels.owners == host
-    places, seen = _surroundings(pixels, own)
+class Overlap(NamedTuple):
+    measures: Floats  # for each object: its centre, area, mass and box
+    covariances: Floats
+    misfit: float  # the share of the region's energy that they leave
+
+
+def fit_overlap(pixels: Pixels, host: int, box: Floats, expected: Floats, shapes: Array) -> Overlap:
+    """Fit objects of these shapes to the region `host`, from where they are expected."""
+    places, seen, own_places, own_weights = _surroundings(pixels, host, box)
     unit, radii = shapes["height"].max(), shapes["radius"]
     seen, heights, steepness = seen / unit, shapes["height"][:, None] / unit, shapes["steepness"]
     areas = shapes["mass"] / shapes["height"] / gamma(1 + 1 / steepness)
@@ -56,25 +61,35 @@ def fit_overlap(
         slopes = (slopes * np.where(values == top, 1, adding)[:, None]).reshape(-1, len(seen))
         normal = slopes @ slopes.T
         prior = trust * normal.trace() / len(normal) + 1e-9
-        pull = slopes @ (seen - top - adding * rest) + prior * (start - poses).ravel()
+        residuals = seen - top - adding * rest
+        pull = slopes @ residuals + prior * (start - poses).ravel()
         poses += (step := np.linalg.solve(normal + prior * np.eye(len(normal)), pull)).reshape(
             -1, 3
         )
         if np.abs(step).max() < 0.03 * radii.min():
             break
-    covariances = turned(shapes["covariance"], poses)
-    return poses[:, :2], covariances, looks(poses, pixels.places[:, own])[0]
+    covariances, misfit = turned(shapes["covariance"], poses), residuals @ residuals / (seen @ seen)
+    shown = looks(poses, own_places)[0]
+    masses, measures = shown / shown.sum(axis=0) @ own_weights, []
+    for pose, look, area, mass in zip(poses, shown, shapes["area"], masses, strict=True):
+        # It covers as many pixels as it did alone, some of them behind the others.
+        covered = own_places[:, np.argsort(-look)[: int(area)]]
+        corners = *covered.min(axis=1), *covered.max(axis=1) + 1
+        measures.append([*pose[:2], covered.shape[1], mass, *corners])
+    return Overlap(np.array(measures), covariances, misfit)
 
 
-def _surroundings(pixels: Pixels, own: Array) -> tuple[Floats, Floats]:
-    """The places and weights of a region and the empty ground around it, without other objects."""
-    low, high = pixels.places[:, own].min(axis=1), pixels.places[:, own].max(axis=1) + 1
-    margin = (high - low).min() // 4 + 1
-    low, high = (low - margin).clip(0), np.minimum(high + margin, pixels.shape)
-    near = ((pixels.places >= low[:, None]) & (pixels.places < high[:, None])).all(axis=0)
+def _surroundings(pixels: Pixels, host: int, box: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Places and weights: of a region and the empty ground around it; then of the region alone."""
+    margin = (box[2:] - box[:2]).min() // 4 + 1
+    low, high = (box[:2] - margin).clip(0), np.minimum(box[2:] + margin, pixels.shape)
+    first, last = np.searchsorted(pixels.places[0], [low[0], high[0]])
+    columns = pixels.places[1, first:last]
+    near = first + np.flatnonzero((columns >= low[1]) & (columns < high[1]))
+    places, weights, own = pixels.places[:, near], pixels.weights[near], pixels.owners[near] == host
     picture = np.zeros((high - low).astype(int))
-    down, across = (pixels.places[:, near] - low[:, None]).astype(int)
-    picture[down, across] = np.where(own[near], pixels.weights[near], np.nan)
+    picture[*(places - low[:, None]).astype(int)] = np.where(own, weights, np.nan)
     step = int((picture.size / _FITTED_PIXELS) ** 0.5) + 1
     known = ~np.isnan(picture := picture[::step, ::step])
-    return step * np.array(np.nonzero(known)) + low[:, None], picture[known]
+    fitted = step * np.array(np.nonzero(known)) + low[:, None]
+    return fitted, picture[known], places[:, own], weights[own]

@@ -157,8 +157,8 @@ RECOGNISABLE = 0.85
 PEAK_BLUR = 0.25
 # Two peaks are two objects if the valley between them falls under this share of the lower one.
 VALLEY = 0.85
-# A region with dents of this share of its mass is not split at peaks. At 0.1, people fall apart.
-TEXTURE = 0.05
+# A region with dents of this share of its mass is not split at peaks. At 0.05, people split.
+TEXTURE, FOOT = 0.02, 0.4
 # A centre is weighted by this power of the foreground. At 1, a colloid's neighbours pull it about.
 CENTRE_POWER = 3
 # Tracks are sought within so many radii, in a crowd and alone, plus so many usual errors.
@@ -180,3 +180,6 @@ FRAGMENT = 8.0
 FLAT_TOP = 1.5
 # The fit of overlapping objects: its rounds, and the weight of where soft spots were expected.
 OVERLAP_ROUNDS, OVERLAP_PRIOR = 5, 0.4
+# Tracks stop sharing a region if their fit leaves this share of it for so many frames. Swimmers
+# leave 0.03, most colloids 0.1, and the parts of a person 0.2 to 0.4.
+MISFIT, MISFITTING_FRAMES = 0.18, 15

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.video import settings
+from robustpca.video.filters import own_threads
 from robustpca.video.objects import SHAPE, Pixels, find_objects, measure
 from robustpca.video.overlaps import fit_overlap
 
@@ -27,6 +28,7 @@ _TRACK = np.dtype(
         ("sightings", int),
         ("missed", int),
         ("hidden", int),  # frames for which it has lain behind another, or -1 if it shares nothing
+        ("misfitting", int),  # frames for which it has shared a region that it doesn't explain
         ("distinct", bool),  # whether it was ever well apart from the rest, and so is no fragment
     ]
 )
@@ -50,6 +52,7 @@ class Tracker:
         self._shift: Floats = np.zeros(2)
         self._motion: _Motion = _Motion()
 
+    @own_threads()
     def link(self, foreground: Floats, mask: Flags, shift: Floats, bad: bool = False) -> Array:
         """The next frame's objects, as records of type `ROW`. A bad frame has none."""
         mask = np.zeros_like(mask) if bad else mask
@@ -208,7 +211,7 @@ def _newcomers(found: Indices, shapes: Array) -> tuple[Indices, Flags]:
 
 def _remember(tracks: Array, found: Indices, shapes: Array, apart: Flags) -> None:
     alone = np.flatnonzero((found >= 0) & (tracks["hidden"] < 0))
-    shapes = shapes[found[alone]]
+    shapes, tracks["misfitting"][alone] = shapes[found[alone]], 0
     whole = ~(shapes["touching"] & tracks["distinct"][alone])
     tracks["shape"][alone[whole]] = shapes[whole]
     tracks["distinct"][alone] |= apart[found[alone]] & (tracks["sightings"][alone] > 1)
@@ -216,27 +219,30 @@ def _remember(tracks: Array, found: Indices, shapes: Array, apart: Flags) -> Non
 
 def _rows(tracks: Array, expected: Floats, found: Indices, pixels: Pixels, shapes: Array) -> Array:
     """A row for each track. That of a missed one holds nothing."""
-    corners = np.repeat([[np.inf], [np.inf], [0], [0]], len(shapes), axis=1)
+    boxes = np.repeat([[np.inf], [np.inf], [0], [0]], len(shapes), axis=1)
     for axis, place in enumerate(pixels.places):
-        np.minimum.at(corners[axis], pixels.owners, place)
-        np.maximum.at(corners[axis + 2], pixels.owners, place + 1)
-    measures = np.vstack([shapes["centre"].T, shapes["area"], shapes["mass"], corners]).T
+        np.minimum.at(boxes[axis], pixels.owners, place)
+        np.maximum.at(boxes[axis + 2], pixels.owners, place + 1)
+    measures = np.vstack([shapes["centre"].T, shapes["area"], shapes["mass"], boxes]).T
     table = np.zeros((len(tracks), measures.shape[1]))
     table[found >= 0] = measures[found[found >= 0]]
     for host in np.unique(found[tracks["hidden"] >= 0]):
-        members, own = np.flatnonzero(found == host), pixels.owners == host
-        centres, turned, looks = fit_overlap(
-            pixels, host, expected[members], tracks["shape"][members]
+        members = np.flatnonzero(found == host)
+        overlap = fit_overlap(
+            pixels, host, boxes[:, host], expected[members], tracks["shape"][members]
         )
-        tracks["shape"]["covariance"][members] = turned
-        masses = looks / looks.sum(axis=0) @ pixels.weights[own]
-        for member, centre, look, mass in zip(members, centres, looks, masses, strict=True):
-            # It covers as many pixels as it did alone, some of them behind the others.
-            area = int(min(tracks["shape"]["area"][member], len(look)))
-            covered = pixels.places[:, own][:, np.argsort(-look)[:area]]
-            table[member] = *centre, area, mass, *covered.min(axis=1), *covered.max(axis=1) + 1
+        table[members] = overlap.measures
+        tracks["shape"]["covariance"][members] = overlap.covariances
+        _doubt(tracks, members, overlap.misfit)
     rows = np.zeros(len(tracks), ROW)
     rows["particle"] = tracks["particle"]
     for name, column in zip(("y", "x", "area", "mass", *BOX), table.T, strict=True):
         rows[name] = column
     return rows
+
+
+def _doubt(tracks: Array, members: Indices, misfit: float) -> None:
+    """The parts of one person may once have lain apart, but their shapes never fit the whole."""
+    lesser = np.delete(members, tracks["shape"]["mass"][members].argmax())
+    tracks["misfitting"][lesser] = (tracks["misfitting"][lesser] + 1) * (misfit > settings.MISFIT)
+    tracks["distinct"][lesser] &= tracks["misfitting"][lesser] <= settings.MISFITTING_FRAMES
