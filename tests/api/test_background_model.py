@@ -106,6 +106,8 @@ def test_a_saved_model_streams_as_it_did(tmp_path, seed, colour, patience):
         (lambda frames: empty(9), "another camera"),
         (lambda frames: [0 * frames[0], *empty(9)], "another camera"),
         (lambda frames: frames[0], r"must have shape \(T, H, W\)"),
+        (lambda frames: [None], "frame 0 is no picture"),
+        (lambda frames: [(True, frames[0])], "must be arrays"),
         (lambda frames: "feed.mp4", "robustpca video"),
     ],
 )
@@ -153,3 +155,36 @@ def test_black_blank_and_foreign_frames_are_bad_and_break_no_track(seed):
     objects = layers.objects()
     assert objects["frame"].tolist() == np.flatnonzero(~layers.bad_frames).tolist()
     assert objects["particle"].nunique() == 1
+
+
+@pytest.mark.parametrize(("seed", "shape"), [(0, (128, 128)), (1, (120, 160)), (2, (240, 320))])
+def test_a_region_may_be_narrowed_after_the_fit_but_not_widened(seed, shape):
+    frames, columns = crossed(seed, 56, shape=shape), np.indices(shape)[1]
+    model = rp.BackgroundModel(region=columns < 50).fit(frames)
+    model.region = columns < 30
+    objects = model.separate(frames[1:]).objects()
+    assert objects["right"].max() == 30 and objects["particle"].nunique() == 1
+    model.region = columns > 30
+    with pytest.raises(rp.InputError, match="reaches past"):
+        model.separate(frames)
+
+
+@pytest.mark.parametrize(("seed", "count"), [(0, 8), (1, 20)])
+def test_a_track_passes_over_black_frames_that_have_the_cameras_noise(seed, count):
+    frames = crossed(seed, 56)
+    frames[15 : 15 + count] = np.random.default_rng(seed).normal(16, NOISE, (count, *SHAPE))
+    layers = rp.BackgroundModel().fit(empty(seed)).separate(frames)
+    assert np.flatnonzero(layers.bad_frames).tolist() == list(range(15, 15 + count))
+    assert layers.objects()["particle"].tolist() == [0] * (56 - count)
+
+
+def test_a_fit_that_opens_with_a_black_frame_still_knows_its_camera():
+    model = rp.BackgroundModel().fit([0 * empty(0)[0], *empty(0)])
+    with pytest.raises(rp.InputError, match="another camera"):
+        model.separate(empty(1))
+
+
+def test_frames_on_another_scale_are_unreliable():
+    model = rp.BackgroundModel().fit(frames := empty(0).astype(float))
+    with pytest.warns(rp.UnreliableWarning, match="every frame"):
+        assert model.separate(frames / 255).verdict == "unreliable"

@@ -89,12 +89,17 @@ def test_tables_count_the_inputs_frames_and_pixels(start, step, shrink):
     [
         ("--region 0,32,96,32", 46.5),
         ("--region upper.png", 17.5),
+        ("--region clear.png", 17.5),
+        ("--region labels.png", 17.5),
         ("--min-area 100", 17.5),
         ("--only dark", 46.5),
     ],
 )
 def test_options_narrow_the_search_and_are_repeated(tmp_path, shrink, option, found):
-    Image.fromarray(np.indices((64, 96))[0] < 32).save("upper.png")
+    rows, columns = np.indices((64, 96), np.uint8)
+    Image.fromarray(rows < 32).save("upper.png")
+    Image.fromarray((rows < 32) * (1 + 2 * (columns > 90)).astype("u1")).save("labels.png")
+    Image.fromarray(255 * np.dstack([rows < 99, rows < 32]).astype("u1")).save("clear.png")
     run(f"in.npy -o out --no-layers --shrink {shrink} {option}", walkers())
     assert lanes() == pytest.approx([found], abs=0.15)
     assert not list(tmp_path.glob("out/mask.*"))

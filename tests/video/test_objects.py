@@ -53,6 +53,27 @@ def test_a_track_survives_a_few_missed_frames(missed, tracks):
     assert (len(objects), objects["particle"].nunique()) == (40 - missed, tracks)
 
 
+@pytest.mark.parametrize(("seed", "dash"), [(0, 15), (1, 25), (2, 30)])
+def test_a_lone_animal_keeps_its_track_when_it_dashes(seed, dash):
+    pictures = [-80 * spot(10 + time, 20 + dash * (time // 8 % 2), 2.5) for time in range(40)]
+    assert rp.separate(filmed(seed, pictures)).objects()["particle"].tolist() == [0] * 40
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rings_that_meet_and_part_stay_two(seed):
+    def ring(y, x):
+        return spot(y, x, 5) - spot(y, x, 3.5)
+
+    gaps = 15 + np.abs(np.arange(60) - 30).clip(10) - 10
+    pictures = [
+        200 * (ring(30 - gap / 2, 15 + at) + ring(30 + gap / 2, 15 + at))
+        for at, gap in enumerate(gaps)
+    ]
+    objects = rp.separate(filmed(seed, pictures)).objects()
+    assert objects["particle"].tolist() == [0, 1] * 60
+    assert np.abs(objects["y"].diff()[1::2] - gaps).mean() < 2
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_the_search_can_be_narrowed(seed):
     pictures = [

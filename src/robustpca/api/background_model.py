@@ -1,6 +1,7 @@
 """A background that is fitted once, and then separates frames as they come."""
 
 import os
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,13 +15,14 @@ from robustpca import __version__
 from robustpca.api.frames import as_stack, each_frame, like_the_fitted
 from robustpca.api.layers import Layers
 from robustpca.base.archive import write_archive
-from robustpca.base.errors import InputError
+from robustpca.base.errors import InputError, UnreliableWarning
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats, Progress, no_progress
 from robustpca.video import settings
 from robustpca.video.frames import FrameJudge
 from robustpca.video.model import SceneModel
 from robustpca.video.passes import (
+    Fit,
     FrameLayers,
     Step,
     check_positive,
@@ -153,7 +155,11 @@ class BackgroundModel:
         for index, step in enumerate(self._steps(stack, zip(background, foreground, strict=True))):
             mask[index], shifts[index], bad[index] = step.layers.mask, step.shift, step.bad
         scene = self.rank_, self.noise_, self.picture_.copy(), self.noise_map_.copy(), shifts
-        return Layers(stack, background, foreground, mask, *scene, self.verdict_, self.cause_, bad)
+        verdict = self.verdict_, self.cause_
+        if bad.all() and not self.cause_:
+            verdict = "unreliable", "every frame is black, blank or unlike the model's scene"
+            warnings.warn(f"the layers are unreliable: {verdict[1]}", UnreliableWarning, 2)
+        return Layers(stack, background, foreground, mask, *scene, *verdict, bad)
 
     def objects(
         self, feed: Iterable[ArrayLike], min_area: float = 1, only: str | None = None
@@ -242,7 +248,7 @@ class BackgroundModel:
         scene = scene_from(values, {name: arrays[name] for name in header["arrays"]})
         patience = parameters["patience"] or np.inf
         model = cls(**parameters | {"patience": patience}, region=scene.region)
-        model._keep(scene, values["n_frames_"], values["first_frame"], values["recognisable"])
+        model._keep(Fit(scene, values["n_frames_"], values["recognisable"]), values["first_frame"])
         return model
 
     def _fit(self, frames: Iterable[ArrayLike], progress: Progress = no_progress) -> SceneModel:
@@ -252,14 +258,13 @@ class BackgroundModel:
         with limit_threads(self.n_jobs):
             # A plain array is passed whole, so that its frames need not be copied.
             whole = frames if type(frames) is np.ndarray else chain(first, each)
-            scene, count = fit_recording(whole, self.rank, self.random_state, self.region, progress)
-        recognisable = bool(FrameJudge(scene).likeness(first[0]) > settings.RECOGNISABLE)
-        self._keep(scene, count, _checksum(first[0]), recognisable)
-        return scene
+            fit = fit_recording(whole, self.rank, self.random_state, self.region, progress)
+        self._keep(fit, _checksum(first[0]))
+        return fit.scene
 
-    def _keep(self, scene: SceneModel, count: int, first_frame: int, recognisable: bool) -> None:
-        self._scene, self.n_frames_ = scene, count
-        self._first_frame, self._recognisable = first_frame, recognisable
+    def _keep(self, fit: Fit, first_frame: int) -> None:
+        self._scene, self.n_frames_, self._recognisable = fit
+        self._first_frame, scene = first_frame, fit.scene
         self.picture_, self.noise_map_, self.noise_ = scene.picture, scene.noise_map, scene.noise
         self.rank_, self.cause_ = scene.rank, scene.cause or None
         self.verdict_ = "unreliable" if scene.cause else "clear"
@@ -269,11 +274,14 @@ class BackgroundModel:
         check_positive("patience", self.patience, np.inf)
 
     def _fitted(self) -> SceneModel:
-        """With today's `region`, which may have been set since the fit."""
+        """With today's `region`, which may have been narrowed since the fit."""
         if self._scene is None:
             raise InputError("this BackgroundModel is not fitted yet; call fit(frames) first")
         self._check_options()
-        return replace(self._scene, region=checked_region(self.region, self._scene.shape[:2]))
+        fitted, region = self._scene.region, checked_region(self.region, self._scene.shape[:2])
+        if fitted is not None and (region is None or (region & ~fitted).any()):
+            raise InputError("the region reaches past the one that the model was fitted in")
+        return replace(self._scene, region=region)
 
     def _steps(
         self,

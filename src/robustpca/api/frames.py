@@ -16,10 +16,7 @@ from robustpca.video.sample import float_type
 def as_stack(frames: ArrayLike) -> Array:
     if isinstance(frames, str | os.PathLike):
         raise InputError("separate takes an array of frames; for a file, run `robustpca video`")
-    try:
-        stack = _unmasked(frames)
-    except ValueError:
-        raise InputError("frames must be of one size, but their shapes differ") from None
+    stack = _unmasked(frames)
     if stack.ndim < 3 or stack.shape[3:] not in [(), (3,)]:
         raise InputError(f"frames must have shape (T, H, W) or (T, H, W, 3), not {stack.shape}")
     if stack.ndim == 3 and stack.shape[2] == 3:
@@ -33,7 +30,10 @@ def as_stack(frames: ArrayLike) -> Array:
 def _unmasked(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "buif":
         return np.ma.filled(values.astype(float_type(values.dtype)), np.nan)
-    return np.asarray(values)
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError("frames must be arrays of one size, but their shapes differ") from None
 
 
 def each_frame(frames: Any) -> Iterator[Array]:
@@ -47,6 +47,8 @@ def each_frame(frames: Any) -> Iterator[Array]:
 
 
 def like_the_fitted(frame: Array, index: int, scene: SceneModel) -> Array:
+    if frame.ndim < 2:
+        raise InputError(f"frame {index} is no picture, but {frame!s:.40}")
     if frame.shape != scene.picture.shape:
         raise InputError(
             f"frame {index} has shape {frame.shape}, but the model was fitted on frames of "

@@ -45,6 +45,8 @@ def _objects(tally: Tally, span: Callable[[int, int], str]) -> list[str]:
         f"There {'is' if tally.tracks == 1 else 'are'} {counted(tally.tracks, 'track')}"
         + (f", with up to {most:,} objects in one frame." if most > usual else "."),
     ]
+    if 2 * occupied.frames < tally.frames:
+        sentences[0] = f"Objects are in view in {MARK}{often}{MARK}, usually {usual:,} at a time."
     if occupied.frames > 0.95 * tally.frames:
         return sentences
     if occupied.unnamed:

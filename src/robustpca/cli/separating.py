@@ -24,6 +24,7 @@ from robustpca.cli.recording_job import MODEL, Job, Settings, open_source, prepa
 from robustpca.io.recordings.layers import deep_enough, layer_writers, write_scene
 from robustpca.io.recordings.measurements import measurement_writer
 from robustpca.io.recordings.piped import open_pipe
+from robustpca.io.recordings.recording import Read, Recording
 from robustpca.report.preview import Preview
 from robustpca.report.recording import Timeline, Watched, recording_page
 from robustpca.report.tally import Tally
@@ -64,8 +65,10 @@ def separate_pipe(output: Path, settings: Settings, force: bool) -> None:
             make_room = unfinished.enter_context(
                 live_folder(output, names, force=force, inputs=settings.inputs())
             )
-            job = prepare(recording, settings, report)
+            job = prepare(_ending_at_failure(recording, failures), settings, report)
             make_room()
+            # So that --force knows the files, even if this run is killed.
+            write_summary(output, {"command": "video", "finding": "Not finished."}, names)
             job = replace(job, steps=_until_failure(job.steps, failures))
             separate_into(output, job, watched := watch(job), report)
         warnings += map(str, failures)
@@ -99,9 +102,17 @@ def _stopped_by_signal() -> Iterator[Event]:
         restore()
 
 
-def _until_failure(steps: Iterator[Step], failures: list[InputError]) -> Iterator[Step]:
+def _ending_at_failure(recording: Recording, failures: list[InputError]) -> Recording:
+    def guarded(read: Read) -> Read:
+        return lambda wanted: _until_failure(read(wanted), failures)
+
+    gray = recording.read_gray and guarded(recording.read_gray)
+    return replace(recording, read=guarded(recording.read), read_gray=gray)
+
+
+def _until_failure(items: Iterator[Any], failures: list[InputError]) -> Iterator[Any]:
     try:
-        yield from steps
+        yield from items
     except InputError as error:
         failures.append(error)
 
@@ -149,7 +160,7 @@ def separate_into(
             ]
             tasks += [partial(watcher, step.layers) for watcher in watchers]
             threaded = step.layers.mask.size >= _THREADED_FROM_PIXELS
-            step = (parallel_map(call, tasks) if threaded else list(map(call, tasks)))[1]
+            _, step, *_ = parallel_map(call, tasks) if threaded else map(call, tasks)
             progress("Separating", watched.tally.frames, job.count)
 
 

@@ -35,9 +35,10 @@ def render(template: str, summary: dict[str, Any], output: PurePath, **parts: An
         lstrip_blocks=True,
     )
     pages.filters |= {"cut": cut, "plain": plain, "pieces": lambda text: text.split(MARK)}
+    source = summary["input"]
     return pages.get_template(template).render(
         summary=summary,
-        name=PurePath(summary["input"]).name or summary["input"],
+        name="piped video" if source == "-" else PurePath(source).name or source,
         command=command_line(summary, output),
         version=__version__,
         **parts,

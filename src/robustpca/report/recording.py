@@ -35,7 +35,8 @@ class Timeline:
         text = f"frame{'s' * (len(ends) > 1)} {'–'.join(f'{end:,}' for end in ends)}"
         if not self.interval:
             return text
-        return f"{text} ({' to '.join(_clock(end * self.interval) for end in ends)})"
+        digits = 1 if (last - first or np.inf) * self.step * self.interval >= 0.1 else 3
+        return f"{text} ({' to '.join(_clock(end * self.interval, digits) for end in ends)})"
 
     def seconds(self, frames: int) -> float | None:
         return self.interval and frames * self.step * self.interval
@@ -122,8 +123,8 @@ def _busiest(stills: list[Still], count: int) -> list[int]:
     return chosen[:_MOMENTS]
 
 
-def _clock(seconds: float) -> str:
+def _clock(seconds: float, digits: int = 1) -> str:
     if seconds < 60:
-        return f"{seconds:.1f} s"
+        return f"{seconds:.{digits}f} s"
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes} min {rest} s"

@@ -19,15 +19,24 @@ class FrameJudge:
         self._scene = scene
         # The least of the looks, so that night is not taken for a black frame.
         looks = [_glance(look.pictures[0]) * scene.unit for look in scene.looks]
-        noise = max(scene.noise - 2 * scene.floor * scene.unit, 0)
-        self._level = settings.BLANK * min(np.abs(look).mean() for look in looks)
-        self._spread = settings.BLANK * np.hypot(min(look.std() for look in looks), noise)
+        self._level = min(np.abs(look).mean() for look in looks)
+        self._contrast, self._noise = min(look.std() for look in looks), scene.noise
+        # A drawing has no noise beyond that of rounding, and may well be empty.
+        self._least_spread = settings.BLANK * (scene.noise - 2 * scene.floor * scene.unit)
 
     def is_blank(self, frame: Array) -> bool:
+        """Whether the frame is black, or has no more than noise where the scene has more."""
         values = _glance(np.atleast_3d(frame))
         if not len(values):
             return True
-        return bool(np.abs(values).mean() < self._level or values.std() < self._spread)
+        level, spread, noise = np.abs(values).mean(), values.std(), self._noise
+        if level < settings.BLANK * self._level or spread < self._least_spread:
+            return True
+        only_noise = spread < np.hypot(settings.ONLY_NOISE * noise, settings.BLANK * self._contrast)
+        lacking = (
+            self._contrast > settings.ONLY_NOISE * noise or level < settings.DARK * self._level
+        )
+        return bool(only_noise and lacking)
 
     def is_bad(self, frame: Array, background: Floats, explained: float) -> bool:
         if self.is_blank(frame):
@@ -47,7 +56,7 @@ class FrameJudge:
         scene, factor = self._scene, _factor(frame)
         own, seen, expected = map(_detail, (scene.picture, frame, background))
         if scene.region is not None:
-            expected[shrink(scene.region[..., None], factor)[..., 0] < 1] = 0
+            expected[shrink(scene.region[..., None].astype(np.float32), factor)[..., 0] < 1] = 0
         strong = np.abs(expected) > np.quantile(np.abs(expected), 0.75)
         usual, shown = np.quantile(np.abs([own, seen]), 0.875, axis=(1, 2))
         # Noise alone gives 1.5 deviations.
@@ -60,7 +69,9 @@ class FrameJudge:
         # A camera that was only nudged is the same.
         across, down = np.rint(cv2.phaseCorrelate(seen.copy(), expected.copy())[0]).astype(int)
         views = seen, np.roll(seen, (down, across), (0, 1))
-        return max(float(np.mean((view * expected)[strong] > 0)) for view in views)
+        # What hides the scene has little detail of its own, and gets little say.
+        votes = [(view * np.sign(expected)).clip(-shown, shown)[strong] for view in views]
+        return max(float(vote.clip(0).sum() / (np.abs(vote).sum() or np.nan)) for vote in votes)
 
 
 def _glance(picture: Array) -> Floats:

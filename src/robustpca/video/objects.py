@@ -20,6 +20,7 @@ SHAPE = np.dtype(
         ("mass", float),
         ("height", float),
         ("steepness", float),  # of its edge: 1 for a Gaussian spot, more for a disc
+        ("textured", bool),  # then it is taken for a flat silhouette, but for its centre and mass
         ("touching", bool),  # whether it was split from another
     ]
 )
@@ -32,6 +33,7 @@ class Pixels(NamedTuple):
     weights: Floats  # the size of the foreground
     regions: Indices  # of the mask
     owners: Indices  # the objects, numbered from 0
+    textured: Flags  # for each region
     shape: tuple[int, ...]  # of the frame
 
 
@@ -46,18 +48,20 @@ def find_objects(
     places = np.array(np.divmod(flat, mask.shape[1]), float)
     weights = np.nan_to_num(grey(np.abs(channels[flat]))).astype(float).clip(1e-300)
     if not len(flat):
-        return Pixels(places, weights, flat, flat, mask.shape)
+        return Pixels(places, weights, flat, flat, flat > 0, mask.shape)
     top, bottom = int(places[0, 0]), int(places[0, -1]) + 1
     labels = label(np.ascontiguousarray(mask[top:bottom]))[1]
     regions = labels.ravel()[flat - top * mask.shape[1]] - 1
     # The mean chord of a disc is π/2 of its radius, and hardly longer in a clump.
     radius = len(flat) / (np.count_nonzero(np.diff(flat) > 1) + 1) / (np.pi / 2)
-    owners = _split(places, regions, _peaks(places, weights, regions, radius, noise))
+    peaks, plain = _peaks(places, weights, regions, radius, noise)
+    owners = _split(places, regions, peaks)
     areas = np.bincount(owners)
     large = areas >= max(min_area, 1)
     kept = large[owners]
     owners = (np.cumsum(large) - 1)[owners[kept]]
-    return Pixels(places.compress(kept, axis=1), weights[kept], regions[kept], owners, mask.shape)
+    places = places.compress(kept, axis=1)
+    return Pixels(places, weights[kept], regions[kept], owners, ~plain, mask.shape)
 
 
 def measure(pixels: Pixels) -> Array:
@@ -65,15 +69,16 @@ def measure(pixels: Pixels) -> Array:
     owners, areas = pixels.owners, np.bincount(pixels.owners)
     shapes = np.zeros(len(areas), SHAPE)
     shapes["area"], shapes["mass"] = areas, np.bincount(owners, pixels.weights)
+    shapes["textured"][owners] = textured = pixels.textured[pixels.regions]
     shares = pixels.weights / shapes["mass"][owners]
+    say = shares**settings.CENTRE_POWER
+    sums = [np.bincount(owners, say * values) for values in (1, *pixels.places)]
+    shapes["centre"] = np.transpose(sums[1:] / sums[0])
+    shares = np.where(textured, 1 / areas[owners], shares)
 
     def mean(values: Floats) -> Array:
         return np.bincount(owners, shares * values)
 
-    say = (pixels.weights / np.bincount(owners, shares * pixels.weights)[owners]) ** (
-        settings.CENTRE_POWER - 1
-    )
-    shapes["centre"] = np.transpose([mean(say * place) / mean(say) for place in pixels.places])
     down, across = pixels.places - shapes["centre"].T[:, owners]
     # A pixel's own variance is 1/12.
     tall, slant, wide = mean(down**2) + 1 / 12, mean(down * across), mean(across**2) + 1 / 12
@@ -89,8 +94,8 @@ def measure(pixels: Pixels) -> Array:
 
 def _peaks(
     places: Floats, weights: Floats, regions: Indices, radius: float, noise: float
-) -> Indices:
-    """A pixel at each peak that a valley parts from all higher ones, in regions without texture."""
+) -> tuple[Indices, Flags]:
+    """A pixel at each peak that a valley parts from all higher ones; and the smooth regions."""
     factor, unit = max(int(radius / 4), 1), weights.max()
     cells = ((places - places.min(axis=1, keepdims=True)) // factor).astype(int) + 2
     shape = tuple(cells.max(axis=1) + 3)
@@ -101,24 +106,21 @@ def _peaks(
     height = blur(picture.astype(np.float32), width) * inside
     # Spots and discs lie above their own blur, except at their foot. A person's clothes don't.
     inner = erode(inside, int(0.4 * radius / factor)).ravel()[flat]
-    values, blurred, highest = (
-        picture.ravel()[flat],
-        height.ravel()[flat],
-        np.zeros(regions.max() + 1, np.float32),
-    )
+    values, blurred = picture.ravel()[flat], height.ravel()[flat]
+    highest = np.zeros(regions.max() + 1, np.float32)
     np.maximum.at(highest, regions, blurred)
     inner &= blurred > settings.FOOT * highest[regions]
     dents = np.bincount(regions, (blurred - values - noise).clip(0) * inner)
     plain = dents <= settings.TEXTURE * np.bincount(regions, values * inner)
-    if not plain.any():
-        return flat[:0]
+    valleys = np.zeros(shape, np.float32)
+    valleys.ravel()[flat] = np.where(plain, *settings.VALLEY)[regions]
     # Morphological reconstruction: each level spreads as far as the ground stays above it.
-    level = start = (settings.VALLEY * height - np.float32(noise / (2 * width))).clip(0)
+    level = start = (valleys * height - np.float32(noise / (2 * width))).clip(0)
     while cv2.norm(level, spread := np.minimum(dilate(level, 1), height), cv2.NORM_INF):
         level = spread
     domes = label((level < height) & (level > 0))[1].ravel()[flat]
-    tops = np.flatnonzero(((level == start) & (start > 0)).ravel()[flat] & plain[regions])
-    return tops[np.unique(domes[tops], return_index=True)[1]]
+    tops = np.flatnonzero(((level == start) & (start > 0)).ravel()[flat])
+    return tops[np.unique(domes[tops], return_index=True)[1]], plain
 
 
 def _split(places: Floats, regions: Indices, peaks: Indices) -> Indices:

@@ -28,6 +28,8 @@ def fit_overlap(pixels: Pixels, host: int, box: Floats, expected: Floats, shapes
     places, seen, own_places, own_weights = _surroundings(pixels, host, box)
     unit, radii = shapes["height"].max(), shapes["radius"]
     seen, heights, steepness = seen / unit, shapes["height"][:, None] / unit, shapes["steepness"]
+    if shapes["textured"].any():
+        seen, heights = np.sign(seen), np.ones_like(heights)
     areas = shapes["mass"] / shapes["height"] / gamma(1 + 1 / steepness)
     scales = np.pi * np.linalg.det(shapes["covariance"]) ** 0.5 / areas
     inverses = np.linalg.inv(shapes["covariance"]) * scales[:, None, None]

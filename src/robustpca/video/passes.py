@@ -25,6 +25,12 @@ from robustpca.video.stream import FrameLayers, Separator
 __all__ = ["MAX_PIXELS", "FrameLayers", "Separation", "separate_in_passes"]
 
 
+class Fit(NamedTuple):
+    scene: SceneModel
+    frames: int
+    recognisable: bool  # whether the scene has lasting detail, by which to tell another camera
+
+
 class Step(NamedTuple):
     """All that is found in one frame."""
 
@@ -119,7 +125,7 @@ def separate_in_passes(
     [0, 25, 0]
     """
     check_positive("sensitivity", sensitivity)
-    scene, count = fit_recording(frames, rank, random_state, region, progress)
+    scene, count, _ = fit_recording(frames, rank, random_state, region, progress)
     warn_if_unreliable(scene)
     return Separation(frames, scene, np.zeros((count, 2)), float(sensitivity), progress)
 
@@ -130,8 +136,8 @@ def fit_recording(
     random_state: int,
     region: ArrayLike | None,
     progress: Progress = no_progress,
-) -> tuple[SceneModel, int]:
-    """The first pass: the scene, and the number of frames. It gives no warning."""
+) -> Fit:
+    """The first pass. It gives no warning."""
     if rank is not None and (not isinstance(rank, Integral) or rank < 1):
         raise InputError(f"rank must be a whole number of at least 1, not {rank!r}")
     if not isinstance(random_state, Integral) or random_state < 0:
@@ -140,7 +146,9 @@ def fit_recording(
     sample, count = take_sample(frames, rng, progress)
     progress("Fitting the background", 0, None)
     with own_threads():
-        return fit_scene(sample, rank, checked_region(region, sample[0].shape[:2]), rng), count
+        scene = fit_scene(sample, rank, checked_region(region, sample[0].shape[:2]), rng)
+        likeness = np.median([*map(FrameJudge(scene).likeness, sample[:: len(sample) // 3 + 1])])
+    return Fit(scene, count, bool(likeness > settings.RECOGNISABLE))
 
 
 def separate_each(

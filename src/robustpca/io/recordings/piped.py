@@ -23,12 +23,18 @@ ENDLESS = 10**15
 _OPTIONS = {"protocol_whitelist": "fd", "format_whitelist": CONTAINERS, "analyzeduration": "200000"}
 
 
+class _BrokenOff(InputError):
+    pass
+
+
 def open_pipe(stop: Event) -> Recording:
     """A recording that can be read once. It ends with the input, or once `stop` is set."""
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("IN is -, but no video is piped to the command")
     decoded = _until(stop, _decode())
-    first = next(decoded, None)
+    first = None
+    with suppress(_BrokenOff):
+        first = next(decoded, None)
     if first is None:
         raise InputError(
             "no frame came through the pipe; send Matroska, MPEG-TS or Y4M, "
@@ -64,7 +70,7 @@ def _until(stop: Event, items: Iterator[Decoded]) -> Generator[Decoded, None, No
                 ready.put(item)
             ready.put(None)
         except av.FFmpegError as error:
-            ready.put(InputError(f"the piped video broke off: {error.strerror}"))
+            ready.put(_BrokenOff(f"the piped video broke off: {error.strerror}"))
         except Exception as error:
             ready.put(error)
 

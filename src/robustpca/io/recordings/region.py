@@ -4,12 +4,15 @@ import re
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Flags
 from robustpca.io.recordings.kinds import open_file
 from robustpca.io.recordings.recording import Shape
 from robustpca.io.recordings.shrinking import block_means
+
+_MOST_LABELS = 64
 
 
 def read_region(text: str, shape: Shape, shrink: int) -> Flags:
@@ -35,14 +38,18 @@ def read_region(text: str, shape: Shape, shrink: int) -> Flags:
             f"but the frames have {width}×{height}"
         )
     if not inside.any():
-        raise InputError(f"--region {text} holds no pixel; a picture is white on the region")
+        raise InputError(f"--region {text} holds no pixel")
     return inside
 
 
 def _light_pixels(path: Path) -> Flags:
-    """Past half of the brightest, so that the ringing of a JPEG doesn't count."""
     picture = open_file(path)
     if picture.count != 1:
         raise InputError(f"the region {path} has {picture.count} frames, but must be one picture")
     values = np.nan_to_num(np.atleast_3d(next(iter(picture))).max(axis=2))
-    return values > values.max() / 2
+    if path.suffix.lower() == ".png":  # What is transparent may hold any colour.
+        with Image.open(path) as image:
+            values = values * (np.array(image.convert("RGBA").getchannel("A")) > 127)
+    # Every label of a few counts, but not the ringing of a JPEG.
+    labelled = len(np.unique(values)) <= _MOST_LABELS and values.min() == 0
+    return values > (0 if labelled and values.max() < 255 else values.max() / 2)
