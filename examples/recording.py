@@ -11,6 +11,7 @@ from robustpca.video.scenes import dark_field
 frames = dark_field().frames  # your own (frames, height, width) array goes here
 layers = rp.separate(frames)
 print(layers)
+print(layers.objects().groupby("particle")[["area", "mass"]].median())
 
 picture = sys.argv[1] if len(sys.argv) > 1 else "recording.png"
 rp.plots.strip(layers, frames=[40]).figure.savefig(picture, dpi=110, bbox_inches="tight")

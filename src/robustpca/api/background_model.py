@@ -126,7 +126,25 @@ class BackgroundModel:
         >>> [int(mask.sum()) for *_, mask in model.stream(frames[30:])][::50]
         [25, 0]
         """
-        return (step.layers for step in self._steps(feed))
+        return (step.layers for step in self.steps(feed))
+
+    def steps(self, feed: Iterable[ArrayLike]) -> Iterator[Step]:
+        """As `stream`, with what else is known of each frame.
+
+        Returns
+        -------
+        iterator
+            Of `layers, shift, bad`: what `stream` yields, the scene's shift, and whether the frame
+            is black, blank or unlike the scene.
+
+        Examples
+        --------
+        >>> frames = np.random.default_rng(0).normal(100, 1, (33, 20, 20))
+        >>> frames[31] = 0
+        >>> [step.bad for step in BackgroundModel().fit(frames[:30]).steps(frames[30:])]
+        [False, True, False]
+        """
+        return self._steps(feed, repeat(None))
 
     def separate(self, frames: ArrayLike) -> Layers:
         """What `stream` yields for these frames, as arrays.
@@ -192,17 +210,11 @@ class BackgroundModel:
         tracker = Tracker(self._fitted().noise, min_area, only)
         return (
             pd.DataFrame(tracker.link(layers.foreground, layers.mask, shift, bad))
-            for layers, shift, bad in self._steps(feed)
+            for layers, shift, bad in self.steps(feed)
         )
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the fitted model to one file, which `robustpca.load` reads.
-
-        Parameters
-        ----------
-        path : str or path
-        overwrite : bool
-            Whether to replace a file that is already there.
+        """Write the model to a file for `robustpca.load`. Only `overwrite` replaces one.
 
         Returns
         -------
@@ -284,13 +296,10 @@ class BackgroundModel:
         return replace(self._scene, region=region)
 
     def _steps(
-        self,
-        feed: Iterable[ArrayLike],
-        outs: Iterable[tuple[Floats, Floats] | None] = repeat(None),
-        patience: float | None = None,
+        self, feed: Iterable[ArrayLike], outs: Iterable[tuple[Floats, Floats] | None]
     ) -> Iterator[Step]:
         """Bad options are refused at once, and bad frames when they come."""
-        scene, sensitivity, patience = self._fitted(), self.sensitivity, patience or self.patience
+        scene, sensitivity, patience = self._fitted(), self.sensitivity, self.patience
         frames = (
             like_the_fitted(frame, index, scene) for index, frame in enumerate(each_frame(feed))
         )

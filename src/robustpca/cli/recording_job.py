@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -136,7 +137,9 @@ def prepare(whole: Recording, settings: Settings, progress: Progress) -> Job:
         model.fit(recording, lambda stage, done, _: progress(stage, done, recording.count))
         count, frames = model.n_frames_, read_again(recording, model.n_frames_)
         patience = settings.patience or math.inf  # as in `separate`
-    steps = model._steps(frames, patience=patience)
+    running = copy(model)  # The saved model keeps a patience that suits a feed.
+    running.patience = patience
+    steps = running.steps(frames)
     if not (first := deque(islice(steps, 1))):
         raise InputError(f"{whole.path} ended before the first frame that --frames selects")
     settings = replace(settings, sensitivity=model.sensitivity)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from robustpca.base.types import Array, Floats, Indices
 from robustpca.video import settings
 from robustpca.video.motion import is_distinct
-from robustpca.video.objects import Pixels
+from robustpca.video.objects import MaskedPixels
 
 # The number of nearest objects that are looked at.
 _NEIGHBOURS = 4
@@ -16,7 +16,7 @@ _NEIGHBOURS = 4
 _PROBES = 0.7 * np.array([(0, 0), *((np.sin(at), np.cos(at)) for at in np.arange(8) * np.pi / 4)])
 
 
-def rejoin(tracks: Array, expected: Floats, pixels: Pixels) -> Pixels:
+def rejoin(tracks: Array, expected: Floats, pixels: MaskedPixels) -> MaskedPixels:
     """Undo the split of a region if a flat-topped track is expected in each of its pieces."""
     flat = is_distinct(tracks) & (tracks["shape"]["steepness"] > settings.FLAT_TOP)
     if not flat.any() or not len(pixels.owners):
@@ -50,7 +50,9 @@ def match(
     return np.where(chosen < len(shapes), chosen, -1)
 
 
-def share(tracks: Array, expected: Floats, found: Indices, pixels: Pixels, shapes: Array) -> None:
+def share(
+    tracks: Array, expected: Floats, found: Indices, pixels: MaskedPixels, shapes: Array
+) -> None:
     """Let a track without an object join the one that lies in its way, if that has room for it."""
     shared, hidden_for = tracks["sharing"].copy(), tracks["hidden"].copy()
     tracks["sharing"], tracks["hidden"], distinct = False, 0, is_distinct(tracks)
@@ -104,7 +106,7 @@ def _nearest(shapes: Array, places: Floats) -> tuple[Array, Array]:
     return KDTree(shapes["centre"]).query(places, np.arange(min(_NEIGHBOURS, len(shapes))) + 1)
 
 
-def _hosts(pixels: Pixels, tracks: Array, centres: Floats) -> Indices:
+def _hosts(pixels: MaskedPixels, tracks: Array, centres: Floats) -> Indices:
     """The object at each track's expected centre, or else under most of its body, or -1."""
     places = centres[:, None] + tracks["shape"]["radius"][:, None, None] * _PROBES
     # With twice the width, a row doesn't run into the next.

@@ -26,7 +26,7 @@ SHAPE = np.dtype(
 )
 
 
-class Pixels(NamedTuple):
+class MaskedPixels(NamedTuple):
     """The masked pixels of a frame, in reading order."""
 
     places: Floats  # (2, pixels): rows, then columns
@@ -39,7 +39,7 @@ class Pixels(NamedTuple):
 
 def find_objects(
     foreground: Floats, mask: Flags, noise: float, min_area: float = 1, sign: int = 0
-) -> Pixels:
+) -> MaskedPixels:
     """The objects of at least `min_area` pixels. With a `sign`, only the bright or the dark."""
     channels = foreground.reshape(mask.size, -1)
     if sign and mask.any():
@@ -48,7 +48,7 @@ def find_objects(
     places = np.array(np.divmod(flat, mask.shape[1]), float)
     weights = np.nan_to_num(grey(np.abs(channels[flat]))).astype(float).clip(1e-300)
     if not len(flat):
-        return Pixels(places, weights, flat, flat, flat > 0, mask.shape)
+        return MaskedPixels(places, weights, flat, flat, flat > 0, mask.shape)
     top, bottom = int(places[0, 0]), int(places[0, -1]) + 1
     labels = label(np.ascontiguousarray(mask[top:bottom]))[1]
     regions = labels.ravel()[flat - top * mask.shape[1]] - 1
@@ -61,10 +61,10 @@ def find_objects(
     kept = large[owners]
     owners = (np.cumsum(large) - 1)[owners[kept]]
     places = places.compress(kept, axis=1)
-    return Pixels(places, weights[kept], regions[kept], owners, ~plain, mask.shape)
+    return MaskedPixels(places, weights[kept], regions[kept], owners, ~plain, mask.shape)
 
 
-def measure(pixels: Pixels) -> Array:
+def measure(pixels: MaskedPixels) -> Array:
     """Each object's `SHAPE`."""
     owners, areas = pixels.owners, np.bincount(pixels.owners)
     shapes = np.zeros(len(areas), SHAPE)

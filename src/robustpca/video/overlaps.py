@@ -11,7 +11,7 @@ from scipy.special import gamma
 
 from robustpca.base.types import Array, Floats
 from robustpca.video import settings
-from robustpca.video.objects import Pixels
+from robustpca.video.objects import MaskedPixels
 
 # A large region is fitted at about this many of its pixels.
 _FITTED_PIXELS = 1500
@@ -23,7 +23,9 @@ class Overlap(NamedTuple):
     misfit: float  # the share of the region's energy that they leave
 
 
-def fit_overlap(pixels: Pixels, host: int, box: Floats, expected: Floats, shapes: Array) -> Overlap:
+def fit_overlap(
+    pixels: MaskedPixels, host: int, box: Floats, expected: Floats, shapes: Array
+) -> Overlap:
     """Fit objects of these shapes to the region `host`, from where they are expected."""
     places, seen, own_places, own_weights = _surroundings(pixels, host, box)
     unit, radii = shapes["height"].max(), shapes["radius"]
@@ -81,7 +83,9 @@ def fit_overlap(pixels: Pixels, host: int, box: Floats, expected: Floats, shapes
     return Overlap(np.array(measures), covariances, misfit)
 
 
-def _surroundings(pixels: Pixels, host: int, box: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _surroundings(
+    pixels: MaskedPixels, host: int, box: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
     """Places and weights: of a region and the empty ground around it; then of the region alone."""
     margin = (box[2:] - box[:2]).min() // 4 + 1
     low, high = (box[:2] - margin).clip(0), np.minimum(box[2:] + margin, pixels.shape)

@@ -7,7 +7,7 @@ from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.video import linking, settings
 from robustpca.video.filters import own_threads
 from robustpca.video.motion import TRACK, Motion, is_distinct
-from robustpca.video.objects import Pixels, find_objects, measure
+from robustpca.video.objects import MaskedPixels, find_objects, measure
 from robustpca.video.overlaps import fit_overlap
 
 # `bottom` and `right` lie one past the box, as in a slice.
@@ -73,7 +73,9 @@ def _remember(tracks: Array, found: Indices, shapes: Array, clearance: Floats) -
     tracks["clearance"][known] = np.maximum(tracks["clearance"][known], clearance[found[known]])
 
 
-def _rows(tracks: Array, expected: Floats, found: Indices, pixels: Pixels, shapes: Array) -> Array:
+def _rows(
+    tracks: Array, expected: Floats, found: Indices, pixels: MaskedPixels, shapes: Array
+) -> Array:
     """A row for each track. That of a missed one holds nothing."""
     boxes = np.repeat([[np.inf], [np.inf], [0], [0]], len(shapes), axis=1)
     for axis, place in enumerate(pixels.places):
