@@ -7,7 +7,6 @@ FOLDER holds recordings/, clips/ and hard-clips/. A clip is an .npz with two (T,
 """
 
 import itertools
-import random
 import sys
 import tracemalloc
 import warnings
@@ -113,7 +112,7 @@ def real(folder):
 
 
 def sweep(_):
-    """Each row sums up the scenes with one value."""
+    """Every combination is run, and each row sums up those with one value."""
     axes = {
         "contrast, in deviations": (5, -5, -10, 30),
         "speed, in pixels a frame": (0.1, 0.5, 3),
@@ -121,8 +120,7 @@ def sweep(_):
         "share covered": (0.01, 0.1, 0.3),
         "soft edges": (False, True),
     }
-    combinations, figures = list(itertools.product(*axes.values())), []
-    cases = random.Random(0).sample(combinations, 90)
+    cases, figures = list(itertools.product(*axes.values())), []
     for seed, case in enumerate(cases):
         scene = specimens(seed, *case, count=64)
         layers, plain = rp.separate(scene.frames), scene.frames - np.median(scene.frames, axis=0)
@@ -133,10 +131,11 @@ def sweep(_):
         for (name, values), column in zip(axes.items(), np.transpose(cases), strict=True):
             for value in values:
                 ours, plain, ratio, masked = np.array(figures)[column == value].T
-                shares = ours.mean(), plain.mean(), ratio.min(), masked.mean()
-                yield name, value, *(f"{share:.2f}" for share in shares)
+                shares = ours.mean(), plain.mean(), masked.mean(), ratio.min()
+                yield name, value, *(f"{share:.2f}" for share in shares), np.sum(ratio < 0.9)
 
-    columns = ["objects", "value", "contrast kept", "by a median", "worst ratio", "masked"]
+    columns = ["objects", "value", "contrast kept", "by a median", "masked"]
+    columns += ["worst ratio to the median", "scenes with a ratio under 0.9"]
     table(f"Generated specimens, {len(cases)} scenes with a seed each", columns, rows())
 
 
