@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import robustpca as rp
-from robustpca.cli import bad_cells, row_findings
+from robustpca.cli import bad_cells, bad_rows, cell_findings, row_findings
 from robustpca.cli.main import main
 from robustpca.cli.tabular import numbered_frame
 from robustpca.cli.wording import duration, name_lines
@@ -202,6 +202,71 @@ def test_a_matrix_names_the_rows_that_are_wrong_as_a_whole_and_its_runs(seed):
     assert headline.endswith("and 3 rows are wrong as a whole.")
     assert whole == "S20–S22 are wrong as a whole."
     assert run.startswith("S60–S99: g7 is too high")
+
+
+@seeds
+@pytest.mark.parametrize("share", [0.02, 0.2])
+@pytest.mark.parametrize("form", ["plain", "newest first"])
+def test_a_code_that_keeps_coming_back_is_one_finding(seed, share, form):
+    X = log(seed)
+    rows = [4, *np.flatnonzero(np.random.default_rng(seed).random(900) < share) + 10, 952]
+    X.loc[rows, "t2"], X.loc[500:559, "t4"] = -999, 19.5
+    assert of_cells(FORMS[form](X))[:2] == [
+        f"t2 read -999 on and off, {len(rows)} times, from 2024-03-01 01:00 to 2024-03-10 22:00.",
+        "t4 was stuck at 19.5 for 15 hours, from 2024-03-06 05:00 to 19:45.",
+    ]
+
+
+@seeds
+def test_columns_that_are_stuck_at_one_value_are_told_with_it(seed):
+    X = log(seed)
+    X.iloc[100:112, :6] = 0
+    assert of_cells(X)[0].startswith("All 6 columns were stuck at 0 for 3 hours")
+
+
+@seeds
+def test_a_sensor_that_was_dead_from_the_start_is_named(seed):
+    assert "t3 never changes." in of_cells(log(seed).assign(t3=0.0))
+
+
+@seeds
+@pytest.mark.parametrize("width", [2, 3])
+def test_a_period_keeps_its_length_where_rows_share_their_time(seed, width):
+    X = log(seed, width).set_index("time").stack().rename_axis(["time", "sensor"])
+    last = of_cells(X.reset_index(name="value"))[-1]
+    assert last.startswith("The series repeats every 24 hours")
+
+
+def spectra(seed):
+    rng, at = np.random.default_rng(seed), np.arange(300)
+    peaks = np.exp(-(((at - np.array([[50], [150], [225]])) / 25) ** 2))
+    return pd.DataFrame(rng.normal(rng.uniform(0.5, 1, (60, 3)) @ peaks, 0.003)).add_prefix("w")
+
+
+@seeds
+@pytest.mark.parametrize("baseline", [0.2, -0.2])
+def test_a_spectrum_with_a_shifted_baseline_is_off_to_one_side(seed, baseline):
+    X = spectra(seed)
+    X.iloc[20] += baseline
+    fault = of_rows(X)[1]
+    assert fault.startswith("Row 21: ")
+    assert ("too high" in fault, "too low" in fault) == (baseline > 0, baseline < 0)
+
+
+@seeds
+def test_a_faint_cell_is_not_told_with_the_gross_one_in_its_row(seed):
+    data = read(spectra(seed))
+    cells = {"row": 33, "column": [100, 125], "value": 1.0, "expected": 0.5, "score": [300, 4]}
+    parts = rp.decompose(numbered_frame(data))
+    sentences = cell_findings.account_of(data, parts, pd.DataFrame(cells)).sentences
+    assert "Row 34: w100 is 1, where 0.5 was expected." in map(plain, sentences)
+
+
+def test_a_background_is_not_called_an_r2pca_model():
+    frames = np.random.default_rng(0).normal(100, 1, (20, 16, 16))
+    rp.BackgroundModel().fit(frames).save("scene.npz")
+    with pytest.raises(rp.InputError, match="holds a recording's background"):
+        bad_rows.load_fit(Path("scene.npz"))
 
 
 def test_a_terminal_that_lacks_a_letter_still_gets_the_summary():

@@ -94,7 +94,7 @@ def write_lists(
     if not parts.in_time:
         return found, cell_findings.account_of(data, parts, found)
     write_csv(episodes := episodes_of(parts, times), folder / "episodes.csv")
-    return found, log_findings.account_of(data, parts, episodes, times)
+    return found, log_findings.account_of(data, parts, found, episodes, times)
 
 
 def episodes_of(parts: Decomposition, times: pd.Index | None) -> pd.DataFrame:

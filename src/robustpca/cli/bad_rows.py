@@ -38,7 +38,8 @@ class FittedTable:
 def load_fit(path: Path) -> "RobustPCA":
     model = rp.load(path)
     if not isinstance(model, rp.RobustPCA):
-        raise rp.InputError(f"{path} holds an R2PCA model, but --model needs a RobustPCA")
+        held = "an R2PCA model" if isinstance(model, rp.R2PCA) else "a recording's background"
+        raise rp.InputError(f"{path} holds {held}, but --model needs a RobustPCA")
     return model
 
 

@@ -30,7 +30,7 @@ def account_of(data: Table, parts: Decomposition, found: pd.DataFrame) -> CellAc
     whole = np.flatnonzero(parts.outlying_rows)
     bound = noise_bound(size) if parts.noise else 0
     apart = ~found["row"].isin(whole).to_numpy()
-    blocks = _blocks(found[_may_be_told(found, apart, len(columns))], bound)
+    blocks = _blocks(found[_may_be_told(found, apart, len(columns), bound)], bound)
     others = [block for block in blocks[_WORST:] if len(block) >= _SHORTEST_RUN]
     told = blocks[:_WORST] + sorted(others, key=len, reverse=True)[:_LARGEST]
     sentences = [_describe(block, names, columns) for block in told]
@@ -83,7 +83,7 @@ def with_verdict(parts: Decomposition, sentences: list[str]) -> list[str]:
     return [verdict, "The findings below rest on that fit, so check them.", *sentences]
 
 
-def _may_be_told(found: pd.DataFrame, apart: Flags, width: int) -> Flags:
+def _may_be_told(found: pd.DataFrame, apart: Flags, width: int, bound: float) -> Flags:
     """The cells beside another, and the rows of the worst lone ones. Grouping all takes 350 MB."""
     rows = found["row"].to_numpy(np.int64)
     places = rows * width + found["column"].to_numpy(np.int64)
@@ -93,7 +93,8 @@ def _may_be_told(found: pd.DataFrame, apart: Flags, width: int) -> Flags:
         paired[order] |= (
             places.take(places.searchsorted(places + step), mode="clip") == places + step
         )
-    return apart & (paired | np.isin(rows, rows[apart & ~paired][:SEEDS]))
+    lone = apart & ~paired & (found["score"].to_numpy() > bound)
+    return apart & paired | lone & np.isin(rows, rows[lone][:SEEDS])
 
 
 def _blocks(cells: pd.DataFrame, bound: float) -> list[pd.DataFrame]:

@@ -9,7 +9,7 @@ from robustpca.api.decomposition import Decomposition
 from robustpca.base.types import Floats, Indices
 from robustpca.cli.cell_findings import FIRST_COLUMN, fit_of, outlier_count, with_verdict
 from robustpca.cli.phrases import counted, joined
-from robustpca.cli.runs import events_of, noise_bound
+from robustpca.cli.runs import events_of, noise_bound, score_of
 from robustpca.cli.wording import duration, name_lines, sentence, span
 from robustpca.io.tables import Table
 from robustpca.io.tables.table import is_whole
@@ -21,6 +21,8 @@ from robustpca.stats.robust import median
 
 # The worst events that get a sentence and a trace, besides the worst of each other kind.
 _WORST = 5
+# A wrong value that comes back in this many episodes is one fault, such as a logger's -999.
+_RECURRING = 5
 # A shift is to one side if this share of its cells is.
 _ONE_SIDED = 0.85
 # The fewest rows of a trace: enough to show what is usual, and few enough to tell apart.
@@ -36,7 +38,10 @@ class Clock:
     step: pd.Timedelta | None
 
     def length(self, rows: int) -> str:
-        return duration(rows * self.step) if self.step else counted(rows, "row")
+        if not self.step:
+            return counted(rows, "row")
+        # A file with one row for each sensor has several rows to a step.
+        return duration(rows * self.step / round(len(self.times) / self.times.nunique()))
 
     def lasting(self, first: int, last: int) -> str:
         if not self.step:
@@ -58,9 +63,13 @@ class Clock:
 
 
 def account_of(
-    data: Table, parts: Decomposition, episodes: pd.DataFrame, times: pd.Index | None
+    data: Table,
+    parts: Decomposition,
+    found: pd.DataFrame,
+    episodes: pd.DataFrame,
+    times: pd.Index | None,
 ) -> CellAccount:
-    """`episodes` is what episodes.csv holds."""
+    """`found` has the bad cells, by position from 0. `episodes` is what episodes.csv holds."""
     (height, width), columns = data.values.shape, pd.Index(data.variables)
     names = pd.RangeIndex(1, height + 1) if times is None else times
     if names.dtype.kind == "f" and is_whole(names.to_numpy()):
@@ -73,7 +82,9 @@ def account_of(
     # A lone cell that noise could have put there is counted, but not told.
     faint = (runs["kind"] == "spike") & (runs["score"] <= noise_bound(data.values.size))
     faint &= parts.noise > 0
-    events = events_of(runs[~faint], width)
+    events = _recurring(runs[~faint], found, order)
+    others = runs[~faint].drop([at for event in events for at in event["episode"]])
+    events = sorted(events + events_of(others, width), key=score_of, reverse=True)
     kinds = [event["kind"].iloc[0] for event in events]
     told = [event for at, event in enumerate(events) if at < _WORST or kinds[at] not in kinds[:at]]
     traces = [_trace(event, parts, clock, order, columns) for event in told]
@@ -90,7 +101,7 @@ def account_of(
     if count := int(faint.sum()):
         verb = "is" if count == 1 else "are"
         sentences.append(f"{counted(count, 'faint spike')} {verb} little more than noise.")
-    sentences = with_verdict(parts, sentences)
+    sentences = with_verdict(parts, sentences + _constant(data.values, columns))
     if not parts.cause:
         sentences.append(_fit(parts, clock, data.values.size, width))
     worst = _listed(runs.head(LISTED), clock, columns)
@@ -108,12 +119,40 @@ def _runs(data: Table, episodes: pd.DataFrame, order: Indices) -> pd.DataFrame:
     return pd.DataFrame(runs).assign(score=episodes["score"], episode=episodes.index)
 
 
+def _recurring(runs: pd.DataFrame, found: pd.DataFrame, order: Indices) -> list[pd.DataFrame]:
+    """For each value that most of a column's bad cells hold, the episodes that have it."""
+    counts = found.groupby(["column", "value"])["row"].transform("size")
+    totals = found.groupby("column")["row"].transform("size")
+    cells = found[(counts >= _RECURRING) & (2 * counts > totals)]
+    cells = cells.assign(place=np.argsort(order)[cells["row"]])
+    runs, events = runs[~runs["kind"].isin(["gap", "outage"])], []
+    for value, alike in cells.groupby("value"):
+        # One number for a column and a time, so that a run is a range of such numbers.
+        keys = np.sort(alike["column"].astype(int) * len(order) + alike["place"])
+        first, last = (runs["line"] * len(order) + runs[end] for end in ("first", "last"))
+        event = runs[keys.searchsorted(last, "right") > keys.searchsorted(first)]
+        if (event["line"].value_counts() >= _RECURRING).any():
+            places = alike["place"]
+            held = {"rows": places.nunique(), "since": places.min(), "until": places.max()}
+            events.append(event.assign(kind="recurring", value=value, **held))
+    return events
+
+
+def _constant(values: Floats, columns: pd.Index) -> list[str]:
+    """A sensor that was dead from the start has no episode."""
+    at = np.flatnonzero(np.fmin.reduce(values) == np.fmax.reduce(values))
+    if not len(at):
+        return []
+    who = name_lines(columns, at, "column", 4)
+    return [sentence(f"{who} never change{'s' * (len(at) == 1)}")]
+
+
 def _trace(
     event: pd.DataFrame, parts: Decomposition, clock: Clock, order: Indices, columns: pd.Index
 ) -> Trace:
     """The event in words, and the rows that show it in its worst column."""
     (column, first, last, kind), lines = event.iloc[0, :4], event["line"].unique()
-    if several := len(lines) > 1:
+    if (several := len(lines) > 1) and kind != "recurring":
         first, last = event["first"].min(), event["last"].max()
     rows, at = order[first : last + 1], np.array([column])
     values, expected = (read_cells(part, rows, at)[:, 0] for part in (parts.data, parts.repaired))
@@ -127,8 +166,14 @@ def _trace(
         text = f"there are no rows for {clock.pause(first, last)}, {when}"
     elif kind == "gap":
         text = f"{who} had no value{'s' * (len(rows) > 1 or several)} {stretch}"
+    elif kind == "recurring":
+        value, count, since, until = (
+            event[key].iloc[0] for key in ("value", "rows", "since", "until")
+        )
+        text = f"{who} read {value:.7g} on and off, {count:,} times, {clock.when(since, until)}"
     elif kind == "stuck":
-        value = "" if several else f" at {median(values):.7g}"
+        held = {median(cells) for cells in read_cells(parts.data, rows, lines).T}
+        value = f" at {held.pop():.7g}" if len(held) == 1 else ""
         text = f"{who} {was} stuck{value} {stretch}"
     elif several:
         text = f"{who} were off {stretch}"

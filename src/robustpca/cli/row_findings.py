@@ -83,13 +83,17 @@ def _wrong_cells(
 ) -> tuple[Array, Floats]:
     """The signs of the rows' wrong cells, and their expected values."""
     values, blamed = np.asarray(values, float), blamed_cells(blame, columns)
+    stretches = np.zeros_like(blamed)
     # Blame stops at five columns, but the fault of a spectrum may span a hundred.
     for row in np.flatnonzero(blamed.sum(axis=1) >= MOST_BLAMED):
         with np.errstate(over="ignore"):
             sizes = np.nan_to_num(np.abs(values[row] - model.mean_) / model.column_spread_)
-        blamed[row] |= _stretches(sizes, blamed[row])
+        stretches[row] = _stretches(sizes, blamed[row])
+    blamed |= stretches
     expected = expected_values(model, values, blamed)
-    return np.where(blamed, np.where(values > expected, 1, -1), 0).astype(np.int8), expected
+    # The rest of such a row may be off too, as under a raised baseline, and then predicts badly.
+    high = np.where(stretches, values > model.mean_, values > expected)
+    return np.where(blamed, np.where(high, 1, -1), 0).astype(np.int8), expected
 
 
 def _stretches(sizes: Floats, blamed: Flags) -> Flags:

@@ -103,7 +103,7 @@ def _overview(
     weights = np.split(np.abs(whole.errors).max(axis=1) + 1e-300 * whole.missing.any(1), starts[1:])
     named, size = starts + [stretch.argmax() for stretch in weights], (len(starts), len(columns))
     excerpt = Excerpt(errors, missing & (errors == 0), whole.rows[named], whole.columns, size)
-    return "The whole log, a stretch of time to a row", excerpt
+    return "The whole log: the worst cells of each stretch of time", excerpt
 
 
 def _cells(summary: dict[str, Any], data: Table, found: pd.DataFrame, names: pd.Index) -> Any:

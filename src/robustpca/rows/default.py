@@ -95,13 +95,13 @@ def _tall(table: Blocks, X: Floats, columns: Columns, level: float, _: Sketch) -
     if long := with_tails(Z, detector.shape, detector.cutoff**2, wider):
         shape, tail, far = long
         flags, inside, outside = totals(
-            table, partial(_sort, Detector(columns, shape, tail, far**0.5))
+            table, partial(_split_block, Detector(columns, shape, tail, far**0.5))
         )
         detector, factor = Detector.at(level, columns, shape, tail), 1.0
     else:
         detector = normal(found.moments, tuning.USUAL_LEVEL, trimmed)
         for _turn in range(tuning.REFITS if table.shape[0] > len(X) else 1):
-            flags, inside, outside = totals(table, partial(_sort, detector))
+            flags, inside, outside = totals(table, partial(_split_block, detector))
             detector = normal(inside, trimmed, trimmed)
         detector, factor = normal(inside, trimmed, level), trimming_factor(dimensions, trimmed)
     everything = inside + outside
@@ -122,7 +122,7 @@ def _search(Z: Floats, ridge: Floats, rounding: Floats) -> tuple[Subset, Floats]
     return search(Z, ridge + rounding, level), ridge + rounding
 
 
-def _sort(detector: Detector, X: Floats) -> tuple[list[Flags], Moments, Moments]:
+def _split_block(detector: Detector, X: Floats) -> tuple[list[Flags], Moments, Moments]:
     """Which rows of a block fit; their moments, and those of the others."""
     assert isinstance(detector.shape, Ellipsoid)
     Z, ridge = detector.columns.standardize(X), detector.columns.ridge
