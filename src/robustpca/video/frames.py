@@ -43,7 +43,7 @@ class FrameJudge:
             return True
         # Light that the model hasn't seen agrees with little too, but it keeps the detail.
         unexplained = explained < min(settings.UNLIKE_SCENE, self._scene.explained)
-        return unexplained and not self._kept_detail(frame, background) > settings.SAME_SCENE
+        return bool(unexplained) and not self._kept_detail(frame, background) > settings.SAME_SCENE
 
     def likeness(self, frame: Array) -> float:
         """How much of the detail of the nearest look the frame has; NaN where that is unsure."""
