@@ -103,3 +103,9 @@ def test_an_object_that_comes_back_the_same_way_is_not_the_scene(seed):
     places = 30 + 0.5 * np.abs(np.arange(64) - 30)[:, None, None]
     disc = (rows - 20 - seed) ** 2 + (columns - places) ** 2 < 16
     assert against_the_median(film(rng, texture(rng, (48, 64)), -20.0 * disc))[1] > 0.95
+
+
+@pytest.mark.parametrize(("start", "stop"), [(0, 240), (0, 120), (100, 240)])
+def test_trees_in_the_wind_are_no_objects(shared, start, stop):
+    frames = np.load(shared / "data/clips/wavingtrees.npz")["frames"][start:stop]
+    assert rp.separate(frames).mask.mean() < 0.02

@@ -26,6 +26,10 @@ PROBES, PROBES_A_COMPONENT = 1200, 120
 ROUNDS = 2
 # The scene must show through for this share of the time.
 GLIMPSE = 0.125
+# A place sways if it is masked this often in both halves of the time, if local means of this width
+# keep under that share of the change, and if the change is within so many times its detail.
+# Without this, 8% of a clip of nothing but trees is masked; with it, 1%.
+SWAY_OFTEN, SWAY_WIDTH, SWAY_BALANCE, SWAY_DETAIL = 0.05, 4.5, 0.45, 2.0
 # Pixels that are hidden around a mask, for an object's soft edge.
 MARGIN = 2
 

@@ -14,7 +14,7 @@ from robustpca.base.types import Flags, Floats
 from robustpca.stats.robust import MAD_TO_SD, median, quantile
 from robustpca.video import settings
 from robustpca.video.components import flicker, flicker_courses, scene_courses, strongest_courses
-from robustpca.video.filters import blur, dilate, grey
+from robustpca.video.filters import blur, dilate, grey, local_range
 from robustpca.video.mask import (
     Tolerances,
     find_mask,
@@ -175,6 +175,7 @@ def _mask(
         return find_mask(evidence, 1.2)  # Unclosed, or fused objects would seem ever larger.
 
     masks = np.array(parallel_map(mask, range(len(frames))))
+    masks &= ~_swaying(residuals, masks, picture)
     hidden = np.array([dilate(one, settings.MARGIN) for one in masks])
     # Where objects only darken or only brighten, their faint parts are hidden too.
     pooled = np.array([blur(one) for one in grey(residuals)])
@@ -187,3 +188,24 @@ def _mask(
     tolerances = fit_tolerances(residuals, masks, picture)
     one_sided = bool(polarity(pooled[:, ::2, ::2], settings.ONE_SIDED**2))
     return Survey(scores, masks, hidden, residuals, background, tolerances, one_sided)
+
+
+def _swaying(residuals: Floats, masks: Flags, picture: Floats) -> Flags:
+    """Where the masks hold the scene's own detail, moved about, as of a tree in the wind.
+
+    Such masks recur in one place, and what darkens there is balanced by what brightens beside it.
+    """
+    width, counts = settings.SWAY_WIDTH, masks.astype(np.float32)
+    halves = (
+        blur(half.sum(axis=0) / max(len(half), 5), width) for half in np.array_split(counts, 2)
+    )
+    often = np.minimum(*halves) > settings.SWAY_OFTEN
+    if not often.any():
+        return often
+    shown = np.where(masks[..., None], np.nan_to_num(residuals), 0)
+    net = np.sum([np.abs(blur(one, width)) for one in shown], axis=0).reshape(picture.shape)
+    net, gross = blur(grey(net), width), grey(np.abs(shown).sum(axis=0))
+    detail = np.nan_to_num(local_range(grey(picture))) * counts.sum(axis=0)
+    gross, detail = (blur(one, 2**0.5 * width) for one in (gross, detail))
+    swaying = (net < settings.SWAY_BALANCE * gross) & (gross < settings.SWAY_DETAIL * detail)
+    return dilate(often & swaying, int(width))
