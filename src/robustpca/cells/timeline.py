@@ -11,11 +11,13 @@ import numpy as np
 from robustpca.base.types import Flags, Floats
 from robustpca.cells.models import NoisyModel, Parts
 from robustpca.cells.solve import Solution
+from robustpca.stats.drifts import drifting_cells
 from robustpca.stats.factor_model import is_dark, surprises
 from robustpca.stats.linalg import reciprocal
 from robustpca.stats.neighbours import interpolate
 from robustpca.stats.robust import median, quantile, rounding_step, spread
-from robustpca.stats.steps import find_offset, second_state
+from robustpca.stats.showers import showers
+from robustpca.stats.steps import find_offset, second_state, to_own_jumps
 from robustpca.stats.stretches import shifts, stuck_cells
 from robustpca.stats.tuning import MOST_CUT, NORMAL_CUT
 
@@ -44,6 +46,7 @@ def split_log(
     solve: Callable[[Floats], tuple[Solution, Parts]],
 ) -> tuple[Solution, Parts, Estimates]:
     """The split of several columns, which `solve` sees without their seasonal patterns."""
+    seasonal, seasons = seasons.any(), seasons + np.column_stack(list(map(showers, readings.T)))
     X, dark = readings - seasons, is_dark(readings)
     solution, parts = solve(X)
     faulty = np.column_stack([stuck_cells(column) for column in readings.T])
@@ -59,11 +62,12 @@ def split_log(
             prediction = _predict(solution.model, np.where(faulty, np.nan, X), parts)
             if turn == _ROUNDS:
                 break
-            shifted = _offset_cells(solution.model, X, parts, faulty)
-            shifted |= shifted_cells(prediction, times) & ~shifted.any(axis=1, keepdims=True)
+            shifted = _offset_cells(solution.model, X, times, parts, faulty)
+            if turn or not shifted.any():  # A fit that took in an offset shows false shifts.
+                shifted |= shifted_cells(prediction, times) & ~shifted.any(axis=1, keepdims=True)
             if not shifted.any():
                 break
-            faulty |= shifted
+            faulty |= to_own_jumps(shifted, X, parts.outliers)
     else:
         faulty[:] = False
     known = ~np.isnan(parts.low_rank).all(axis=1)
@@ -78,7 +82,7 @@ def split_log(
         prediction.expected[~known | parts.outlying_rows] = np.nan
         found = with_neighbours(X, times, prediction.expected, found.flagged & ~state)
         found.flagged[state] = False
-        if not seasons.any():
+        if not seasonal:
             found.best[:] = solution.model.levels.nearest(found.best)
     parts.outliers[:] = found.flagged
     parts.sparse[:] = np.where(found.flagged, X - parts.low_rank, 0)
@@ -94,8 +98,10 @@ def _predict(model: NoisyModel, X: Floats, parts: Parts) -> Prediction:
     return Prediction(expected, deviations, parts.outliers)
 
 
-def _offset_cells(model: NoisyModel, X: Floats, parts: Parts, faulty: Flags) -> Flags:
-    """The stretches that are offset for so long that the fit has taken them in."""
+def _offset_cells(
+    model: NoisyModel, X: Floats, times: Floats, parts: Parts, faulty: Flags
+) -> Flags:
+    """The stretches that are offset, or drift, for so long that the fit has taken them in."""
     clean = ~(np.isnan(X) | parts.outliers | faulty | parts.outlying_rows[:, None])
     weights, fitted = reciprocal(model.column_noise), model.factor_model
     Z = np.nan_to_num((np.where(clean, X, parts.low_rank) - fitted.mean) * weights)
@@ -106,6 +112,10 @@ def _offset_cells(model: NoisyModel, X: Floats, parts: Parts, faulty: Flags) -> 
         others = sums[rows] - np.outer(Z[rows, column], loadings[column])
         if offset := find_offset(Z[rows, column], others):
             found.append((offset.explained, column, rows, offset.inside))
+    if not found:  # The far end of a drift may be flagged already, and must still show.
+        errors = np.nan_to_num((X - parts.low_rank) * weights * (parts.outliers & ~faulty))
+        Z += errors.clip(-(NORMAL_CUT**0.5), NORMAL_CUT**0.5)
+        return drifting_cells(Z, times) & ~faulty & ~np.isnan(X)
     shifted = np.zeros_like(faulty)
     for _, column, rows, inside in sorted(found, key=lambda offset: -offset[0]):
         stretch = np.interp(np.arange(len(X)), rows, inside) == 1

@@ -40,7 +40,7 @@ def find_offset(series: Floats, design: Floats) -> Offset | None:
             continue
         # A series that follows no others may just have been set anew, unless it comes back.
         returns = not (inside[0] or inside[-1] or inside.mean() > 0.5)
-        follows = rest.std() < 0.5 * np.std(series - size * inside)
+        follows = rest.std() < tuning.FOLLOWING * np.std(series - size * inside)
         if (
             (follows or returns)
             and _is_abrupt(size, edges, rest)
@@ -98,3 +98,25 @@ def second_state(series: Floats, away: Flags) -> Floats:
     alike = np.count_nonzero(np.abs(levels - level) < height / 2) >= tuning.STATE_RETURNS
     resting = spread(rest) < height / tuning.STATE_HEIGHT
     return np.where(state & (alike and resting and spread(series[state]) > 0), level, np.nan)
+
+
+def to_own_jumps(shifted: Flags, X: Floats, flagged: Flags) -> Flags:
+    """Lengthen each shift to its column's own jump, over rows where another column got the blame.
+
+    Among few columns, a row cannot tell which of its cells is wrong.
+    """
+    shifted, disputed = shifted.copy(), np.asarray((flagged | shifted).any(axis=1))
+    starts, ends = runs(disputed)
+    for column in np.flatnonzero(shifted.any(axis=0)):
+        steps = np.diff(X[:, column], prepend=np.nan, append=np.nan)
+        least, jumps = tuning.JUMP_DEVIATIONS * spread(steps), np.nan_to_num(steps)
+        for first, last in zip(*runs(shifted[:, column]), strict=True):
+            around = np.searchsorted(starts, first, "right") - 1
+            start, end = starts[around], ends[around] + 1
+            rise, fall = jumps[start], jumps[end]
+            between = np.abs(jumps[start + 1 : end]).max(initial=0)
+            whole = rise * fall < 0 and min(abs(rise), abs(fall)) > max(least, 2 * between)
+            if whole and end - start > last + 1 - first:
+                shifted[start:end] &= flagged[start:end] & flagged[start:end, [column]]
+                shifted[start:end, column] = True
+    return shifted

@@ -36,10 +36,13 @@ def shifts(deviations: Floats, memory: float) -> list[tuple[float, slice]]:
     """The stretches that lie to one side for longer than noise with this `memory` would."""
     needed, found = tuning.SHIFT_EVIDENCE * (1 + memory) / (1 - memory), []
     for sign in (1, -1):
-        gains = np.nan_to_num((sign * deviations).clip(-3.5, 3.5) - tuning.SHIFT_DEVIATIONS)
-        inside = np.zeros(len(gains), bool)
+        sizes, far = sign * deviations, tuning.USUAL_CUT**0.5
+        gains = np.nan_to_num(sizes.clip(-far, far) - tuning.SHIFT_DEVIATIONS)
+        inside, faint = np.zeros((2, len(gains)), bool)
         _mark_sums(gains, needed, inside)
-        for first, last in zip(*runs(inside), strict=True):
+        # Gross cells, such as codes, are no evidence against the cells between them.
+        _mark_sums(np.where(sizes > tuning.MOST_CUT**0.5, 0, gains), needed, faint)
+        for first, last in zip(*runs(inside & (faint | ~(sizes < far))), strict=True):
             if last - first >= tuning.LONGEST_SPIKE:
                 span = slice(first, last + 1)
                 found.append((float(np.nansum(deviations[span] ** 2)), span))

@@ -83,3 +83,23 @@ OFFSET_EXPLAINS = 0.3
 # A second state comes at least this many times, and lies this many of the resting series'
 # deviations away: a sensor that follows its process is seldom offset so far.
 STATE_RETURNS, STATE_HEIGHT = 4, 20.0
+# A column follows the others if they leave under this share of its deviation.
+FOLLOWING = 0.5
+
+# A drift is sought in up to this many rows, if there are this many for each column...
+DRIFT_ROWS, DRIFT_ROWS_A_COLUMN = 4000, 10
+# ...from onsets between these shares of the log, and so many of them.
+DRIFT_ONSETS = (0.1, 0.9, 41)
+# It must reach this many deviations, and leave under this share of what it leaves of any other
+# column's squared residuals.
+DRIFT_HEIGHT, DRIFT_LEAVES = 10.0, 0.6
+# Without that column, its F statistic in every other is under this share of the one that it had.
+DRIFT_ECHO = 0.1
+
+# A column has showers if this share of it is zero, and it has this many amounts.
+DRY_SHARE, FEWEST_SHOWERS = 0.7, 5
+# Their 95% quantile is this many times the 5% one, and this many times as far from the median.
+# Exponential amounts have 58 and 3.6; a day's sunshine has 13 and 0.5.
+SHOWER_RANGE, SHOWER_SKEW = 2.9, 1.3
+# An amount that is this many times the next smaller one, or the 95% quantile, is an error.
+SHOWER_LEAP, SHOWER_REACH = 10.0, 5.0
