@@ -185,7 +185,9 @@ def _exact_look(
         return None
     X = np.array([in_units(frame[box], stack.unit).ravel() for frame in frames])
     seen = ~np.isnan(X).all(axis=0)
-    factors = exact_factors(X.compress(seen, axis=1), rank or factors.rank, seed)
+    # Where objects cover over a third, the solver's sample can miss what the glance has shown.
+    X, wanted = X.compress(seen, axis=1), rank or factors.rank
+    factors = exact_factors(X, wanted, seed) or exact_factors(X, wanted, seed + 1)
     if not factors or not 1 < factors.rank <= (rank or settings.HIGHEST_RANK):
         return None
     # The mean frame becomes the still picture.
