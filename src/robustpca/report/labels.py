@@ -23,6 +23,9 @@ def row_names(data: Table) -> pd.Index:
         if names.is_unique and not names.hasnans and "" not in names:
             if (dates := find_dates(labels[[name]])) is not None:
                 return dates.rename(names.name)
+            timed = data.why_label.get(name) in ("time axis", "dates")
+            if timed and isinstance(data.clock, pd.DatetimeIndex) and data.clock.is_unique:
+                return data.clock.rename(names.name)
             numbers = pd.to_numeric(names, errors="coerce")
             if not any((numbers == np.arange(count) + start).all() for start in (0, 1)):
                 return numbers if data.why_label.get(name) == "time axis" else names

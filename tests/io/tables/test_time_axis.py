@@ -88,3 +88,23 @@ def test_a_time_axis_of_numbers_gives_numbers_and_other_labels_give_none(tmp_pat
     assert list(times_of(tmp_path, year=range(1990, 2020), b=SHUFFLED)) == list(range(1990, 2020))
     born = pd.Timestamp("1970-01-01") + pd.to_timedelta((9000 * SHUFFLED).round(), "D")
     assert times_of(tmp_path, id=range(20001, 20031), who="Al Smith", born=born) is None
+
+
+@pytest.mark.parametrize(("name", "unit"), [("timestamp", "s"), ("epoch_ms", "ms"), ("time", "us")])
+def test_unix_times_are_dates(tmp_path, name, unit):
+    times = pd.date_range("2024-03-01", periods=30, freq="15min", tz="UTC", unit=unit)
+    assert list(times_of(tmp_path, **{name: times.astype("int64")})) == list(times)
+
+
+def test_serial_days_are_dates(tmp_path):
+    found = times_of(tmp_path, date=(45352 + np.arange(30) / 96).round(6))
+    assert list(found) == list(pd.date_range("2024-03-01", periods=30, freq="15min"))
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [("uptime", 1.7e9), ("time_ms", 1.7e9), ("time", 45352), ("date", 60000), ("time", 2024030100)],
+)
+def test_numbers_that_may_be_no_dates_stay_numbers(tmp_path, name, start):
+    numbers = start + np.arange(20.0)
+    assert list(times_of(tmp_path, **{name: numbers}, b=SHUFFLED[:20])) == list(numbers)

@@ -97,7 +97,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was skipped or inferred
     arrow: pa.Table | None = None  # a Parquet file, whose labels and types results take over
     stored: "Table | None" = None  # of a transposed table: the file's own labels and columns
-    clock: Floats | None = None  # the numbers of a label that is a time axis
+    clock: pd.Index | None = None  # the numbers or dates of a label that is a time axis
 
     @property
     def transposed(self) -> bool:
@@ -123,7 +123,7 @@ class Table:
         dates = find_dates(self.labels[clocks])
         if dates is not None and (self.clock is None or dates.is_unique):
             return dates
-        return dates if self.clock is None else pd.Index(self.clock)
+        return dates if self.clock is None else self.clock
 
 
 def check_size(rows: int, columns: int, limit: int = MAX_CELLS) -> None:
