@@ -34,16 +34,13 @@ def split_series(values: Floats, times: Floats, period: int | None) -> SeriesSpl
         spaced = on_grid(np.where(outliers, np.nan, values), places)
         expected = seasonal_fit(spaced, period)[places]
         residuals = np.where(faulty, np.nan, values - expected)
-        noise = np.maximum(
-            noise_by_phase(on_grid(np.abs(residuals), places), period)[places], floor
-        )
+        noise = noise_by_phase(on_grid(np.abs(residuals), places), period)[places].clip(floor)
         deviations = (residuals / noise)[:, None].clip(-1e100, 1e100)
         far = np.abs(deviations) > NORMAL_CUT**0.5 + 1
         shifted = shifted_cells(Prediction(expected, deviations, far), times)
         outliers = (far | shifted)[:, 0]
-        outliers = faulty | (
-            outliers if period else abrupt(outliers, values, deviations[:, 0] * noise)
-        )
+        errors = deviations[:, 0] * noise
+        outliers = faulty | (outliers if period else abrupt(outliers, values, errors))
     found = with_neighbours(values[:, None], times, expected[:, None], outliers[:, None])
     if not (values[~found.flagged[:, 0]] < 0).any():
         np.maximum(found.best, 0, out=found.best)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustpca.base.types import Flags, Floats
+from robustpca.cells import tuning
 from robustpca.cells.models import NoisyModel, Parts
 from robustpca.cells.solve import Solution
 from robustpca.stats.drifts import drifting_cells
@@ -20,9 +21,6 @@ from robustpca.stats.showers import showers
 from robustpca.stats.steps import find_offset, second_state, to_own_jumps
 from robustpca.stats.stretches import shifts, stuck_cells
 from robustpca.stats.tuning import MOST_CUT, NORMAL_CUT
-
-# Each round uncovers the shifts that a stronger one hid.
-_ROUNDS = 3
 
 
 class Estimates(NamedTuple):
@@ -51,16 +49,17 @@ def split_log(
     solution, parts = solve(X)
     faulty = np.column_stack([stuck_cells(column) for column in readings.T])
     # A few rows of zeros, where the columns are seldom near 0, are a logger's dropouts.
-    if dark.mean() < 0.2 and median(np.abs(median(X, 0)) - 3 * spread(X, 0)) > 0:
+    clearance = median(np.abs(median(X, 0)) - tuning.FAR_FROM_ZERO * spread(X, 0))
+    if dark.mean() < tuning.MOST_DROPOUTS and clearance > 0:
         faulty[dark] = ~np.isnan(X[dark])
     if isinstance(solution.model, NoisyModel):
-        for turn in range(_ROUNDS + 1):
+        for turn in range(tuning.LOG_ROUNDS + 1):
             if faulty.any():
                 solution, parts = solve(np.where(faulty, np.nan, X))
             if not isinstance(solution.model, NoisyModel):
                 break
             prediction = _predict(solution.model, np.where(faulty, np.nan, X), parts)
-            if turn == _ROUNDS:
+            if turn == tuning.LOG_ROUNDS:
                 break
             shifted = _offset_cells(solution.model, X, times, parts, faulty)
             if turn or not shifted.any():  # A fit that took in an offset shows false shifts.
@@ -119,7 +118,9 @@ def _offset_cells(
     shifted = np.zeros_like(faulty)
     for _, column, rows, inside in sorted(found, key=lambda offset: -offset[0]):
         stretch = np.interp(np.arange(len(X)), rows, inside) == 1
-        if shifted[stretch].any(axis=1).mean() < 0.5:  # Otherwise it may be an echo.
+        if (
+            shifted[stretch].any(axis=1).mean() < tuning.ECHO_OVERLAP
+        ):  # Otherwise it may be an echo.
             shifted[stretch, column] = True
     return shifted & ~np.isnan(X)
 
@@ -128,12 +129,15 @@ def shifted_cells(prediction: Prediction, times: Floats) -> Flags:
     """The shifts. Of those at one time only the strongest counts: the others may be its echoes."""
     found = []
     for column, deviations in enumerate(prediction.deviations.T):
-        usual = np.where(np.abs(deviations) < 2.5, deviations, np.nan)
+        usual = np.where(np.abs(deviations) < tuning.USUAL_DEVIATIONS, deviations, np.nan)
         memory = interpolate(usual, times).memory
         found += [(size, column, span) for size, span in shifts(deviations, memory)]
     shifted, taken = np.zeros_like(prediction.flagged), np.zeros(len(times), bool)
     for _, column, span in sorted(found, key=lambda shift: -shift[0]):
-        if taken[span].mean() < 0.5 or prediction.flagged[span, column].mean() > 0.5:
+        if (
+            taken[span].mean() < tuning.ECHO_OVERLAP
+            or prediction.flagged[span, column].mean() > 0.5
+        ):
             shifted[span, column] = taken[span] = True
     return shifted & ~np.isnan(prediction.deviations)
 
@@ -147,22 +151,22 @@ def with_neighbours(X: Floats, times: Floats, expected: Floats, flagged: Flags) 
     flagged, best, steps = flagged.copy(), np.empty(X.shape), rounding_step(X)
     deviation = np.empty(X.shape[1])
     for column, (values, guess) in enumerate(zip(X.T, expected.T, strict=True)):
-        for turn in range(_ROUNDS):
+        for turn in range(tuning.LOG_ROUNDS):
             clean = np.where(flagged[:, column], np.nan, values)
             alone, aided = interpolate(clean, times), interpolate(clean - guess, times)
-            precision = np.where(
-                np.isnan(guess), 0, (alone.deviation / aided.deviation).clip(0, 1e50) ** 4
-            )
+            gain = (alone.deviation / aided.deviation).clip(0, 1e50)
+            precision = np.where(np.isnan(guess), 0, gain**4)
             share = precision / (1 + precision)
             aided_best = np.nan_to_num(guess) + aided.expected
             best[:, column] = share * aided_best + (1 - share) * alone.expected
             deviation[column] = median(np.minimum(alone.deviation, aided.deviation))
-            if turn == _ROUNDS - 1 or not (alone.memory or aided.memory):
+            if turn == tuning.LOG_ROUNDS - 1 or not (alone.memory or aided.memory):
                 break
             sizes = np.where(share > 0.5, aided.spike, alone.spike)
             # Real changes come in bursts, so the cut follows the tails of the column's own.
-            cut = np.clip(2 * quantile(sizes, 0.97), NORMAL_CUT**0.5 + 0.5, MOST_CUT**0.5)
-            spikes = (sizes > cut) & (np.abs(clean - best[:, column]) > 1.5 * steps[column])
+            cut = tuning.SPIKE_FACTOR * quantile(sizes, tuning.SPIKE_QUANTILE)
+            spikes = sizes > np.clip(cut, tuning.LEAST_SPIKE, MOST_CUT**0.5)
+            spikes &= np.abs(clean - best[:, column]) > tuning.SPIKE_STEPS * steps[column]
             spikes &= (sizes >= np.roll(sizes, 1)) & (sizes >= np.roll(sizes, -1))
             if not spikes.any():
                 break

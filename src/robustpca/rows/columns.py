@@ -9,9 +9,6 @@ from robustpca.rows import tuning
 from robustpca.stats.linalg import standardized
 from robustpca.stats.robust import MAD_TO_SD, median, quantile, rounding_step
 
-# A constant column may wander by this share of its value: more than single precision's rounding.
-_CONSTANT_TOLERANCE = 1e-6
-
 
 @dataclass(frozen=True)
 class Columns:
@@ -73,15 +70,12 @@ def _step(cells: Floats) -> tuple[float, bool]:
     if len(gaps) < 3:
         return float(gaps[0] if len(gaps) else 0), True
     # What dwarfs all nearer values is no part of the pattern: 99 among 1s, or −999 among rain.
-    leaps = np.flatnonzero(gaps[1:] / 10.1 > gaps[:-1])
+    leaps = np.flatnonzero(gaps[1:] / tuning.LEAP > gaps[:-1])
     leaps = leaps[leaps >= max(2, len(gaps) // 5)]
     gaps = gaps[: leaps[0] + 1] if len(leaps) else gaps
     low, middle, high = (quantile(gaps, share) for share in (0.1, 0.5, 0.9))
-    amounts = (
-        low < 0.49 * middle and len(gaps) > 4
-    )  # They run down to the tied value, as rain does.
-    if amounts:
-        return float(0.7 * min(high, 3 * middle)), False
+    if low < tuning.SMALL_AMOUNT * middle and len(gaps) > 4:
+        return float(tuning.AMOUNT_STEP * min(high, tuning.LARGE_AMOUNT * middle)), False
     if 2 * counts.max() > len(cells):
         return float(middle), len(gaps) <= tuning.STRAYS * len(cells)
     # The neighbouring category. A value that lies far from all others, such as 0 for a missing
@@ -93,7 +87,5 @@ def _step(cells: Floats) -> tuple[float, bool]:
 def _tolerance(distances: Floats, center: Floats) -> Floats:
     """A unit for constant columns: far under their strays, and over their arithmetic."""
     nearest = np.where(distances > 0, distances, np.inf).min(axis=0, initial=np.inf)
-    size = np.where(
-        center != 0, np.abs(center), np.where(nearest < np.inf, nearest, _CONSTANT_TOLERANCE)
-    )
-    return _CONSTANT_TOLERANCE * size
+    size = np.where(center != 0, np.abs(center), np.where(nearest < np.inf, nearest, tuning.WANDER))
+    return tuning.WANDER * size

@@ -10,9 +10,6 @@ from robustpca.stats.gaps import depth
 from robustpca.stats.linalg import row_norms, unit_rows
 from robustpca.stats.robust import median, quantile
 
-# Rows are in one direction from the centre if the cosine between them is at least this.
-_ALIKE = 0.7
-
 
 @dataclass(frozen=True)
 class Groups:
@@ -37,15 +34,16 @@ def find_groups(white: Floats, flagged: Flags) -> Groups:
         if len(rest) < least:
             break
         directions = unit_rows(rest)
-        crowds = directions[:: len(rest) // 64 + 1] @ directions.T > _ALIKE**2
+        crowds = directions[:: len(rest) // 64 + 1] @ directions.T > tuning.ALIKE
         members = crowds[crowds.sum(axis=1).argmax()]
         if members.sum() < least:
             break
         center = median(rest[members], 0)
         distances = row_norms(rest - center)
-        radius = 1.5 * quantile(distances[members], 0.5) + 0.25 * row_norms(center[None])[0]
+        radius = tuning.GROUP_WIDTH * quantile(distances[members], 0.5)
+        radius += tuning.GROUP_MARGIN * row_norms(center[None])[0]
         inside = _inside(rest, center, radius)
-        if inside.sum() >= least and depth(_along(white, center), 0.2, 1) > tuning.VALLEY:
+        if inside.sum() >= least and depth(_along(white, center), tuning.WAY, 1) > tuning.VALLEY:
             found.append((inside.sum(), center, radius))
             members = inside
         rest = rest[~members]

@@ -24,24 +24,23 @@ def rows_apart(Z: Floats, squared: Floats, cutoff: float) -> Flags:
     logs = np.log(np.maximum(squared, 1e-300)) / 2
     # A row that lacks the telling cell may lie anywhere, and would fill the valley.
     complete = ~np.isnan(Z).any(axis=1)
-    telling = logs[complete] if complete.mean() > 0.25 else logs
+    telling = logs[complete] if complete.mean() > tuning.COMPLETE_SHARE else logs
     for reach in tuning.VALLEY_REACHES:
         for place, floor, peak in valleys(telling, np.log(cutoff) / 2, reach):
             apart = logs > place
             deep = peak > tuning.VALLEY * (floor + 0.5)
-            if not (deep or peak - floor > 3 * (peak + floor) ** 0.5):
+            if not (deep or peak - floor > tuning.VALLEY_DEVIATIONS * (peak + floor) ** 0.5):
                 continue
             near, share = quantile(logs[apart], 0.1), apart.mean()
             # Rows that run down towards the cloud are its edge, however many they are.
-            edge = share > tuning.STRAYS and np.exp(near - median(logs[apart])) < 1 / 3
+            edge = share > tuning.STRAYS and np.exp(near - median(logs[apart])) < tuning.EDGE
             if edge or share > tuning.LARGEST_GROUP:
                 continue
             # Errors scatter all round the cloud. A large group on one side may be another kind of
             # ordinary row, unless it lies well clear of the others' own tails.
-            long = has_long_tails(squared[~apart] > cutoff) and (floor > 0 or bool(share > 1 / 3))
-            clear = (
-                np.exp(near - quantile(logs[~apart], 0.99)) > 1 + share * tuning.CLEARANCES[long]
-            )
+            doubtful = floor > 0 or bool(share > tuning.LARGE_GROUP)
+            clearance = tuning.CLEARANCES[has_long_tails(squared[~apart] > cutoff) and doubtful]
+            clear = np.exp(near - quantile(logs[~apart], 0.99)) > 1 + share * clearance
             if _is_scattered(Z[apart]) or (deep and clear):
                 return apart
     return np.zeros(len(Z), bool)
@@ -73,7 +72,7 @@ def has_long_tails(left_out: Flags) -> bool:
 
 def _fit_with_tails(Z: Floats, shape: Ellipsoid, ridge: Floats) -> Ellipsoid:
     """From a first `shape`, a Student-t fit to the nearer rows, widened where that is too thin."""
-    for _ in range(6):
+    for _ in range(tuning.TAIL_STEPS):
         squared = shape.squared(Z)
         squared *= shape.dimensions / max(median(squared), 1e-300)
         near = squared <= quantile(squared, tuning.TAIL_CORE)
@@ -96,7 +95,7 @@ def support_cutoff(tail: Tail, apart: Floats) -> float:
 
 def nearest(apart: Floats) -> float:
     """A squared distance in the gap before the rows that stand apart."""
-    return 0.7 * quantile(apart, 0.05) if len(apart) else np.inf
+    return tuning.INTO_GAP * quantile(apart, 0.05) if len(apart) else np.inf
 
 
 def tail_of(Z: Floats, squared: Floats, apart: Flags, dimensions: float) -> Tail:
@@ -105,10 +104,8 @@ def tail_of(Z: Floats, squared: Floats, apart: Flags, dimensions: float) -> Tail
     middle, lower, upper = median(logs), quantile(logs, 0.7), quantile(logs, 0.85)
     # A pile of alike rows, as of a machine at rest, hides the others' spread if it is over half of
     # the rows. If it is under half, it widens that spread with no tail to show for it.
-    hidden = (
-        0 if _is_scattered(Z[~apart][logs >= upper]) else tuning.UPPER_SPREAD * (upper - middle)
-    )
+    hidden = tuning.UPPER_SPREAD * (upper - middle) * (not _is_scattered(Z[~apart][logs >= upper]))
     reach = middle + tuning.LOG_REACH * max(spread(logs), hidden)
-    reach = np.clip(reach, lower, upper + 3 * (upper - lower))
+    reach = np.clip(reach, lower, upper + tuning.MOST_REACH * (upper - lower))
     far = np.clip(nearest(squared[apart]), np.exp(lower), np.exp(reach))
     return Tail.through(float(np.exp(middle)), float(far), dimensions)

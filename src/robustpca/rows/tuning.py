@@ -20,6 +20,13 @@ REFITS = 2
 TIED_SHARE = 0.2
 # Departures from steady columns are errors if, all together, they touch under this share of rows.
 STRAYS = 0.1
+# A constant column may wander by this share of its value: more than single precision's rounding.
+WANDER = 1e-6
+# A departure this many times the next smaller one is an error. Just over 10, so no tie decides.
+LEAP = 10.1
+# Amounts, as of rain, have a lower decile under this share of their median. Their step is this
+# share of the upper decile, which counts up to this many medians.
+SMALL_AMOUNT, AMOUNT_STEP, LARGE_AMOUNT = 0.49, 0.7, 3
 
 # --- The search
 # Readmission settles within ten steps on normal data. With long tails it goes on for good.
@@ -34,21 +41,28 @@ CROWDED_OUT, WILD = 0.2, 10
 # --- Gaps and tails
 # A gap is a stretch with this many times fewer rows than one as long beyond it.
 VALLEY = 5
+# A shallower one must be this many Poisson deviations deep. Both are sought among the complete
+# rows, if those are over this share.
+VALLEY_DEVIATIONS, COMPLETE_SHARE = 3, 0.25
+# Far rows are the cloud's edge if a tenth of them lie within this share of their median distance.
+# The gap before rows apart is at this share of the nearest ones' squared distance.
+EDGE, INTO_GAP = 1 / 3, 0.7
 # Valleys are sought among the distances' logarithms, in windows that reach this far.
 VALLEY_REACHES = (0.15, 0.35)
 # Rows lie to one side of the cloud if their directions' mean has this squared length.
 ONE_SIDED = 0.05
 # A group on one side must be 1 + its share × this as far out as the other rows' tails: the second
-# figure if those are long, unless the valley is empty and the group under a third of the rows.
-CLEARANCES = (1.2, 12.0)
+# figure if those are long, unless the valley is empty and the group under this share of the rows.
+CLEARANCES, LARGE_GROUP = (1.2, 12.0), 1 / 3
 # More rows than this share are no outliers, but the other half of the data: a machine at rest.
 LARGEST_GROUP = 0.43
 # Tails are long if a normal fit leaves out more than this share, not counting rows across a gap.
 LONG_TAILS = 0.05
 # The fit to long tails is a Student-t with these degrees of freedom, to this share of the rows.
-TAIL_FREEDOM, TAIL_CORE = 3.0, 0.85
-# The cut-off at the usual level lies this many deviations out among the distances' logarithms.
-LOG_REACH = 2.0
+TAIL_FREEDOM, TAIL_CORE, TAIL_STEPS = 3.0, 0.85, 6
+# The cut-off at the usual level lies this many deviations out among the distances' logarithms,
+# and past their 85% quantile by at most this many times the way from the 70% one.
+LOG_REACH, MOST_REACH = 2.0, 3
 # Where the far rows lie to one side, the deviation is at least this much of the way from the median
 # to the 85% quantile.
 UPPER_SPREAD = 0.62
@@ -62,3 +76,7 @@ BEYOND_TAILS = 5e-4
 WIDE_FREEDOM = 8
 # A group has at least this many rows, and this share of all.
 SMALLEST_GROUP, SMALLEST_GROUP_SHARE = 5, 0.01
+# Its rows' directions have this cosine or more, and its gap lies past this much of the way.
+ALIKE, WAY = 0.49, 0.2
+# Its radius is this many of its rows' median distances, plus this share of its own from the centre.
+GROUP_WIDTH, GROUP_MARGIN = 1.5, 0.25
