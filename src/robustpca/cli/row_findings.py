@@ -41,7 +41,7 @@ class Fault:
 def account_of(data: Table, model: Any, diagnosis: pd.DataFrame) -> RowAccount:
     names, columns, count = row_names(data), pd.Index(data.variables), len(diagnosis)
     flagged = largest(diagnosis["robust_distance"], int(diagnosis["outlier"].sum()))
-    is_clear = beyond_chance(diagnosis)[flagged]
+    is_clear = beyond_chance(model, data.values, diagnosis)[flagged]
     clear, others = flagged[is_clear], flagged[~is_clear]
     values, groups = np.asarray(data.values[clear], float), diagnosis["group"].to_numpy()[clear]
     signs, expected = _wrong_cells(model, values, diagnosis["blame"].iloc[clear], columns)

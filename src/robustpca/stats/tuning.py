@@ -103,3 +103,12 @@ DRY_SHARE, FEWEST_SHOWERS = 0.7, 5
 SHOWER_RANGE, SHOWER_SKEW = 2.9, 1.3
 # An amount that is this many times the next smaller one, or the 95% quantile, is an error.
 SHOWER_LEAP, SHOWER_REACH = 10.0, 5.0
+
+# Skew is the deviation of a lognormal's logarithm. From deciles, its error is this over √count.
+SKEW_ERROR, FEWEST_FOR_SKEW = 1.6, 30
+# A column is skewed from this many errors, if its quartiles agree within this many.
+CLEAR_SKEW, QUARTILE_DOUBT = 2.0, 6.0
+# Two modes have a gap this wide in the log distances from the median, and this over the count.
+BODY_GAP, CHANCE_GAP = 0.2, 75
+# A value is in the tail for sure up to this many times as far from the median as the decile is.
+NEAR_TAIL = 2.0
