@@ -45,9 +45,11 @@ def test_a_walker_is_separated_from_a_still_room():
     assert repr(layers).startswith("Layers(60 frames of 80×60, rank=1, noise=")
 
 
-@pytest.mark.parametrize(("stars", "objects"), [(10, 30), (1000, 100), (100, 200)])
-def test_a_twinkling_sky_is_recovered_exactly(stars, objects):
-    scene = night_sky(1, n_stars=stars, n_objects=objects)
+@pytest.mark.parametrize(
+    ("seed", "stars", "objects"), [(1, 10, 30), (1, 1000, 100), (1, 100, 200), (4, 100, 200)]
+)
+def test_a_twinkling_sky_is_recovered_exactly(seed, stars, objects):
+    scene = night_sky(seed, n_stars=stars, n_objects=objects)
     layers = rp.separate(scene.frames)
     assert rms(layers.background - scene.background) < 1e-6 * rms(scene.background)
     assert f_measure(layers.mask, scene.mask) > 0.97

@@ -293,7 +293,7 @@ class BackgroundModel:
         fitted, region = self._scene.region, checked_region(self.region, self._scene.shape[:2])
         if fitted is not None and (region is None or (region & ~fitted).any()):
             raise InputError("the region reaches past the one that the model was fitted in")
-        return replace(self._scene, region=region)
+        return self._scene if region is None else replace(self._scene, region=region)
 
     def _steps(
         self, feed: Iterable[ArrayLike], outs: Iterable[tuple[Floats, Floats] | None]

@@ -1,6 +1,7 @@
 """What is kept of a recording once it is fitted: arrays and numbers, whatever its length."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -55,7 +56,7 @@ class SceneModel:
         noise = np.where(np.isnan(look.pictures[0, ..., 0]), np.nan, look.noise[0])
         return window(noise, look.origin, self.shape).astype(self.picture.dtype) * self.unit
 
-    @property
+    @cached_property
     def noise(self) -> float:
         return float(median(self.noise_map))
 

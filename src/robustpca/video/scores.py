@@ -106,7 +106,26 @@ def fit_scores(values: Floats, design: Floats, before: Floats, lit: bool) -> tup
         fitness = (1 / (1 + (misses / 1.5) ** 2)).mean() - price / slack
         if fitness > record and agreement(misses / slack) > (0.5 if start == "before" else needed):
             best, sizes, record = scores, misses, fitness
+    if (
+        not lit
+        and mixed.any()
+        and len(values) > 4 * len(design)
+        and agreement(sizes) < settings.GLIMPSE
+    ):
+        scores, misses = regress(values, design, uniform, _consensus(values, design, uniform))
+        if agreement(misses) > 2 * settings.GLIMPSE:
+            return scores, misses
     return best, sizes
+
+
+def _consensus(values: Floats, design: Floats, free: Flags) -> Floats:
+    """The best of many exact fits to a few values: without noise, a descent can miss the truth."""
+    terms = design[free].T
+    draws = np.random.default_rng(0).integers(len(values), size=(settings.DRAWS, terms.shape[1]))
+    fits = (np.linalg.pinv(terms[draws]) @ values[draws, None])[..., 0]
+    scores = np.zeros(len(design))
+    scores[free] = fits[(np.abs(values - fits @ terms.T) < 3).sum(axis=1).argmax()]
+    return scores
 
 
 def agreement(sizes: Floats) -> float:

@@ -41,6 +41,8 @@ EXPLAINED = 0.7
 # What each freer lighting, and an offset, must add to the fit of a frame, on a scale up to 1. With
 # none, the gain takes a fifth of dense, faint objects, and the offset two thirds of a firing cell.
 LIGHTING_COST, OFFSET_COST = 0.01, 0.1
+# Draws for a frame's exact scores. At rank 5 with half covered, all fail once in 13,000 frames.
+DRAWS = 300
 
 # The first picture
 

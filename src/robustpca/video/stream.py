@@ -131,6 +131,8 @@ class Separator:
             _Followed(look, neutral_scores(len(look.pictures)), patience) for look in model.looks
         ]
         self._current, self._unexplained = self._looks[0], 0
+        # Reused, as fresh memory costs more than the learning itself.
+        self._lesson = np.empty(model.shape, model.picture.dtype)
         self._earlier: Floats = np.empty(0)  # a thumbnail from a run of unexplained frames
 
     def separate(self, frame: Array, out: tuple[Floats, Floats] | None = None) -> FrameLayers:
@@ -308,7 +310,7 @@ class Separator:
             followed.look = look = replace(
                 look, pictures=look.pictures.copy(), noise=look.noise.copy()
             )
-        covered = np.flatnonzero(dilate(mask, settings.MARGIN))
+        covered = np.flatnonzero(hidden := dilate(mask, settings.MARGIN))
         # Something stays if it looks as it did, which the traffic on a busy road does not.
         shown = grey(in_units(foreground.reshape(mask.size, -1)[covered], self.model.unit))
         frames, earlier = followed.stays[:, covered]
@@ -324,21 +326,25 @@ class Separator:
             settled = np.union1d(
                 settled, self._ghosts(fit, background, foreground, covered[resting])
             )
-        rate = LEARN_EVERY / settings.FINE_MEMORY
-        lesson = foreground * float(rate / self.model.unit / mean_gain(fit.scores))
+        scale = float(1 / self.model.unit / mean_gain(fit.scores))
+        rate = scale * LEARN_EVERY / settings.FINE_MEMORY
         if self.model.dtype.kind == "f":
-            np.nan_to_num(lesson, copy=False)
-        pixels = lesson.reshape(mask.size, -1)
-        joining, pixels[covered] = pixels[settled] / rate, 0
+            foreground = np.nan_to_num(foreground)
         # Only beside far stronger objects is a soft, slow change sure to be no specimen.
         if look.tolerances.darker > settings.OUTLIER * median(fit.placed.scale):
             # The picture is of the whole recording, so the first frame has to catch up at once.
             faster = settings.FINE_MEMORY / (settings.WIDE_MEMORY if self.count else LEARN_EVERY)
             factor = max(round(mask.size**0.5 / 32), 2)
-            step = factor // 8 + 1
-            wide = faster * shrink(lesson[::step, ::step], factor // step)
-            lesson += cv2.resize(wide, (width, height)).reshape(lesson.shape)
-        pixels[settled] = joining
+            some = np.s_[:: factor // 8 + 1, :: factor // 8 + 1]
+            wide = shrink(foreground[some] * ~hidden[some][..., None], factor // some[0].step)
+            wide = (faster * rate * wide).astype(self._lesson.dtype)
+            cv2.resize(wide, (width, height), self._lesson)
+        else:
+            self._lesson[:] = 0
+        lesson, pixels = self._lesson, self._lesson.reshape(mask.size, -1)
+        kept = pixels[covered]
+        cv2.scaleAdd(foreground, rate, lesson, lesson)
+        pixels[covered], pixels[settled] = kept, scale * foreground.reshape(pixels.shape)[settled]
         placed = window(lesson, np.rint(fit.placed.shift - look.origin), look.pictures.shape[1:])
         look.pictures[0] += placed if placed is lesson else np.nan_to_num(placed)
         if len(settled):
