@@ -6,7 +6,7 @@ import numpy as np
 from robustpca.base.types import Array, Floats
 from robustpca.video import settings
 from robustpca.video.filters import blur, grey, shrink, shrink_factor, window
-from robustpca.video.model import SceneModel
+from robustpca.video.model import SceneModel, in_units
 
 # The pixels that are looked at.
 _GLANCE = 4000
@@ -18,15 +18,15 @@ class FrameJudge:
     def __init__(self, scene: SceneModel) -> None:
         self._scene = scene
         # The least of the looks, so that night is not taken for a black frame.
-        looks = [_glance(look.pictures[0]) * scene.unit for look in scene.looks]
+        looks = [_glance(look.pictures[0], 1) for look in scene.looks]
         self._level = min(np.abs(look).mean() for look in looks)
-        self._contrast, self._noise = min(look.std() for look in looks), scene.noise
+        self._contrast, self._noise = min(look.std() for look in looks), scene.noise / scene.unit
         # A drawing has no noise beyond that of rounding, and may well be empty.
-        self._least_spread = settings.BLANK * (scene.noise - 2 * scene.floor * scene.unit)
+        self._least_spread = settings.BLANK * (self._noise - 2 * scene.floor)
 
     def is_blank(self, frame: Array) -> bool:
         """Whether the frame is black, or has no more than noise where the scene has more."""
-        values = _glance(np.atleast_3d(frame))
+        values = _glance(np.atleast_3d(frame), self._scene.unit)
         if not len(values):
             return True
         level, spread, noise = np.abs(values).mean(), values.std(), self._noise
@@ -49,22 +49,22 @@ class FrameJudge:
         """How much of the detail of the nearest look the frame has; NaN where that is unsure."""
         scene = self._scene
         looks = (window(look.pictures[0], look.origin, scene.shape) for look in scene.looks)
-        return np.nan if scene.moving else np.max([self._kept_detail(frame, one) for one in looks])
+        if scene.moving:
+            return np.nan
+        return np.max([self._kept_detail(frame, scene.unit * one) for one in looks])
 
     def _kept_detail(self, frame: Array, background: Floats) -> float:
         """The share of the background's clear detail whose sign the frame has; NaN without any."""
         scene, factor = self._scene, _factor(frame)
-        own, seen, expected = map(_detail, (scene.picture, frame, background))
+        own, seen, expected = (
+            _detail(one, scene.unit) for one in (scene.picture, frame, background)
+        )
         if scene.region is not None:
             expected[shrink(scene.region[..., None].astype(np.float32), factor)[..., 0] < 1] = 0
         strong = np.abs(expected) > np.quantile(np.abs(expected), 0.75)
         usual, shown = np.quantile(np.abs([own, seen]), 0.875, axis=(1, 2))
-        # Noise alone gives 1.5 deviations.
-        if (
-            strong.sum() < 100
-            or usual < scene.noise / factor
-            or shown < max(2 * scene.noise / factor, usual / 4)
-        ):
+        noise = self._noise / factor  # of which `shown` is 1.5 times, if there is nothing else
+        if strong.sum() < 100 or usual < noise or shown < max(2 * noise, usual / 4):
             return np.nan
         # A camera that was only nudged is the same.
         across, down = np.rint(cv2.phaseCorrelate(seen.copy(), expected.copy())[0]).astype(int)
@@ -74,9 +74,9 @@ class FrameJudge:
         return max(float(vote.clip(0).sum() / (np.abs(vote).sum() or np.nan)) for vote in votes)
 
 
-def _glance(picture: Array) -> Floats:
+def _glance(picture: Array, unit: float) -> Floats:
     step = shrink_factor(picture.shape, _GLANCE)
-    values = grey(picture[::step, ::step].astype(float))
+    values = grey(in_units(picture[::step, ::step], unit))
     return values[~np.isnan(values)]
 
 
@@ -84,6 +84,6 @@ def _factor(frame: Array) -> int:
     return shrink_factor(frame.shape, 4 * _GLANCE)
 
 
-def _detail(frame: Array) -> Floats:
-    small = grey(shrink(np.atleast_3d(frame).astype(np.float32), _factor(frame)))
+def _detail(frame: Array, unit: float) -> Floats:
+    small = grey(shrink(in_units(np.atleast_3d(frame), unit).astype(np.float32), _factor(frame)))
     return np.nan_to_num(small - blur(small, 2))
