@@ -208,3 +208,13 @@ def test_a_small_mask_is_not_printed_as_none(tmp_path):
     frames[7, 50:52, 50:55] += 60
     result = run(saved(tmp_path, "array.npy", frames), tmp_path / "out")
     assert "frame 7, with 0.025% in the mask" in result.stdout
+
+
+@pytest.mark.parametrize(("seed", "level"), [(0, 0.01), (1, 30_000)])
+def test_the_picture_and_noise_of_a_fits_cube_keep_their_scale(tmp_path, seed, level):
+    fits.writeto(
+        tmp_path / "in.fits", np.random.default_rng(seed).normal(level, level / 50, (30, 20, 24))
+    )
+    assert run(tmp_path / "in.fits", tmp_path / "out").exit_code == 0
+    for name, value in {"picture": level, "noise_map": level / 50}.items():
+        assert fits.getdata(tmp_path / f"out/{name}.fits").mean() == pytest.approx(value, rel=0.05)

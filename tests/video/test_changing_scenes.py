@@ -141,3 +141,53 @@ def test_the_verdict_names_what_went_wrong(seed, name, cause):
     assert layers.verdict == "unreliable"
     assert cause in layers.cause
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def spots_at(places, heights, width):
+    """Frames of 90×120 with a spot at each of `places`, (frames, spots, 2). They wrap sideways."""
+    down = (np.arange(90) - places[..., :1]) ** 2
+    across = ((np.arange(120) - places[..., 1:] + 10) % 140 - 10) ** 2
+    down, across = (np.exp(-squares / (2 * width**2)) for squares in (down, across))
+    return np.einsum("s,tsy,tsx->tyx", heights, down, across, optimize=True)
+
+
+@pytest.mark.parametrize(("seed", "number", "speed"), [(0, 60, 1), (1, 40, 2), (2, 10, 0.2)])
+def test_a_specimen_that_flows_is_no_pan(seed, number, speed):
+    rng = np.random.default_rng(seed)
+    places = rng.uniform(0, [90, 120], (number, 2)) + np.arange(70)[:, None, None] * [0, speed]
+    beads = spots_at(places, np.full(number, 40), 2.5)
+    layers = rp.separate(rng.normal(100 + beads, 2))
+    assert not layers.shifts.any()
+    assert layers.foreground[beads > 20].mean() > 0.8 * beads[beads > 20].mean()
+
+
+@pytest.mark.parametrize(("seed", "shake", "drift"), [(0, 1, 0), (1, 0, 0.05), (2, 0.5, 0.03)])
+def test_a_sparse_field_of_stars_is_aligned_and_keeps_its_noise(seed, shake, drift):
+    rng = np.random.default_rng(seed)
+    shifts = rng.normal(0, shake, (70, 2)) + drift * np.arange(70)[:, None]
+    places = rng.uniform(5, [85, 110], (15, 2)) + shifts[:, None]
+    layers = rp.separate(rng.poisson(100 + spots_at(places, np.geomspace(100, 5000, 15), 1.2)))
+    assert np.std(layers.shifts - shifts, axis=0).max() < 0.05 and layers.mask.mean() < 0.001
+    assert layers.noise == pytest.approx(10, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "kind", ["five scenes", "noisy night", "night with lamps", "border and NaN"]
+)
+def test_further_changes_are_no_objects(seed, kind):
+    rng, noise = np.random.default_rng(seed), np.ones((80, 1, 1))
+    rooms = np.array([texture(rng, (90, 120)) for _ in range(5)])
+    scene = rooms[np.arange(80) // 16 * (kind == "five scenes")]
+    if "night" in kind:
+        scene[45:] = 0.1 * scene[45:] + 8 * (rooms[1] > np.quantile(rooms[1], 0.9)) * (
+            "lamps" in kind
+        )
+        noise[45:] = 5 if "noisy" in kind else 1
+    frames = rng.normal(scene, noise)
+    if "border" in kind:
+        for frame, (top, right) in zip(frames, rng.integers(1, 8, (80, 2)), strict=True):
+            frame[:top] = frame[:, -right:] = 0
+        frames[rng.random(frames.shape) < 0.01] = np.nan
+    layers = rp.separate(frames)
+    assert layers.mask.mean() < 0.002 and not layers.shifts.any()

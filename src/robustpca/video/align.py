@@ -6,8 +6,9 @@ from scipy import fft
 
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
+from robustpca.stats.robust import median
 from robustpca.video import settings
-from robustpca.video.filters import blur, grey, window
+from robustpca.video.filters import blur, dilate, grey, window
 
 # In a smaller picture, noise matches at some shift by chance.
 _SHORTEST_SIDE = 28
@@ -27,20 +28,54 @@ def track_shifts(frames: Floats) -> Floats:
         if moves[lag].any():
             moved = window(details[first], moves[lag], shape)
             votes += _votes(details[first], moved, details[first + lag])
-    gained, lost, tiles = votes
-    if gained <= max(4 * lost, settings.MOVED_TILES * tiles):
+    gained, lost, needed = votes
+    if gained <= max(4 * lost, needed):
         return np.zeros_like(shifts)
     shifts = _follow(details, moving=True)
+    if _flows(grey(frames), shifts):
+        return np.zeros_like(shifts)
     return shifts - shifts[np.abs(shifts[:, None] - shifts).sum(axis=(1, 2)).argmin()]
+
+
+def _flows(frames: Floats, shifts: Floats) -> bool:
+    """Whether what moves is a specimen: spots on a plain ground that travel far, or mingle."""
+    shape, middle = frames.shape[1:], len(frames) // 2
+    level = np.nan_to_num(median(frames[middle]))
+    smooth = blur(np.nan_to_num(frames[middle], nan=level).astype(np.float32))
+    if not (_spots_on_plain_ground(smooth) or _spots_on_plain_ground(-smooth)):
+        return False
+    travel = median(shifts[-5:], 0) - median(shifts[:5], 0)
+    if (np.abs(travel) > settings.FLOW * np.array(shape)).any():
+        return True
+
+    def likeness(index: int) -> float:
+        pair = frames[0], window(frames[index], shifts[index] - shifts[0], shape)
+        first, other = (np.nan_to_num(blur(one) - blur(one, 4)) for one in pair)
+        first = first * (other != 0)
+        return float(
+            np.vdot(first, other) / (np.linalg.norm(first) * np.linalg.norm(other) + 1e-30)
+        )
+
+    return likeness(-1) < settings.RIGID * likeness(1)
+
+
+def _spots_on_plain_ground(picture: Floats) -> bool:
+    side = min(picture.shape) // 8
+    ground = dilate(-dilate(-picture, side), side)
+    height = np.quantile(picture - ground, 0.99)
+    even = np.ptp(np.quantile(ground, [0.2, 0.8])) < settings.PLAIN * height
+    return bool(even and np.quantile(picture - ground, 0.3) < settings.PLAIN * height)
 
 
 def _follow(details: list[Floats], moving: bool) -> Floats:
     """Frames are compared with a key frame while they resemble it, so that errors don't add up."""
-    shifts, key = np.zeros((len(details), 2)), 0
+    shifts, key, at_first = np.zeros((len(details), 2)), 0, 1.0
     for index, seen in enumerate(details[1:], 1):
         shift = find_shift(details[key], seen, shifts[index - 1] - shifts[key], moving)
         shifts[index] = shifts[key] + shift
-        if np.mean(tile_misfits(window(details[key], -shift, seen.shape), seen) < 0.3) < 0.6:
+        alike = float(np.mean(tile_misfits(window(details[key], -shift, seen.shape), seen) < 0.3))
+        at_first = alike if index == key + 1 else at_first
+        if alike <= 0.6 * at_first:
             key = index
     return shifts
 
@@ -78,9 +113,9 @@ def find_shift(reference: Floats, seen: Floats, guess: Floats, moving: bool) -> 
             break
     if np.abs(shift - guess).max() < 0.05:
         return guess
-    moved, stayed, tiles = _votes(expected, window(reference, -shift, seen.shape), seen)
+    moved, stayed, needed = _votes(expected, window(reference, -shift, seen.shape), seen)
     creeps = moving and np.abs(shift - guess).max() < 1 and moved >= stayed
-    if not creeps and moved <= max(2 * stayed, settings.MOVED_TILES * tiles):
+    if not creeps and moved <= max(2 * stayed, needed):
         return guess
     return np.where(np.abs(shift - shift.round()) < 0.03, shift.round(), shift)
 
@@ -98,14 +133,15 @@ def _gauss_newton(expected: Floats, seen: Floats) -> Floats:
     return -np.linalg.solve(normal, weighted @ residual.ravel()).clip(-1, 1)
 
 
-def _votes(unmoved: Floats, moved: Floats, seen: Floats) -> tuple[int, int, int]:
-    """The tiles that are clearly better moved, those that are better not, and all of them."""
+def _votes(unmoved: Floats, moved: Floats, seen: Floats) -> tuple[int, int, float]:
+    """The tiles that are clearly better moved, those that are better not, and how many must be."""
     before, after = tile_misfits(unmoved, seen), tile_misfits(moved, seen)
-    return (
-        int(np.sum(after < 0.6 * before)),
-        int(np.sum(before < 0.6 * after)),
-        int(np.sum(before >= 0)),
-    )
+    better, tiles = after < 0.6 * before, np.sum(before >= 0)
+    # Between the stars of a sparse field, tiles have nothing to say. The rest must then fit well.
+    telling = np.sum(np.minimum(before, after) < 0.5)
+    few = max(settings.MOVED_TILES * telling, settings.FEWEST_TILES * tiles)
+    needed = few if np.sum(better & (after < 0.3)) > few else settings.MOVED_TILES * tiles
+    return int(np.sum(better)), int(np.sum(before < 0.6 * after)), float(needed)
 
 
 def tile_misfits(expected: Floats, seen: Floats) -> Floats:

@@ -139,6 +139,12 @@ def window(picture: Array, corner: Floats, shape: tuple[int, ...]) -> Floats:
     return seen
 
 
+def smoothing(corners: Floats) -> float:
+    """The share of white noise's deviation that windows at these corners keep."""
+    kept = [[np.sum(_cubic(fraction) ** 2) for fraction in corner % 1] for corner in corners]
+    return float(np.prod(kept, axis=1).mean() ** 0.5)
+
+
 def _cubic(t: float) -> Floats:
     """The weights of cubic convolution (Keys 1981). OpenCV's own misplace by up to 0.05 pixels."""
     powers = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2

@@ -12,7 +12,7 @@ from robustpca.cells.exact import exact_factors
 from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
 from robustpca.video.align import track_shifts
-from robustpca.video.filters import shrink, window
+from robustpca.video.filters import shrink, smoothing, window
 from robustpca.video.looks import group_frames
 from robustpca.video.mask import Tolerances
 from robustpca.video.model import (
@@ -160,6 +160,7 @@ def _fit_look(
         ]
 
     pictures, noise, tails = fit_pictures(read, stack.shape, survey.scores, floor)
+    noise[::2] /= smoothing(stack.shifts[group])  # The frames to come are not resampled.
     # What objects of one sign leave behind is their own faint kind, and no waves.
     waves *= 0 if survey.one_sided else settings.WAVES
     darker, brighter, _, radius = survey.tolerances

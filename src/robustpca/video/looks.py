@@ -38,7 +38,8 @@ def group_frames(frames: Floats, floor: float) -> list[Indices]:
     # What moves all the time, such as a dense specimen, moves as far between any two stretches.
     usual = median(np.array([view.wavering for view in views]), 0)
     if len(views) > 6:
-        far = median(np.array([change(a.picture, b.picture) for a, b in pairwise(views[::2])]), 0)
+        far = np.array([change(a.picture, b.picture) for a, b in pairwise(views[::2])])
+        far = quantile(far, 0.3, 0)  # The others may lie across cuts.
         usual = np.maximum(usual, np.maximum(far, quantile(far, 0.75)))
     views = [View(picture, np.maximum(wavering, usual)) for picture, wavering in views]
     leaders: list[View] = []
@@ -50,9 +51,15 @@ def group_frames(frames: Floats, floor: float) -> list[Indices]:
                     leaders.append(view)
     if len(leaders) < 2:
         return [np.arange(count)]
-    misfits = [[change(view.picture, seen).mean() for view in leaders] for seen in thumbnails]
+    misfits = [[_misfit(view.picture, seen) for view in leaders] for seen in thumbnails]
     groups = [np.flatnonzero(np.argmin(misfits, axis=1) == look) for look in range(len(leaders))]
     return sorted((group for group in groups if len(group) > 2), key=len, reverse=True)
+
+
+def _misfit(picture: Floats, seen: Floats) -> float:
+    """A dimmed day fits the night about as well as the night does, so brightness counts too."""
+    plain = np.nan_to_num(np.abs(picture - seen)).mean()
+    return float(change(picture, seen).mean() * plain**0.25)
 
 
 def differ(one: View, other: View) -> bool:

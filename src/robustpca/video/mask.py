@@ -80,14 +80,17 @@ def find_mask(evidence: Array, radius: float) -> Flags:
     return close(holding(mask, seeds), gap, min(8 * radius**2, mask.size / 50))
 
 
-def measure_unrest(sizes: Floats) -> float:
+def measure_unrest(sizes: Floats, gain: float) -> float:
     """How much noisier than usual a frame is, from the sizes of some residuals in deviations."""
     sizes = np.sort(sizes[sizes == sizes])
     # A fifth of normal noise lies within 0.253 deviations. Objects widen that too, but not evenly.
     wider = sizes[len(sizes) // 5] / 0.253 if len(sizes) else np.inf
-    if wider > 4:
+    # Past that it is covered, unless it is dim and normal: at night a camera amplifies noise.
+    normal = len(sizes) and sizes[4 * len(sizes) // 5] < 1.8 * wider  # 1.28 if it is
+    most = 3 * min(max(settings.DIM / gain * normal, 1), 4)
+    if wider > most + 1:
         return 1.0
-    return min(max(wider * (np.searchsorted(sizes, 3 * wider) / len(sizes)) ** 2, 1.0), 3.0)
+    return min(max(wider * (np.searchsorted(sizes, 3 * wider) / len(sizes)) ** 2, 1.0), most)
 
 
 def polarity(changes: Floats, ratio: float = settings.ONE_SIDED) -> int:

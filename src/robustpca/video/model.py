@@ -89,12 +89,13 @@ def ignored_pixels(frame: Array, region: Flags | None) -> Flags | None:
     if frame[[0, 0, -1, -1], [0, -1, 0, -1]].any(axis=-1).all():
         return outside
     # The frame itself is convex, and has hardly any zeros.
-    filled = ((frame[..., 0] != 0) | (frame[..., -1] != 0)).view(np.uint8)
-    if (area := np.count_nonzero(filled)) < filled.size / 2:
+    black = (frame[..., 0] == 0) & (frame[..., -1] == 0)
+    filled = (~black & (frame[..., 0] == frame[..., 0])).view(np.uint8)
+    if np.count_nonzero(filled) < filled.size / 2:
         return outside
     outlines, _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     hull = cv2.fillConvexPoly(np.zeros_like(filled), cv2.convexHull(np.concatenate(outlines)), (1,))
-    if area < 0.99 * np.count_nonzero(hull):
+    if np.count_nonzero(black & hull.view(bool)) > 0.01 * np.count_nonzero(hull):
         return outside
     blank = ~erode(hull.view(bool), 1)
     return blank if outside is None else blank | outside

@@ -89,13 +89,15 @@ FLICKERING_SPOT = 0.3
 OUTLIER = 4.0
 # Swaying moves a pixel by up to this share of the detail around it, and jitter or a codec by that.
 SWAY, JITTER = 0.5, 0.1
+# Under this gain a frame may be noisier in proportion.
+DIM = 0.4
 # While objects are sought, a spot has at most this many times the noise of its surroundings.
 HOT_SPOT = 2.0
 
 # Looks and shifts
 
 # The most looks, and the sampled frames that one must last for.
-MOST_LOOKS, LOOK_FRAMES = 4, 4
+MOST_LOOKS, LOOK_FRAMES = 6, 4
 # Another look changes this share of the picture by this many times its wavering. Steady motion
 # reaches 4.
 LOOK_AREA, LOOK_CHANGE = 0.05, 5.0
@@ -103,8 +105,14 @@ LOOK_AREA, LOOK_CHANGE = 0.05, 5.0
 CUT = 0.35
 # Other light keeps the signs of the detail: 0 for an object, 1 for a perfect copy.
 KEPT_DETAIL = 0.5
-# The camera has moved if this share of the picture's tiles fit clearly better for it.
-MOVED_TILES = 0.3
+# The camera has moved if this share of the tiles with lasting detail fit clearly better for it, and
+# that share of all. Fifteen stars give twice as many.
+MOVED_TILES, FEWEST_TILES = 0.3, 0.1
+# A ground is plain if it varies by less than this share of its spots' height.
+PLAIN = 0.12
+# Spots on it are a specimen if they travel this share of the frame, or keep less than that share of
+# their pattern. Otherwise they are stars or cells, and it is the camera that drifts.
+FLOW, RIGID = 0.06, 0.7
 
 # The mask. These were chosen on the clips.
 

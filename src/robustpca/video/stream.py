@@ -266,7 +266,8 @@ class Separator:
         gains = gain_polynomials(scores[None], model.shape).reshape(3, -1).astype(dtype)
         numbers = np.array([*value_range(model.dtype), *scores[OFFSET:]], dtype)
         down, flat = coordinates(height).astype(dtype), pictures.reshape(len(pictures), height, -1)
-        unrest, gain = measure_unrest(fit.sizes), float(mean_gain(fit.scores))
+        gain = float(mean_gain(fit.scores))
+        unrest = measure_unrest(fit.sizes, gain)
         evidence = np.empty((3, *values.shape[:2]), np.uint8)
 
         def split(rows: slice) -> None:

@@ -168,7 +168,9 @@ def _mask(
     residuals -= scores[:, OFFSET, None, None, None].astype(frames.dtype)
 
     def mask(index: int) -> Flags:
-        unrest = measure_unrest(np.abs(grey(residuals[index, ::4, ::4])) / noise[0, ::4, ::4])
+        unrest = measure_unrest(
+            np.abs(grey(residuals[index, ::4, ::4])) / noise[0, ::4, ::4], gains[index]
+        )
         evidence = weigh_pixels(
             residuals[index], picture, noise, tolerances, unrest=unrest, gain=gains[index]
         )

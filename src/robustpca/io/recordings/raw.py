@@ -47,4 +47,4 @@ def layer_depth(name: str, depth: np.dtype) -> np.dtype:
     """The background keeps the input's type; the foreground needs one with a sign."""
     if name == "foreground":
         return np.dtype(np.int16) if depth.itemsize == 1 else np.result_type(depth, np.float32)
-    return depth if name == "background" else np.dtype(np.uint8)
+    return np.dtype(np.uint8) if name == "mask" else depth
