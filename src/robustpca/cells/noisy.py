@@ -12,6 +12,7 @@ from robustpca.cells.sample import NONE, Sample, choose
 from robustpca.stats.factor_fit import FactorFit, spanned
 from robustpca.stats.factor_model import FactorModel, is_dark
 from robustpca.stats.factor_passes import extended, polished
+from robustpca.stats.factor_transposed import reconsidered
 from robustpca.stats.landmarks import fit_landmarks
 from robustpca.stats.levels import Levels, measure_levels
 from robustpca.stats.units import Units, measure_units
@@ -35,9 +36,8 @@ def learn_noisy(sample: Sample, rank: int | None, noise: float | None, side: int
         choose(len(varying), size, np.argsort(-units.unit[varying])[: size // 4], rng)
     ]
     X = blocks.take(lit, columns)
-    fit = without_blocks(
-        without_stuck_cells(FactorFit.of(X, units.at(columns), rank, noise, rng), X, rng)
-    )
+    fit = reconsidered(FactorFit.of(X, units.at(columns), rank, noise, rng), X, rng)
+    fit = without_blocks(without_stuck_cells(fit, X, rng))
     crowded = fit.model.factors * tuning.CELLS_A_COMPONENT > 2 * side
     if crowded and side < tuning.LARGEST_CORE and len(rows) < height:
         return learn_noisy(sample, rank, noise, int(side * tuning.CORE_GROWTH))

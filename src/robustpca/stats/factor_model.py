@@ -117,6 +117,10 @@ class FactorModel:
     def outlying(self, rows: RowFits) -> Flags:
         """The rows that are wrong as a whole: far noisier than any other, or mostly errors."""
         noisy = rows.squares > self.outlying_scale * (rows.spare + 2)
+        # A star among pixels magnifies the loadings' own error, but lies far nearer to their span.
+        noisy &= rows.squares * self.factors >= tuning.BRIGHT * rows.spare * row_squares(
+            rows.scores
+        )
         return noisy | ((2 * rows.kept < rows.seen) & (rows.seen > 2))
 
     def lost(self, rows: RowFits) -> Flags:

@@ -21,6 +21,8 @@ FREEDOM = (3.0, 30.0)
 # A row is outlying if its noise's variance is this many times the usual one, and this many
 # deviations out among the rows' logarithms.
 LEAST_OUTLYING, OUTLYING_DEVIATIONS = 9.0, 4.0
+# But it is only bright if its noise, for its scores, has under this share of the usual variance.
+BRIGHT = 0.03
 
 # A component must pass the largest singular value of noise by this much: 3 of that value's own
 # deviations (Tracy and Widom).
@@ -38,6 +40,10 @@ MAX_FOUND_RANK = 160
 LOUD, PEAKED = 0.12, 0.3
 # A fit without those errors is kept if its noise is under this share of the first fit's.
 ANNEALED = 0.4
+
+# Noise is even, as a camera's is, within this share. Then a fit with half the components wins
+# if it keeps that share of the other's clean cells.
+EVEN_NOISE, SIMPLER_KEEPS = 0.2, 0.8
 
 # A stage ends when a round lowers the noise by less than this factor.
 SETTLED = 0.93
