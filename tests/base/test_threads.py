@@ -14,7 +14,9 @@ from robustpca.base.threads import limit_threads, parallel_map
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    # OpenCV 4.10 brings a BLAS that was built without threads.
+    return {pool["num_threads"] for pool in pools if pool.get("threading_layer") != "disabled"}
 
 
 def split(seed):

@@ -7,16 +7,17 @@ import robustpca as rp
 from robustpca.video.scenes import dark_field, night_sky
 
 
-def split(scene, transposed):
+def split(scene, transposed, rank=None):
     X, truth = (one.reshape(len(one), -1) for one in (scene.frames, scene.background))
-    parts = rp.decompose(X.T if transposed else X)
+    parts = rp.decompose(X.T if transposed else X, rank=rank)
     low_rank = parts.low_rank.T if transposed else parts.low_rank
     return parts.rank, np.linalg.norm(low_rank - truth) / np.linalg.norm(truth)
 
 
 @pytest.mark.parametrize(("seed", "count", "shape"), [(0, 120, (144, 192)), (2, 100, (90, 120))])
-def test_slow_swimmers_get_no_components(seed, count, shape):
-    rank, error = split(dark_field(seed, count=count, shape=shape), transposed=False)
+@pytest.mark.parametrize("given", [None, 4])
+def test_slow_swimmers_get_no_components(seed, count, shape, given):
+    rank, error = split(dark_field(seed, count=count, shape=shape), False, given)
     assert rank == 4 and error < 0.05
 
 

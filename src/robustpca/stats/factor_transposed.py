@@ -22,9 +22,8 @@ def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     noises = fit.model.noise * fit.units.unit
     noise = float(median(noises))
     even = np.mean(np.abs(noises / noise - 1) < tuning.EVEN_NOISE) > 0.6
-    doubtful = (
-        fit.model.factors > 4 if fit.rank is None else fit.rows.clean.mean(axis=0).min() < 0.6
-    )
+    agreeing = _agreeing(fit, noise)
+    doubtful = fit.model.factors > 4 if fit.rank is None else agreeing.min() < 0.5
     if not (even and doubtful and 2 * len(X) < X.shape[1]):
         return fit
     # The widest columns are those with the most lasting errors.
@@ -46,5 +45,11 @@ def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     model = replace(fit.model, mean=found[:, -1], loadings=found[:, :-1], noise=least)
     trial = replace(fit, model=model, rows=model.fit_rows(fit.Z))
     trial.settle()
-    kept = trial.rows.clean.mean() / fit.rows.clean.mean()
+    kept = _agreeing(trial, noise).mean() / agreeing.mean()
     return trial if kept > (tuning.SIMPLER_KEEPS if fit.rank is None else 1) else fit
+
+
+def _agreeing(fit: FactorFit, noise: float) -> Floats:
+    """Each column's share of cells that are not over three times the common `noise` off."""
+    sizes = np.abs(fit.rows.residuals) * (fit.model.noise * fit.units.unit)
+    return 1 - np.mean((sizes > 3 * noise) & ~np.isnan(fit.Z), axis=0)

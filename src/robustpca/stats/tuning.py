@@ -42,7 +42,7 @@ LOUD, PEAKED = 0.12, 0.3
 ANNEALED = 0.4
 
 # Noise is even, as a camera's is, within this share. Then a fit with half the components wins
-# if it keeps that share of the other's clean cells.
+# if it keeps that share of the cells that agree with the other.
 EVEN_NOISE, SIMPLER_KEEPS = 0.2, 0.8
 
 # A stage ends when a round lowers the noise by less than this factor.
