@@ -1,7 +1,6 @@
 """A background that is fitted once, and then separates frames as they come."""
 
 import os
-import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,7 +14,7 @@ from robustpca import __version__
 from robustpca.api.frames import as_stack, each_frame, like_the_fitted
 from robustpca.api.layers import Layers
 from robustpca.base.archive import write_archive
-from robustpca.base.errors import InputError, UnreliableWarning
+from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats, Progress, no_progress
 from robustpca.video import settings
@@ -164,20 +163,20 @@ class BackgroundModel:
         >>> BackgroundModel().fit(frames[:30]).separate(frames[30:]).mask.shape
         (10, 20, 20)
         """
-        stack, dtype = as_stack(frames), self._fitted().picture.dtype
+        stack, scene = as_stack(frames), self._fitted()
         if not len(stack):
             raise InputError("there are no frames to separate")
-        background, foreground = np.empty(stack.shape, dtype), np.empty(stack.shape, dtype)
+        background, foreground = (np.empty(stack.shape, scene.picture.dtype) for _ in range(2))
         mask, bad = np.empty(stack.shape[:3], bool), np.empty(len(stack), bool)
         shifts = np.empty((len(stack), 2))
         for index, step in enumerate(self._steps(stack, zip(background, foreground, strict=True))):
             mask[index], shifts[index], bad[index] = step.layers.mask, step.shift, step.bad
-        scene = self.rank_, self.noise_, self.picture_.copy(), self.noise_map_.copy(), shifts
-        verdict = self.verdict_, self.cause_
-        if bad.all() and not self.cause_:
-            verdict = "unreliable", "every frame is black, blank or unlike the model's scene"
-            warnings.warn(f"the layers are unreliable: {verdict[1]}", UnreliableWarning, 2)
-        return Layers(stack, background, foreground, mask, *scene, *verdict, bad)
+        if bad.all() and not scene.cause:
+            scene = replace(scene, cause="every frame is black, blank or unlike the model's scene")
+            warn_if_unreliable(scene)
+        fitted = self.rank_, self.noise_, self.picture_.copy(), self.noise_map_.copy(), shifts
+        verdict = scene.verdict, scene.cause or None
+        return Layers(stack, background, foreground, mask, *fitted, *verdict, bad)
 
     def objects(
         self, feed: Iterable[ArrayLike], min_area: float = 1, only: str | None = None
@@ -279,7 +278,7 @@ class BackgroundModel:
         self._first_frame, scene = first_frame, fit.scene
         self.picture_, self.noise_map_, self.noise_ = scene.picture, scene.noise_map, scene.noise
         self.rank_, self.cause_ = scene.rank, scene.cause or None
-        self.verdict_ = "unreliable" if scene.cause else "clear"
+        self.verdict_ = scene.verdict
 
     def _check_options(self) -> None:
         check_positive("sensitivity", self.sensitivity)

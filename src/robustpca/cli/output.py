@@ -52,10 +52,7 @@ def result_folder(
     ...     os.listdir(out)
     ['a.txt']
     """
-    sources = [source.resolve() for source in inputs]
-    with _naming(folder), _created(folder), _alone_in(folder):
-        _clear_leftovers(folder, sources)
-        replaced = _to_replace(folder, names, force, sources)
+    with _claimed(folder, names, force, inputs) as replaced:
         # Not a TemporaryDirectory: on Windows its owner-only permissions stay with what leaves it.
         scratch = folder / f".unfinished-{os.getpid()}"
         fresh, old = scratch / "fresh", scratch / "old"
@@ -80,10 +77,7 @@ def live_folder(
 
     It yields the function that removes an earlier result. Call that once the new one is sure.
     """
-    sources = [source.resolve() for source in inputs]
-    with _naming(folder), _created(folder), _alone_in(folder):
-        _clear_leftovers(folder, sources)
-        replaced = _to_replace(folder, names, force, sources)
+    with _claimed(folder, names, force, inputs) as replaced:
 
         def make_room() -> None:
             for path in replaced:
@@ -102,6 +96,17 @@ def write_summary(scratch: Path, summary: dict[str, Any], names: Iterable[str] =
         allow_nan=False,
     )
     (scratch / SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+
+@contextmanager
+def _claimed(
+    folder: Path, names: Iterable[str], force: bool, inputs: Iterable[Path]
+) -> Iterator[list[Path]]:
+    """Hold the folder for one run, and yield the earlier files that the run may replace."""
+    sources = [source.resolve() for source in inputs]
+    with _naming(folder), _created(folder), _alone_in(folder):
+        _clear_leftovers(folder, sources)
+        yield _to_replace(folder, names, force, sources)
 
 
 @contextmanager

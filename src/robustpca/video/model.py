@@ -51,6 +51,10 @@ class SceneModel:
         return len(self.looks[0].pictures)
 
     @property
+    def verdict(self) -> str:
+        return "unreliable" if self.cause else "clear"
+
+    @property
     def noise_map(self) -> Floats:
         look = self.looks[0]
         noise = np.where(np.isnan(look.pictures[0, ..., 0]), np.nan, look.noise[0])

@@ -79,7 +79,7 @@ class Separation:
 
     @property
     def verdict(self) -> str:
-        return "unreliable" if self.cause else "clear"
+        return self.model.verdict
 
     def __iter__(self) -> Iterator[FrameLayers]:
         # Copies, as a reader may decode every frame into the same buffer.
