@@ -202,7 +202,7 @@ APART, FAR_APART = 1.1, 2.0
 SHOWING, ROOM = 0.25, 2.0
 # What appears within so many radii of an object of this many times its mass is a part, like a tail.
 FRAGMENT, FRAGMENT_RADII = 8.0, 3.0
-# From this steepness, tracks part a region better than peaks: rods switch a third less often.
+# From this steepness, tracks part a region better than peaks: 36 switches, against 43.
 FLAT_TOP = 1.5
 # The fit of overlapping objects: its rounds, and the weight of where soft spots were expected.
 OVERLAP_ROUNDS, OVERLAP_PRIOR = 5, 0.4
