@@ -9,6 +9,7 @@ from pathlib import Path
 # Each benchmark, and the folder of public data that it can use.
 BENCHMARKS = {
     "matrices": "matrices",
+    "logs": "logs",
     "labelled": ".",
     "sweep": None,
     "recovery": None,

@@ -10,6 +10,7 @@ LAYERS = [
     "base",
     "stats",
     "cells",
+    "series",
     "rows",
     "video",
     "api",
@@ -19,7 +20,7 @@ LAYERS = [
     "report",
     "cli",
 ]
-NUMERICAL = LAYERS[:5]
+NUMERICAL = LAYERS[:6]
 MODULES = sorted(path for path in ROOT.rglob("*.py") if path.parent != ROOT)
 
 

@@ -38,9 +38,9 @@ def of_rows(frame):
 
 
 def of_cells(frame):
-    times = bad_cells.times_of(data := read(frame))
+    data, times = bad_cells.as_log(read(frame))
     parts = rp.decompose(numbered_frame(data), times=times)
-    return list(map(plain, bad_cells.write_lists(data, times, parts, Path())[1].sentences))
+    return list(map(plain, bad_cells.write_lists(data, times, parts, [], Path())[1].sentences))
 
 
 def normal(seed, count):
@@ -233,7 +233,7 @@ def test_a_sensor_that_was_dead_from_the_start_is_named(seed):
 @pytest.mark.parametrize("width", [2, 3])
 def test_a_period_keeps_its_length_where_rows_share_their_time(seed, width):
     X = log(seed, width).set_index("time").stack().rename_axis(["time", "sensor"])
-    last = of_cells(X.reset_index(name="value"))[-1]
+    last = of_cells(X.reset_index(name="value").drop(columns="sensor"))[-1]
     assert last.startswith("The series repeats every 24 hours")
 
 

@@ -144,3 +144,73 @@ def test_a_plain_matrix_has_repairs_and_no_episodes(run):
     np.save("in.npy", B)
     assert "episodes" not in run("in.npy") and not Path("out/episodes.csv").exists()
     assert np.load("out/repaired.npy")[2, 3] == pytest.approx(182)
+
+
+def rooms(seed, rows=600):
+    rng, day = np.random.default_rng(seed), np.sin(np.arange(rows) * np.pi / 12)
+    hours = pd.date_range("2024-03-01", periods=rows, freq="h", name="time")
+    return pd.DataFrame(rng.normal(20 + 3 * day[:, None], 0.1, (rows, 4)), hours, [*"abcd"]).round(
+        2
+    )
+
+
+def test_a_shift_is_replaced_only_if_its_kind_is_named(run):
+    log = rooms(0)
+    log.iloc[200:260, 1] += 2
+    log.iloc[400, 2] = 99
+    log.round(2).to_csv("in.csv")
+    for options, count in ([], 1), (["--repair", "Shift,drift", "--force"], 61):
+        said = run("in.csv", *options)
+        assert (pd.read_csv("out/repaired.csv") != pd.read_csv("in.csv")).sum(axis=None) == count
+        episodes = pd.read_csv("out/episodes.csv", index_col="kind")
+        assert episodes.replaced.to_dict() == {"spike": True, "shift": bool(options)}
+        assert ("--repair shift" in said) != bool(options)
+    assert episodes.value["shift"] - episodes.expected["shift"] == pytest.approx(2, abs=0.1)
+    assert "is not one of spike" in run("in.csv", "--repair", "flood", fails=True)
+    assert "needs a log" in run("in.csv", "--repair", "shift", "--no-times", "--force", fails=True)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("form", ["by time", "by sensor", "numbered", "own clocks", "two values"])
+def test_a_row_for_each_time_and_sensor_is_a_log_of_those_sensors(run, form, seed):
+    rng, wide = np.random.default_rng(seed), rooms(seed) + np.array([0, 30, 60, 900])
+    long = wide.rename_axis(columns="sensor").stack().round(2).rename("value").reset_index()
+    long = long[(long.sensor != "d") | (rng.random(len(long)) < 0.3)].reset_index(drop=True)
+    long.loc[long.index[long.sensor == "b"][300], "value"] = -77
+    if form == "by sensor":
+        long = long.sort_values(["sensor", "time"], ignore_index=True)
+    elif form == "numbered":
+        long["sensor"] = long.sensor.map(ord)
+    elif form == "own clocks":
+        long["time"] += pd.to_timedelta(rng.integers(3000, size=len(long)), "s")
+        long = long.sort_values("time", ignore_index=True)
+    elif form == "two values":
+        long["battery"] = rng.normal(3, 0.01, len(long)).round(3)
+    long.to_csv("in.csv", index=False)
+    run("in.csv")
+    wrong, repaired = long.value.idxmin(), pd.read_csv("out/repaired.csv")
+    assert np.argwhere(repaired != pd.read_csv("in.csv")).tolist() == [[wrong, 2]]
+    assert repaired.value[wrong] == pytest.approx(wide.b.iloc[300], abs=1)
+    assert pd.read_csv("out/anomalies.csv").row.tolist() == [wrong + 1]
+    assert pd.read_csv("out/episodes.csv").first_row.tolist() == [wrong + 1]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        {"Year": "%Y", "Month": "%m", "Day": "%d", "Hour": "%H"},
+        {"#YY": "%Y", "MM": "%m", "DD": "%d", "hh": "%H", "mm": "%M"},
+        {"year": "%Y", "DOY": "%j", "hour": "%H"},
+        {"TIMESTAMP_START": "%Y%m%d%H%M"},
+        {"MESS_DATUM": "%Y%m%d%H"},
+        {"when": "%Y%m%d%H%M%S"},
+    ],
+)
+def test_times_in_parts_or_as_one_number_are_dates(run, spellings):
+    log = rooms(0)
+    log.iloc[300:340, 1] = 20.5
+    clock = {name: log.index.strftime(spelling) for name, spelling in spellings.items()}
+    pd.DataFrame(clock).join(log.reset_index(drop=True)).to_csv("in.csv", index=False)
+    assert "Analysed 4 columns" in run("in.csv")
+    worst = pd.read_csv("out/episodes.csv", parse_dates=["start"]).iloc[0]
+    assert (worst.column, worst.kind, worst.start) == ("b", "stuck", log.index[300])

@@ -43,6 +43,7 @@ def decompose(
     *,
     times: Any = None,
     period: Any = None,
+    longest_gap: Any = None,
     block_size: int | None = None,
     out: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
@@ -53,18 +54,21 @@ def decompose(
     ----------
     X : array, DataFrame, Series, stored array or Dask array
         Rows are samples, and NaN is a missing cell. Rows with dates as their index are a log, in
-        which a cell's neighbours in time count too. One column is a series.
+        which only sure faults are replaced, and the rest is reported. One column is a series.
     rank, noise
         The rank, and the noise's standard deviation. Each is found from the data unless given.
     method : str
         "consensus" is the one to use. "exact" and "blocks" are the R2PCA paper's two algorithms,
         and "pcp" is its baseline, principal component pursuit.
     random_state : int, generator or None
-    times : numbers, dates or None
-        When each row was taken, if that is not in X's index.
+    times : numbers, dates, None or False
+        When each row was taken, if that is not in X's index. False: the rows are not in time.
     period : int, str or None
         The length of a seasonal cycle, in rows or as a duration such as "7D". That of a single
         series is found unless given.
+    longest_gap : int, str or None
+        In a log, fill the gaps up to this length and no others: in rows, or as a duration such as
+        "2h". By default a gap is filled if it is short, or the rest of the log predicts it.
     block_size : int or None
         The side k of the blocks that method "blocks" draws; by default rank + 2.
     out : dict or None
@@ -94,21 +98,26 @@ def decompose(
     """
     blocks = open_blocks(as_columns(X))
     height, width = blocks.shape
-    _check_method(method, block_size, period, width)
+    counted = period is not None or longest_gap is not None or width == 1
+    _check_method(method, block_size, counted)
     if width > 1:
         check_request(blocks.shape, rank, noise)
     elif rank is not None or noise:
         raise InputError("a single series has no rank, and its noise is found; leave both out")
     if out is not None:
         check_stores(out, X, blocks.shape)
-    times = times_of(X, height, times, counted=period is not None or width == 1)
+    if times is False and counted:
+        raise InputError(
+            "a period, a longest_gap or a single series needs rows in time, not times=False"
+        )
+    times = times_of(X, height, times, counted)
     rng = np.random.default_rng(seed_from(random_state))
     with limit_threads(n_jobs), naming_cells(labels_of(X)):
         if method == "consensus" and times is None:
             destination = destination_for(X, blocks, out)
             solution = solve(blocks, rank, noise, rng, destination.output)
             sentences, cause = (
-                empty_lines(solution, X),
+                empty_lines(X, solution.model.seen, solution.tally),
                 doubt(*solution, namer_for(X), rank is not None),
             )
             result = assemble(X, solution, cause, rank, destination.fields(solution.model))
@@ -120,25 +129,25 @@ def decompose(
                 result, sentences = _by_a_paper(X, values, method, rank, noise, block_size, rng)
                 result = replace(result, _times=times)
             else:
-                from robustpca.api.in_time import decompose_log, decompose_series
+                from robustpca.api.in_time import decompose_log
 
-                if width == 1:
-                    result, sentences = decompose_series(X, values, times, period), []
-                else:
-                    result, sentences = decompose_log(X, values, times, period, rank, noise, rng)
+                spans = times.period_in_rows(period), times.gap_in_steps(longest_gap)
+                result, sentences = decompose_log(X, values, times, *spans, rank, noise, rng)
             for name, store in (out or {}).items():
                 store[0:height] = np.ascontiguousarray(as_columns(getattr(result, name)))
     warn_of(sentences, result.cause)
     return result
 
 
-def _check_method(method: str, block_size: int | None, period: Any, width: int) -> None:
+def _check_method(method: str, block_size: int | None, in_time: bool) -> None:
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     if block_size is not None and method != "blocks":
         raise InputError(f"block_size belongs to method 'blocks', not to {method!r}; leave it out")
-    if method != "consensus" and (period is not None or width == 1):
-        raise InputError(f"a period or a single series needs method 'consensus', not {method!r}")
+    if method != "consensus" and in_time:
+        raise InputError(
+            f"a period, a longest_gap or a single series needs method 'consensus', not {method!r}"
+        )
 
 
 def _whole(X: Any, blocks: Blocks, method: str) -> Floats:
@@ -179,7 +188,7 @@ def _by_a_paper(
     memory = InMemory(X, blocks)
     solution = review(values, search, noise, memory.parts, _PCP_PRECISION * (method == "pcp"))
     sentences, cause = (
-        empty_lines(solution, X),
+        empty_lines(X, solution.model.seen, solution.tally),
         search.failure or doubt(*solution, namer_for(X), True),
     )
     fields = memory.fields(None) | {"noise": noise or solution.model.noise, "draws": search.draws}

@@ -14,12 +14,13 @@ from robustpca.api.worst_cells import WorstCells, score_weights, with_input_valu
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats
-from robustpca.cells.episodes import episodes_of, outages
-from robustpca.cells.models import Model, repaired_of
+from robustpca.cells.models import Model, parts_of, repaired_of
 from robustpca.cells.verdict import Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from robustpca.series.review import Review
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,11 +37,16 @@ class Decomposition:
     sparse
         X − low_rank at the outliers, and 0 elsewhere.
     outliers
-        True at the bad cells. A missing cell is never one.
+        True at the bad cells: those that `repaired` replaces. A missing cell is never one.
     outlying_rows
         True for the rows that are wrong as a whole. They don't shape the fit.
     repaired
-        X, with the outliers and the missing cells replaced by their best estimates.
+        X, with the outliers and the missing cells replaced by their best estimates. In a log, those
+        that nothing supports are NaN.
+    expected
+        Of a log: X, with what was expected in place of every episode.
+    row_scores
+        One number a row; higher is more unusual.
     rank : int
         A mean counts as a component.
     noise, column_noise
@@ -82,7 +88,7 @@ class Decomposition:
     _model: Model | None = None
     _times: Times | None = None
     _repaired: Any = None  # where it is not made on first use
-    _units: Floats | None = None  # of scores, where neighbours in time predict better than the fit
+    _review: "Review | None" = None  # of a log
     _worst: WorstCells | None = None  # kept as stored parts were written
 
     @property
@@ -108,6 +114,33 @@ class Decomposition:
         with limit_threads():
             blocks.map_rows(work)
         return labelled_like(self.data, repaired)
+
+    @cached_property
+    def expected(self) -> Any:
+        """X, with what was expected in place of every episode."""
+        times, review = self._log
+        return labelled_like(self.data, times.restored(review.expected.T).copy())
+
+    @cached_property
+    def row_scores(self) -> Any:
+        """One number a row; higher is more unusual."""
+        if self._review is not None and self._times is not None:
+            return labelled_like(self.data, self._times.restored(self._review.row_scores))
+        weights, model = score_weights(self._score_units()), self._model
+        blocks = open_blocks(as_columns(self.data))
+
+        def misfit(strip: Floats, low_rank: Floats) -> Floats:
+            errors = np.nan_to_num(np.abs(strip - low_rank) * weights)
+            return np.hypot.reduce(errors, 1) / np.sqrt((strip == strip).sum(axis=1).clip(1))
+
+        if model is not None and is_dask(self.data):
+            return blocks.lazy_rows(  # type: ignore[attr-defined]
+                lambda strip: (misfit(strip, parts_of(model, strip).low_rank),), [(None, float)]
+            )[0]
+        low_rank = as_columns(self.low_rank)
+        with limit_threads():
+            scores = blocks.map_rows(lambda strip, rows: misfit(strip, low_rank[rows, :]))
+        return labelled_like(self.data, np.concatenate(scores))
 
     def anomalies(self, top: int | None = 20) -> "pd.DataFrame":
         """List the bad cells, worst first.
@@ -145,54 +178,85 @@ class Decomposition:
         return table
 
     def episodes(self) -> "pd.DataFrame":
-        """List what went wrong in a log as stretches of time, worst first.
+        """List what is wrong or unusual in a log as stretches of time, worst first.
 
         Returns
         -------
         DataFrame
             `column`; `start` and `end`, inclusive labels of the index; `kind`, which is "spike",
-            "shift", "stuck" or "gap"; and `score`, the root of the sum of its cells' squared
-            scores, with 1 for a missing cell. Where whole rows are absent, the gap's `column` is
-            None, and it runs from the row before them to the row after.
+            "shift", "drift", "stuck" or "gap"; `score`, the root of the sum of its cells' squared
+            scores, with 1 for a missing cell; `value` and `expected`, which are those of a spike's
+            worst cell, and otherwise means; and `replaced`, whether `repaired` differs from X
+            there. Where whole rows are absent, the gap's `column` is None, and it runs from the
+            row before them to the row after.
 
         Examples
         --------
         >>> import numpy as np, robustpca as rp
         >>> series = np.random.default_rng(0).normal(np.sin(np.arange(240) * np.pi / 12), 0.05)
         >>> series[100:110] += 1
-        >>> rp.decompose(series).episodes().iloc[:1, :4]
-          column  start  end   kind
-        0      0    100  109  shift
+        >>> rp.decompose(series).episodes()[["start", "end", "kind", "replaced"]]
+           start  end   kind  replaced
+        0    100  109  shift     False
         """
-        import pandas as pd
+        from robustpca.api.episodes import COLUMNS
+
+        return self._episodes[COLUMNS].copy()
+
+    def repair(self, episodes: "pd.DataFrame") -> Any:
+        """Replace just these episodes, whether or not `repaired` does.
+
+        Parameters
+        ----------
+        episodes : DataFrame
+            Some rows of `episodes()`.
+
+        Returns
+        -------
+        array or pandas object
+            A copy of X, in which their cells hold the values that were expected.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> truth = np.sin(np.arange(240) * np.pi / 12)
+        >>> series = np.random.default_rng(0).normal(truth, 0.05)
+        >>> series[100:110] += 1
+        >>> parts = rp.decompose(series)
+        >>> mended = parts.repair(parts.episodes().query("replaced or kind == 'shift'"))
+        >>> bool(abs(mended - truth).max() < 0.2)
+        True
+        """
+        from robustpca.api.episodes import repaired_in
+
+        times, review = self._log
+        log = repaired_in(review, self._episodes, episodes)
+        dtype = as_columns(self.low_rank).dtype
+        return labelled_like(self.data, times.restored(log.T).astype(dtype, copy=False))
+
+    @cached_property
+    def _episodes(self) -> "pd.DataFrame":
+        from robustpca.api.episodes import episode_table
+
+        return episode_table(self.data, *self._log)
+
+    @cached_property
+    def _log(self) -> "tuple[Times, Review]":
+        from robustpca.series.review import review_of_split
 
         if self._times is None:
             raise InputError(
                 "episodes need rows in time: give X an index of distinct dates, or pass `times`"
             )
-        order, labels = self._times.order, labels_of(self.data)
-        blocks = open_blocks(as_columns(self.data))
-        X, flagged = blocks.take(np.arange(len(order)))[order], as_columns(self.outliers)[order] > 0
-        errors = self._errors()[1][order] * score_weights(self._score_units())
-        rows = labels.rows[order] if labels else pd.Index(order)
-        names = list(labels.columns) if labels else range(X.shape[1])
-        found = [(names[0] if len(names) == 1 else None, outages(self._times.steps))]
-        for name, *column in zip(names, X.T, errors.T, flagged.T, strict=True):
-            found += [(name, episodes) for episodes in episodes_of(*column)]
-        columns, kinds, first, last, scores = zip(
-            *((name, *rest) for name, rest in found), strict=True
+        if self._review is not None:
+            return self._times, self._review
+        order = self._times.order
+        X, repaired, outliers = (
+            open_blocks(as_columns(part)).take(np.arange(len(order)))[order].T.astype(float)
+            for part in (self.data, self.repaired, self.outliers)
         )
-        which = np.repeat(np.arange(len(found)), list(map(len, first)))
-        table = pd.DataFrame(
-            {
-                "column": pd.Series(columns, dtype=object).to_numpy()[which],
-                "start": rows[np.concatenate(first)],
-                "end": rows[np.concatenate(last)],
-                "kind": np.array(kinds)[which],
-                "score": np.concatenate(scores),
-            }
-        )
-        return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+        units = np.ones(len(X)) / score_weights(self._score_units())
+        return self._times, review_of_split(X, repaired, outliers > 0, units)
 
     def worst_cells(self, top: int | None) -> WorstCells:
         """Give what `anomalies` lists as arrays, with positions in place of labels.
@@ -229,15 +293,17 @@ class Decomposition:
 
     def _errors(self) -> tuple[Array, Array]:
         """The outliers' expected values, and their errors. In time, the neighbours count too."""
-        low_rank, sparse = as_columns(self.low_rank), as_columns(self.sparse)
-        if self._times is None or self._repaired is None:
-            return low_rank, sparse
-        repaired = as_columns(self._repaired)[:, :]
-        flagged = as_columns(self.outliers) > 0
-        return repaired, np.where(flagged, sparse[:, :] + (low_rank[:, :] - repaired), 0)
+        if self._review is None or self._times is None:
+            return as_columns(self.low_rank), as_columns(self.sparse)
+        log, marks, _, expected, *_ = self._review
+        # A stuck reading is an outlier even where it is as expected.
+        errors = np.where(marks.replaced, np.where(log == expected, 1e-300, log - expected), 0)
+        return self._times.restored(expected.T), self._times.restored(errors.T)
 
     def _score_units(self) -> Floats | None:
-        return None if not self.noise else self.column_noise if self._units is None else self._units
+        if self._review is not None:
+            return self._review.units[:, 0]
+        return self.column_noise if self.noise else None
 
     def __repr__(self) -> str:
         shape, count = self.sparse.shape, self.n_outliers

@@ -9,6 +9,8 @@ import numpy as np
 from robustpca.api.decomposition import Decomposition
 from robustpca.api.sources import labels_of
 from robustpca.base.errors import InputError, UnreliableWarning
+from robustpca.base.types import Flags
+from robustpca.cells.passes import SplitTally
 from robustpca.cells.solve import Solution
 from robustpca.cells.verdict import Namer, by_position, name_lines, verdict_of
 
@@ -37,13 +39,13 @@ def namer_for(X: Any) -> Namer:
     return labels.name if labels else by_position
 
 
-def empty_lines(solution: Solution, X: Any) -> list[str]:
-    """A sentence on the rows, and one on the columns, that have no values."""
-    model, tally = solution
-    if not model.seen.any():
+def empty_lines(X: Any, seen: Flags, tally: SplitTally | None = None) -> list[str]:
+    """A sentence on the rows of the `tally`, and one on the columns, that have no values."""
+    if not seen.any():
         raise InputError("X has no values: every cell is missing")
-    unseen, sentences = np.flatnonzero(~model.seen), []
-    for axis, count, first in ((0, tally.empty, tally.first_empty), (1, len(unseen), unseen)):
+    unseen, sentences = np.flatnonzero(~seen), []
+    rows = [(0, tally.empty, tally.first_empty)] if tally else []
+    for axis, count, first in [*rows, (1, len(unseen), unseen)]:
         if count:
             fate = "has no values, and stays" if count == 1 else "have no values, and stay"
             sentences.append(f"{name_lines(axis, count, first, namer_for(X))} {fate} missing")

@@ -2,7 +2,7 @@
 
 import sys
 from importlib import import_module
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +19,31 @@ class Times(NamedTuple):
 
     def restored(self, ordered: Any) -> Any:
         """Rows in order of time, back in their own order."""
-        return ordered[np.argsort(self.order)]
+        return ordered if self._in_order else ordered[np.argsort(self.order)]
+
+    def ordered(self, rows: Any) -> Any:
+        return rows if self._in_order else rows[self.order]
+
+    @property
+    def _in_order(self) -> bool:
+        return bool((np.diff(self.order) > 0).all())
+
+    def gap_in_steps(self, gap: Any) -> float | None:
+        if gap is None:
+            return None
+        counted = isinstance(gap, Real) and not isinstance(gap, np.timedelta64)
+        steps = float(gap) if counted else self._steps_in(gap, "longest_gap")
+        if not steps >= 0:
+            raise InputError(
+                f"longest_gap must be a number of rows from 0, or a duration, not {gap}"
+            )
+        return steps
 
     def period_in_rows(self, period: Any) -> int | None:
         if period is None:
             return None
         counted = isinstance(period, Integral) and not isinstance(period, np.timedelta64)
-        rows = int(period) if counted else self._rows_in(period)
+        rows = int(period) if counted else round(self._steps_in(period, "period"))
         most = int(self.steps[-1] + 1) // 2
         if not 2 <= rows <= most:
             raise InputError(
@@ -34,27 +52,28 @@ class Times(NamedTuple):
             )
         return rows
 
-    def _rows_in(self, period: Any) -> int:
+    def _steps_in(self, span: Any, name: str) -> float:
         import pandas as pd
 
         try:
-            if isinstance(period, float):
-                raise ValueError
-            duration = pd.Timedelta(period)
+            duration = pd.NaT if isinstance(span, float) else pd.Timedelta(span)
         except (TypeError, ValueError):
+            duration = pd.NaT
+        if duration is pd.NaT:
             raise InputError(
-                f"period must be a whole number of rows, or a duration such as '7D', not {period!r}"
-            ) from None
+                f"{name} must be a whole number of rows, or a duration such as '7D', not {span!r}"
+            )
         if self.step is None:
             raise InputError(
-                f"period {period!r} is a duration, but the rows have no dates; "
-                "give a number of rows"
+                f"{name} {span!r} is a duration, but the rows have no dates; give a number of rows"
             )
-        return round(duration / self.step)
+        return float(duration / self.step)
 
 
 def times_of(X: Any, height: int, given: Any = None, counted: bool = False) -> Times | None:
     """The `given` times, or the dates in X's index; else, if rows are `counted`, their places."""
+    if given is False:
+        return None
     pd: Any = sys.modules.get("pandas") if given is None else import_module("pandas")
     index: Any = getattr(X, "index", None) if given is None else given
     if pd and isinstance(index, pd.PeriodIndex):

@@ -34,16 +34,6 @@ MARGIN = 1.15
 # With less, some columns are only derived from others.
 EXACT_COLUMNS, EXACT_ROWS = 0.85, 0.7
 
-# --- Logs
-# Each round uncovers the shifts that a stronger one hid. One may be its echo from this overlap.
-LOG_ROUNDS, ECHO_OVERLAP = 3, 0.5
-# Rows of zeros are dropouts if under this share, in columns this many deviations from zero.
-MOST_DROPOUTS, FAR_FROM_ZERO = 0.2, 3
-# The noise's memory is measured on the cells within this many deviations.
-USUAL_DEVIATIONS = 2.5
-# A spike is this many times this quantile of its column's; at least so many deviations, and steps.
-SPIKE_FACTOR, SPIKE_QUANTILE, LEAST_SPIKE, SPIKE_STEPS = 2, 0.97, 4.5, 1.5
-
 # --- Verdicts
 # A fit is confirmed when this many cells agree for each of its parameters: with noise, and exactly.
 SURPLUS, EXACT_SURPLUS = 1.3, 1.1

@@ -10,11 +10,13 @@ import robustpca as rp
 from robustpca.api.decomposition import Decomposition
 from robustpca.api.destinations import MOST_LISTED
 from robustpca.base.blocks import working_dtype
-from robustpca.base.types import Array, Progress
+from robustpca.base.types import Array, Flags, Indices, Progress
 from robustpca.cli.phrases import told
 from robustpca.cli.tabular import numbered_frame, with_labels
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
+from robustpca.io.tables.long_form import widened
 from robustpca.io.tables.on_disk import NpyRows
+from robustpca.series.episodes import outages
 
 if TYPE_CHECKING:
     from robustpca.report.matrix import CellAccount
@@ -42,22 +44,23 @@ def file_names(source: Path) -> list[str]:
     return [*(part + output_suffix(source) for part in PARTS), "anomalies.csv", "episodes.csv"]
 
 
-def times_of(data: Table) -> pd.Index | None:
-    """When each row was taken. One whose time is blank lies between its neighbours."""
+def as_log(data: Table) -> tuple[Table, pd.Index | None]:
+    """A column for each sensor, and each row's time. A blank time lies between its neighbours."""
     times = data.time_index()
     if times is None:
-        return None
+        return data, None
     filled = pd.Index(pd.Series(times).interpolate(limit_direction="both"))
     if isinstance(times, pd.DatetimeIndex):
-        return filled.rename(None)
+        return widened(data, filled.rename(None))
     numbers = data.labels.apply(pd.to_numeric, errors="coerce").astype(float)
-    return filled.rename(numbers.eq(times.to_numpy(), axis=0).sum().idxmax())
+    return widened(data, filled.rename(numbers.eq(times.to_numpy(), axis=0).sum().idxmax()))
 
 
 def split_into(
     data: Table,
     times: pd.Index | None,
     settings: dict[str, Any],
+    kinds: list[str],
     n_jobs: int | None,
     folder: Path,
     files: list[str],
@@ -65,7 +68,7 @@ def split_into(
 ) -> Decomposition:
     """Write the parts. Those of a plain .npy file go to disk strip by strip, as they are made."""
     paths, mapped = dict(zip(PARTS, (folder / name for name in files), strict=False)), data.values
-    if isinstance(mapped, np.memmap) and mapped.filename and mapped.shape[1] > 1:
+    if isinstance(mapped, np.memmap) and mapped.filename and mapped.shape[1] > 1 and not kinds:
         source = _NumberedRows(mapped, progress, data.variables)
         shape, dtype = mapped.shape, working_dtype(mapped.dtype)
         out = {
@@ -74,13 +77,21 @@ def split_into(
         }
         return rp.decompose(source, **settings, out=out, n_jobs=n_jobs)
     parts = rp.decompose(numbered_frame(data), **settings, times=times, n_jobs=n_jobs)
+    if kinds and not parts.in_time:
+        raise rp.InputError("--repair needs a log, but the rows have no dates or time axis")
     for part, path in paths.items():
-        write_like(data, getattr(parts, part).to_numpy(), path)
+        asked = part == "repaired" and kinds
+        values = (
+            parts.repair(_episodes(parts, kinds).query("replaced"))
+            if asked
+            else getattr(parts, part)
+        )
+        write_like(data, values.to_numpy(), path)
     return parts
 
 
 def write_lists(
-    data: Table, times: pd.Index | None, parts: Decomposition, folder: Path
+    data: Table, times: pd.Index | None, parts: Decomposition, kinds: list[str], folder: Path
 ) -> tuple[pd.DataFrame, "CellAccount"]:
     """Write the anomalies and the episodes. Return the first, by position from 0, and the words."""
     # Imported late: a refusal need not wait for matplotlib.
@@ -90,22 +101,60 @@ def write_lists(
     found.columns = ["row", "column", "value", "expected", "score"]
     names = pd.Categorical.from_codes(found["column"], data.variables)
     findings = found.drop(columns="row").assign(column=names)
-    write_csv(with_labels(data, found["row"].to_numpy(np.intp), findings), folder / "anomalies.csv")
+    rows = _rows_in_file(data, found["row"], found["column"])
+    write_csv(with_labels(data.long or data, rows, findings), folder / "anomalies.csv")
     if not parts.in_time:
         return found, cell_findings.account_of(data, parts, found)
-    write_csv(episodes := episodes_of(parts, times), folder / "episodes.csv")
+    episodes = episodes_of(data, parts, times, kinds)
+    lines = pd.Index(data.variables).get_indexer(episodes["column"])
+    ends = {
+        end: _rows_in_file(data, episodes[end] - 1, lines) + 1 for end in ("first_row", "last_row")
+    }
+    write_csv(episodes.assign(**ends), folder / "episodes.csv")
     return found, log_findings.account_of(data, parts, found, episodes, times)
 
 
-def episodes_of(parts: Decomposition, times: pd.Index | None) -> pd.DataFrame:
+def episodes_of(
+    data: Table, parts: Decomposition, times: pd.Index | None, kinds: list[str]
+) -> pd.DataFrame:
     """The episodes, from time to time if the file has a time axis, and from row to row."""
+    episodes = _episodes(parts, kinds)
+    episodes.insert(5, "first_row", episodes["start"])
+    episodes.insert(6, "last_row", episodes["end"])
+    if data.source_rows is not None:
+        episodes = _without_waits(episodes, data.source_rows >= 0, data.variables)
+    if times is None:
+        return episodes
+    return episodes.assign(start=times[episodes["start"] - 1], end=times[episodes["end"] - 1])
+
+
+def _episodes(parts: Decomposition, kinds: list[str]) -> pd.DataFrame:
+    """Those of the `kinds` that the user named are replaced too, unless their rows are absent."""
     episodes = parts.episodes()
-    rows = {"first_row": episodes["start"], "last_row": episodes["end"]}
-    if times is not None:
-        episodes = episodes.assign(
-            start=times[rows["first_row"] - 1], end=times[rows["last_row"] - 1]
-        )
-    return episodes.assign(**rows)
+    asked = episodes["kind"].isin(kinds) & episodes["column"].notna()
+    return episodes.assign(replaced=episodes["replaced"] | asked)
+
+
+def _without_waits(episodes: pd.DataFrame, read: Flags, variables: list[str]) -> pd.DataFrame:
+    """A sensor that has no row at another's time has no gap, unless it is silent for long."""
+    kept, replaced = episodes["kind"] != "gap", episodes["replaced"].copy()
+    for name, gaps in episodes[~kept].groupby("column"):
+        rows = np.flatnonzero(read[:, variables.index(name)]) + 1
+        inside = rows.searchsorted(gaps["end"], "right") > rows.searchsorted(gaps["start"])
+        silent = gaps["start"].isin(rows[outages(rows.astype(float)).first] + 1)
+        kept[gaps.index], replaced[gaps.index] = inside | silent, gaps["replaced"] & inside
+    return episodes.assign(replaced=replaced)[kept | episodes["column"].isna()].reset_index(
+        drop=True
+    )
+
+
+def _rows_in_file(data: Table, rows: Any, columns: Any) -> Indices:
+    """Of these cells, from 0. One that the file has no row for gets a row of the same time."""
+    rows = np.asarray(rows, np.intp)
+    if data.source_rows is None:
+        return rows
+    own = data.source_rows[rows, np.asarray(columns, np.intp)]
+    return np.where(own < 0, data.source_rows.max(axis=1)[rows], own)
 
 
 def describe(
@@ -115,7 +164,12 @@ def describe(
     worst = None
     for row, column, value, expected, _ in found.head(1).itertuples(index=False):
         name = data.variables[column]
-        worst = {"row": row + 1, "column": name, "value": value, "expected": expected}
+        worst = {
+            "row": int(_rows_in_file(data, row, column)) + 1,
+            "column": name,
+            "value": value,
+            "expected": expected,
+        }
     return {
         **told(account.sentences),
         "verdict": parts.verdict,

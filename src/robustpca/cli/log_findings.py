@@ -9,7 +9,7 @@ from robustpca.api.decomposition import Decomposition
 from robustpca.base.types import Floats, Indices
 from robustpca.cli.cell_findings import FIRST_COLUMN, fit_of, outlier_count, with_verdict
 from robustpca.cli.phrases import counted, joined
-from robustpca.cli.runs import events_of, noise_bound, score_of
+from robustpca.cli.runs import events_of, score_of
 from robustpca.cli.wording import duration, name_lines, sentence, span
 from robustpca.io.tables import Table
 from robustpca.io.tables.table import is_whole
@@ -27,7 +27,15 @@ _RECURRING = 5
 _ONE_SIDED = 0.85
 # The fewest rows of a trace: enough to show what is usual, and few enough to tell apart.
 _CONTEXT = 120
-_NOUNS = {"spike": "spike", "shift": "shift", "stuck": "stuck run", "gap": "gap", "outage": "gap"}
+_FACTS = ["score", "value", "expected", "replaced"]
+_NOUNS = {
+    "spike": "spike",
+    "shift": "shift",
+    "drift": "drift",
+    "stuck": "stuck run",
+    "gap": "gap",
+    "outage": "gap",
+}
 
 
 @dataclass(frozen=True)
@@ -79,11 +87,8 @@ def account_of(
     dated = isinstance(names, pd.DatetimeIndex) and len(steps)
     clock = Clock(names[order], pd.Series(steps).median() if dated else None)
     runs = _runs(data, episodes, order)
-    # A lone cell that noise could have put there is counted, but not told.
-    faint = (runs["kind"] == "spike") & (runs["score"] <= noise_bound(data.values.size))
-    faint &= parts.noise > 0
-    events = _recurring(runs[~faint], found, order)
-    others = runs[~faint].drop([at for event in events for at in event["episode"]])
+    events = _recurring(runs, found, order)
+    others = runs.drop([at for event in events for at in event["episode"]])
     events = sorted(events + events_of(others, width), key=score_of, reverse=True)
     kinds = [event["kind"].iloc[0] for event in events]
     told = [event for at, event in enumerate(events) if at < _WORST or kinds[at] not in kinds[:at]]
@@ -91,16 +96,14 @@ def account_of(
     sentences = [trace.sentence for trace in traces]
     if not told:
         whole = counted(height, "row") + f", {clock.when(0, height - 1)}" * (times is not None)
-        sentences = [f"No {'clear ' * bool(faint.any())}faults in {whole}."]
+        sentences = [f"No faults in {whole}."]
         traces = [Trace(FIRST_COLUMN, 0, order[around(0, 0, height)])] * (width > 1)
-    rest = runs[~faint].drop([at for event in told for at in event["episode"]])
+    rest = runs.drop([at for event in told for at in event["episode"]])
     if len(rest):
         tally = rest["kind"].map(_NOUNS).value_counts()
         listed = joined([counted(count, noun) for noun, count in tally.items()])
         sentences.append(f"episodes.csv also lists {listed}.")
-    if count := int(faint.sum()):
-        verb = "is" if count == 1 else "are"
-        sentences.append(f"{counted(count, 'faint spike')} {verb} little more than noise.")
+    sentences += _outcome(runs, parts)
     sentences = with_verdict(parts, sentences + _constant(data.values, columns))
     if not parts.cause:
         sentences.append(_fit(parts, clock, data.values.size, width))
@@ -116,7 +119,7 @@ def _runs(data: Table, episodes: pd.DataFrame, order: Indices) -> pd.DataFrame:
     present = (lines < 0) | ~np.isnan(data.values[rows, lines[:, None]]).all(axis=1)
     kinds = episodes["kind"].mask((episodes["kind"] == "gap") & present, "outage")
     runs = {"line": lines.clip(0), "first": ends[:, 0], "last": ends[:, 1], "kind": kinds}
-    return pd.DataFrame(runs).assign(score=episodes["score"], episode=episodes.index)
+    return pd.DataFrame(runs).assign(episode=episodes.index).join(episodes[_FACTS])
 
 
 def _recurring(runs: pd.DataFrame, found: pd.DataFrame, order: Indices) -> list[pd.DataFrame]:
@@ -138,6 +141,26 @@ def _recurring(runs: pd.DataFrame, found: pd.DataFrame, order: Indices) -> list[
     return events
 
 
+def _outcome(runs: pd.DataFrame, parts: Decomposition) -> list[str]:
+    """What repaired.* has changed and left, and how to change more."""
+    kept = runs["kind"][~runs["replaced"] & (runs["kind"] != "outage")]
+    if not len(runs) or (runs["kind"] == "outage").all():
+        return []
+    count, kinds = int(runs["replaced"].sum()), kept[kept != "gap"].unique()
+    done = f"Replaced or filled {counted(count, 'episode')}." if count else "Nothing was replaced."
+    sentences = [done]
+    if len(kinds):
+        sentences.append(
+            f"Kept {counted(int((kept != 'gap').sum()), 'episode')} that may be real; "
+            f"--repair {','.join(sorted(kinds))} puts in what was expected."
+        )
+    if (kept == "gap").any() or (parts.repaired.isna() & parts.outliers).any(axis=None):
+        sentences.append(
+            "Where too little is known, cells are left empty; --longest-gap fills them."
+        )
+    return sentences
+
+
 def _constant(values: Floats, columns: pd.Index) -> list[str]:
     """A sensor that was dead from the start has no episode."""
     at = np.flatnonzero(np.fmin.reduce(values) == np.fmax.reduce(values))
@@ -155,7 +178,7 @@ def _trace(
     if (several := len(lines) > 1) and kind != "recurring":
         first, last = event["first"].min(), event["last"].max()
     rows, at = order[first : last + 1], np.array([column])
-    values, expected = (read_cells(part, rows, at)[:, 0] for part in (parts.data, parts.repaired))
+    values, expected = (read_cells(part, rows, at)[:, 0] for part in (parts.data, parts.expected))
     who = name_lines(columns, lines, "column", 4)
     who = f"all {len(lines)} columns" if len(lines) == len(columns) > 2 else who
     who = "the series" if list(columns) == ["1"] else who
@@ -177,6 +200,11 @@ def _trace(
         text = f"{who} {was} stuck{value} {stretch}"
     elif several:
         text = f"{who} were off {stretch}"
+    elif kind == "drift":
+        errors = (values - expected)[~np.isnan(values)]
+        end = median(errors[-len(errors) // 10 :])
+        size = f"{number(abs(end), 2)} too {'high' if end > 0 else 'low'}"
+        text = f"{who} drifted {stretch}, to about {size}"
     elif kind == "shift":
         text = f"{who} was {_shift(values - expected)} {stretch}"
     else:
@@ -188,7 +216,8 @@ def _trace(
         )
     least = max(_CONTEXT, min(3 * (parts.period or 0), 2 * _CONTEXT))
     shown = order[around(first, last, len(order), least)]
-    return Trace(sentence(text), column, shown, order[[first, last]])
+    fate = "" if kind in ("outage", "gap") else " (kept)" * (not event["replaced"].all())
+    return Trace(sentence(text + fate), column, shown, order[[first, last]])
 
 
 def _shift(errors: Floats) -> str:
@@ -218,8 +247,14 @@ def _listed(runs: pd.DataFrame, clock: Clock, columns: pd.Index) -> pd.DataFrame
             "no rows" if kind == "outage" else kind,
             span(clock.times[[first]]),
             (clock.pause if kind == "outage" else clock.lasting)(first, last),
+            *(beside(*pair) for pair in ((value, expected), (expected, value))),
+            "yes" if replaced else "no",
             number(score),
         )
-        for line, first, last, kind, score, _ in runs.itertuples(index=False)
+        for line, first, last, kind, _, score, value, expected, replaced in runs.itertuples(
+            index=False
+        )
     ]
-    return pd.DataFrame(rows, columns=["Column", "Kind", "From", "Length", "Score"])
+    return pd.DataFrame(
+        rows, columns=["Column", "Kind", "From", "Length", "Value", "Expected", "Replaced", "Score"]
+    )

@@ -10,7 +10,19 @@ from robustpca.cli import options
 from robustpca.cli.reading import read_options
 
 METHODS = ("consensus", "exact", "blocks", "pcp")
-_OF_THE_SOLVER = ("rank", "noise", "method", "period", "block_size", "random_state")
+KINDS = ("spike", "shift", "drift", "stuck", "gap")
+_OF_THE_SOLVER = ("rank", "noise", "method", "period", "longest_gap", "block_size", "random_state")
+
+
+def _rows_or_span(text: str) -> int | str:
+    return int(text) if str(text).isdecimal() else text
+
+
+def _kinds(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    kinds = [kind.strip().lower() for text in texts for kind in text.split(",")]
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(KINDS)}")
+    return kinds
 
 
 @click.command()
@@ -33,10 +45,26 @@ _OF_THE_SOLVER = ("rank", "noise", "method", "period", "block_size", "random_sta
 @click.option(
     "--period",
     metavar="N|SPAN",
-    type=lambda text: int(text) if str(text).isdecimal() else text,
+    type=_rows_or_span,
     help="The length of a seasonal cycle, in rows or as a span such as 7D.  "
     "[default: found for a single series]",
 )
+@click.option(
+    "--repair",
+    metavar="KINDS",
+    multiple=True,
+    callback=_kinds,
+    help=f"In a log, also replace the episodes of these kinds that are only reported: "
+    f"{', '.join(KINDS)}.",
+)
+@click.option(
+    "--longest-gap",
+    metavar="N|SPAN",
+    type=_rows_or_span,
+    help="In a log, fill the gaps up to this length: in rows, or a span such as 2h.  "
+    "[default: those that are short, or that the rest of the log predicts]",
+)
+@click.option("--no-times", is_flag=True, help="The rows are cases, although they have dates.")
 @click.option(
     "--block-size",
     metavar="K",
@@ -47,12 +75,20 @@ _OF_THE_SOLVER = ("rank", "noise", "method", "period", "block_size", "random_sta
 @options.random_state
 @options.n_jobs
 @options.force
-def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given: Any) -> None:
+def matrix(
+    source: Path,
+    output: Path,
+    n_jobs: int | None,
+    force: bool,
+    repair: list[str],
+    no_times: bool,
+    **given: Any,
+) -> None:
     """Split a matrix into a low-rank part and its bad cells.
 
     IN is a CSV, TSV, xlsx, Parquet or .npy file. Text and dates are carried through as labels, and
-    missing cells are filled in. Rows with dates or a time axis are a log, whose faults are also
-    listed as episodes.
+    missing cells are filled in. Rows with dates or a time axis are a log: only its sure faults are
+    replaced, and whatever else is unusual is listed as episodes.
     """
     from robustpca.cli import bad_cells
     from robustpca.cli.console import collected_warnings, progress
@@ -68,15 +104,17 @@ def matrix(source: Path, output: Path, n_jobs: int | None, force: bool, **given:
             report("reading", 0, None)
             data = read_table(source, reading)
             report("analysing", 0, None)
-            times = bad_cells.times_of(data)
-            parts = bad_cells.split_into(data, times, settings, n_jobs, scratch, files, report)
+            data, times = (data, None) if no_times else bad_cells.as_log(data)
+            parts = bad_cells.split_into(
+                data, times, settings, repair, n_jobs, scratch, files, report
+            )
             report("writing", 0, None)
-            found, account = bad_cells.write_lists(data, times, parts, scratch)
+            found, account = bad_cells.write_lists(data, times, parts, repair, scratch)
         summary = {
             "command": "matrix",
             **describe_input(source, data, parts.n_missing),
             **bad_cells.describe(data, parts, found, account),
-            "settings": settings | asdict(reading),
+            "settings": settings | {"repair": repair, "no_times": no_times} | asdict(reading),
             "warnings": warnings,
         }
         from robustpca.report.matrix import matrix_page

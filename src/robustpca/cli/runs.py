@@ -12,7 +12,7 @@ from robustpca.plots.judged import FALSE_ALARM
 # The worst runs that an event may start from, besides the worst and the longest of each kind.
 SEEDS = 40
 # The kinds that mingle where every column is off.
-_PASSING = ("spike", "shift")
+_PASSING = ("spike", "shift", "drift")
 
 
 def noise_bound(cells: int) -> float:

@@ -34,11 +34,12 @@ def missing_cells(data: Table) -> int:
 
 def describe_input(source: Path, data: Table, missing: int) -> dict[str, Any]:
     """The part of summary.json that tells how the file was read."""
+    missing = missing if data.long is None else missing_cells(data.long)
     return {
         "input": click.format_filename(source),
         "sheet": data.sheet,
         "header": data.header is not None,
-        "rows": len(data.values),
+        "rows": len((data.long or data).values),
         "columns": data.variables,
         "labels": data.why_label,
         "missing_cells": missing,

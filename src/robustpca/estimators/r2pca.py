@@ -102,7 +102,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         with limit_threads(self.n_jobs), naming_cells(labels):
             model, tally = solution = solve(blocks, rank, noise, rng)
             sentences, cause = (
-                empty_lines(solution, X),
+                empty_lines(X, solution.model.seen, solution.tally),
                 doubt(model, tally, namer_for(X), rank is not None),
             )
             axes, values = principal_axes(model.basis, tally.score_gram, rank or 0)
@@ -207,7 +207,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         with limit_threads(self.n_jobs), naming_cells(labels_of(X)):
             solution = Solution(model, split_rows(blocks, model, destination.output))
         cause = self.cause_ or disagreement(*solution, namer_for(X))
-        warn_of(empty_lines(solution, X), cause)
+        warn_of(empty_lines(X, solution.model.seen, solution.tally), cause)
         fields = destination.fields(model) | {"_times": times_of(X, blocks.shape[0])}
         return assemble(X, solution, cause, self.n_components_, fields)
 

@@ -82,13 +82,19 @@ def draw_trace(
     shaded: Any = None,
 ) -> Axes:
     """`shaded` holds the first and the last of `rows` in an episode. Else the worst are named."""
-    fit = parts.repaired if parts.in_time else parts.low_rank
+    fit = parts.expected if parts.in_time else parts.low_rank
     values, low_rank, errors, best = (
         drawable(read_cells(part, rows, np.array([column]))[:, 0])
         for part in (parts.data, parts.low_rank, parts.sparse, fit)
     )
     flagged, gaps = np.abs(errors) > 0, np.isnan(values)
-    expected = np.where(flagged | gaps, best, low_rank)
+    unusual = ~flagged & ~gaps & (values != best) & parts.in_time
+    expected = np.where(flagged | gaps | unusual, best, low_rank)
+    filled = (
+        gaps & ~np.isnan(read_cells(parts.repaired, rows, np.array([column]))[:, 0])
+        if parts.in_time
+        else gaps
+    )
     ax = axes(ax, (canvas.SIZE[0], 2.7))
     x, usual = _along(ax, labels), np.append(~flagged, np.ones_like(flagged))
     Ruler(np.append(values, expected), usual).apply(ax, "y")
@@ -99,9 +105,10 @@ def draw_trace(
     size, width = (3.5, 1.0) if len(rows) <= 5 * TRACE_ROWS else (2.5, 0.2)
     ax.plot(*line, color=BLUE, linewidth=width, label="expected")
     for cells, y, marker, colour, label in (
-        (~flagged & ~gaps, values, ".", INK, "value"),
+        (~flagged & ~gaps & ~unusual, values, ".", INK, "value"),
+        (unusual, values, "o", ORANGE, "unusual"),
         (flagged, values, "D", VERMILION, "outlier"),
-        (gaps, expected, "X", MUTED, "filled in"),
+        (filled, expected, "X", MUTED, "filled in"),
     ):
         if len(at := some[cells[some]]):
             ax.plot(x[at], y[at], marker, color=colour, ms=size, markeredgewidth=0, label=label)

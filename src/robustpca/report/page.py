@@ -66,7 +66,7 @@ def number(value: float, digits: int = 3) -> str:
 
 def beside(value: float, other: float, digits: int = 4) -> str:
     """With the further digits that show how the two differ."""
-    shared = log10(max(abs(value) / (abs(value - other) or inf), 1))
+    shared = log10(max(1, abs(value) / (abs(value - other) or inf)))
     return number(value, int(min(digits + shared, 15)))
 
 

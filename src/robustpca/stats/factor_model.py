@@ -111,6 +111,11 @@ class FactorModel:
         doubt = row_squares(model.by_column @ (turn / np.sqrt(values.clip(0) + 1)))
         return columns, smaller, 10 / self.cuts.most / (1 + doubt)
 
+    @property
+    def variance_in_a_whole_row(self) -> Floats:
+        """Of each cell's prediction from all the others, in variances of its noise."""
+        return 1 / np.maximum(1 - self._whitened.leverage, 1e-12)
+
     def predict(self, scores: Floats) -> Floats:
         return self.mean + scores @ self.loadings.T
 

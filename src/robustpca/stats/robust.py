@@ -43,6 +43,12 @@ def spread(values: Array, axis: int | None = None) -> Any:
     return MAD_TO_SD * median(deviations, axis)
 
 
+def typical_size(values: Floats) -> float:
+    """`spread`, but of the values that differ from the median, as rain's amounts do; else 1."""
+    sizes = np.abs(values - median(values))
+    return float(np.nan_to_num(MAD_TO_SD * median(sizes[sizes > 0]), nan=1.0))
+
+
 def spatial_median(Z: Floats, settled: float) -> Floats:
     """The point with the least total distance to the rows, by Weiszfeld's iteration."""
     center = median(Z, 0)

@@ -1,4 +1,4 @@
-"""The tuned numbers for matrices and series. The figures are from `benchmarks.matrices`."""
+"""The tuned numbers for matrices. The figures are from `benchmarks.matrices`."""
 
 # A column's unit is this quantile of its distances from the median, over a normal column's. The
 # MAD is far too small where a column has two modes, or rests for half of the time.
@@ -64,51 +64,6 @@ SAFE_SHARE, MOST_POLISHES = 0.6, 7
 # Landmarks: at most this many, each for so many rows (repairs 0.363 with none, 0.356 with 8, 0.349
 # with 24, 0.345 with 64); their reach, in mean squared distances to them; and their ridge.
 LANDMARKS, ROWS_A_LANDMARK, LANDMARK_REACH, LANDMARK_RIDGE = 64, 10, 0.4, 3.0
-
-# A period must fit this many times into a series, and leave under this share of its variance:
-# less, if its cycles are few.
-FEWEST_CYCLES, SEASONAL_ERROR = 3, 0.9
-# The trend is a median over this many cycles, so that an event of one cycle doesn't move it. A
-# changing pattern is a median over this many.
-TREND_CYCLES, PATTERN_CYCLES = 4, 12
-
-# A stretch is a shift where its cells lie this many deviations to one side, on average...
-SHIFT_DEVIATIONS = 1.5
-# ...and pass that by this many deviations in all. Normal noise does so once in a million rows.
-SHIFT_EVIDENCE = 5.0
-# Runs of flagged cells up to this long are spikes.
-LONGEST_SPIKE = 3
-# A run of equal values is stuck if its column would show one as long by chance this rarely.
-STUCK_CHANCE = 1e-4
-# A jump compares the means of this many rows on each side: an offset of 3 deviations is then 8 of
-# the jumps' own. It counts from this many of those.
-JUMP_ROWS, JUMP_DEVIATIONS = 16, 4.0
-# An offset must remove this share of its column's squared residuals. Chance steps in real death
-# rates remove up to 0.28, and shorter or fainter offsets are found by a cumulative sum.
-OFFSET_EXPLAINS = 0.3
-# A second state comes at least this many times, and lies this many of the resting series'
-# deviations away: a sensor that follows its process is seldom offset so far.
-STATE_RETURNS, STATE_HEIGHT = 4, 20.0
-# A column follows the others if they leave under this share of its deviation.
-FOLLOWING = 0.5
-
-# A drift is sought in up to this many rows, if there are this many for each column...
-DRIFT_ROWS, DRIFT_ROWS_A_COLUMN = 4000, 10
-# ...from onsets between these shares of the log, and so many of them.
-DRIFT_ONSETS = (0.1, 0.9, 41)
-# It must reach this many deviations, and leave under this share of what it leaves of any other
-# column's squared residuals.
-DRIFT_HEIGHT, DRIFT_LEAVES = 10.0, 0.6
-# Without that column, its F statistic in every other is under this share of the one that it had.
-DRIFT_ECHO = 0.1
-
-# A column has showers if this share of it is zero, and it has this many amounts.
-DRY_SHARE, FEWEST_SHOWERS = 0.7, 5
-# Their 95% quantile is this many times the 5% one, and this many times as far from the median.
-# Exponential amounts have 58 and 3.6; a day's sunshine has 13 and 0.5.
-SHOWER_RANGE, SHOWER_SKEW = 2.9, 1.3
-# An amount that is this many times the next smaller one, or the 95% quantile, is an error.
-SHOWER_LEAP, SHOWER_REACH = 10.0, 5.0
 
 # Skew is the deviation of a lognormal's logarithm. From deciles, its error is this over √count.
 SKEW_ERROR, FEWEST_FOR_SKEW = 1.6, 30

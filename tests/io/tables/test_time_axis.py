@@ -103,7 +103,7 @@ def test_serial_days_are_dates(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "start"),
-    [("uptime", 1.7e9), ("time_ms", 1.7e9), ("time", 45352), ("date", 60000), ("time", 2024030100)],
+    [("uptime", 1.7e9), ("time_ms", 1.7e9), ("time", 45352), ("date", 60000)],
 )
 def test_numbers_that_may_be_no_dates_stay_numbers(tmp_path, name, start):
     numbers = start + np.arange(20.0)

@@ -13,7 +13,7 @@ _STEPS_BACK = 0.05
 # pandas' own guess misses years of two digits, 12:00 AM and a time alone.
 _DAYS = [f"%d{mark}%m{mark}%{year}" for mark in "./-" for year in "Yy"]
 _DAYS += ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y"]
-_DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %Y", "%b-%y", "%Y-%m-%d", "%Y/%m/%d", ""]
+_DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%b %Y", "%b-%y", "%Y-%m-%d", "%Y/%m/%d", ""]
 _TIMES = ["", "%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
 _SPELLINGS = [
     "ISO8601",

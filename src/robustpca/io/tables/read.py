@@ -20,7 +20,7 @@ from robustpca.io.tables.names import column_names, select
 from robustpca.io.tables.roles import find_expected, find_labels
 from robustpca.io.tables.spelling import Kind, read_limits
 from robustpca.io.tables.table import Body, ReadOptions, Table, shortened, some
-from robustpca.io.tables.time_axis import as_clock, is_time_axis
+from robustpca.io.tables.time_axis import as_clock, dates_from_parts, is_time_axis
 from robustpca.io.tables.transposing import transpose
 from robustpca.io.tables.workbook import read_workbook
 
@@ -182,6 +182,7 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
     # The solvers judge rounding by the type, so single precision must stay single.
     single = all(body.column(column).dtype == np.float32 for column in variables)
     clocks = (at for at in labels if _is_clock(body, at, names[at], labels[at]))
+    parted = dates_from_parts({names[at]: body.values[:, at] for at in sorted(labels)})
     return Table(
         body.values.take(variables, axis=1).astype(np.float32 if single else float, copy=False),
         [names[column] for column in variables],
@@ -193,7 +194,9 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
         body.index,
         body.notes,
         body.arrow,
-        clock=next((as_clock(names[at], body.values[:, at]) for at in clocks), None),
+        clock=parted[1]
+        if parted
+        else next((as_clock(names[at], body.values[:, at]) for at in clocks), None),
     )
 
 

@@ -11,12 +11,13 @@ from robustpca.base.types import Floats
 from robustpca.io.tables.names import loose, positions, select
 from robustpca.io.tables.spelling import Kind
 from robustpca.io.tables.table import SURE_RUN, Body, ReadOptions, is_whole, some
-from robustpca.io.tables.time_axis import is_time_axis
+from robustpca.io.tables.time_axis import dates_from_parts, is_time_axis, spelled_dates
 
 # Spreadsheets count days from 1900, so any date since 1927 is larger; 20240131 is too.
 _EARLIEST_DATE = 10_000
 # To see how a column is made.
 _ENOUGH_ROWS = 1000
+_ZEROS = "codes with leading zeros"
 _INDEX_NAME = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(
@@ -39,7 +40,11 @@ def find_labels(
     for column in range(len(names)):
         if column not in labels and (reason := _why_label(body, column, names[column])):
             labels[column] = reason
-    rest = [column for column in range(len(names)) if column not in labels]
+    rest = [at for at in range(len(names)) if labels.get(at, _ZEROS) == _ZEROS]
+    parts, _ = dates_from_parts({names[at]: body.values[:, at] for at in rest}) or ([], None)
+    if len(parts) < len(rest):
+        labels |= dict.fromkeys(map(names.index, parts), "part of a date")
+    rest = [column for column in rest if column not in labels]
     counters = [column for column in rest if _is_counter(body, column, names[column], rest)]
     labels |= dict.fromkeys(counters, "row number")
     rest = [column for column in rest if column not in labels]
@@ -75,6 +80,8 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
         return "identifier"
     if _DATE_NAME.fullmatch(loose(name)) and values[numbers].min() >= _EARLIEST_DATE:
         return "dates"
+    if len(values) >= SURE_RUN and not words.any() and spelled_dates(values) is not None:
+        return "dates"
     if words.sum() > numbers.sum():
         # A few words repeated, such as "trace" or "failed", stand in for measurements.
         text = body.column(column)[words].astype(str)
@@ -83,7 +90,7 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
             body.notes.append(f"Took a column of mostly text for a label: {first}.")
             return "mostly text"
     if whole and body.lines is not None and _has_leading_zeros(body.column(column)):
-        return "codes with leading zeros"
+        return _ZEROS
     return None
 
 

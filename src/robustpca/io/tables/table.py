@@ -98,6 +98,8 @@ class Table:
     arrow: pa.Table | None = None  # a Parquet file, whose labels and types results take over
     stored: "Table | None" = None  # of a transposed table: the file's own labels and columns
     clock: pd.Index | None = None  # the numbers or dates of a label that is a time axis
+    long: "Table | None" = None  # the file's own table, if that has a row for each time and sensor
+    source_rows: Indices | None = None  # then each cell's row in it; -1 for none
 
     @property
     def transposed(self) -> bool:

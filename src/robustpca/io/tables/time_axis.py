@@ -1,12 +1,15 @@
 """Tell a column that says when each row was taken from one that measures a duration."""
 
 import re
+from collections.abc import Mapping
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from robustpca.base.types import Floats
-from robustpca.io.tables.table import SURE_RUN
+from robustpca.io.tables.dates import runs_one_way
+from robustpca.io.tables.table import SURE_RUN, is_whole
 
 # Even steps differ by less than this share of one: 30 frames a second, written to 0.01 s.
 _JITTER = 0.35
@@ -24,6 +27,18 @@ _SERIAL_NAME = re.compile(r"(?i)(.*[ _.-])?(date|datum)([ _./-]?time)?")
 # Unix seconds from 2001 to 2039, and a spreadsheet's days from 1970 to 2036: later ones could be
 # modified Julian dates.
 _UNIX_SECONDS, _SERIAL_DAYS = (1e9, 2.2e9), (25_569, 50_000)
+# Dates that are written as one number, by their count of digits.
+_COMPACT = {8: ["%Y%m%d"], 10: ["%Y%m%d%H", "%y%m%d%H%M"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"]}
+# The names of a date's parts, in the order in which files have them.
+_PARTS = {
+    "year": "year|yr|yy|yyyy|jahr|ann[ée]e|a[ñn]o",
+    "month": "month|mon|mo|mm|monat|mois|mes",
+    "day": "day|dd|dy|da|tag|jour|d[ií]a",
+    "yearday": "doy|jday|yday|dayofyear|julianday",
+    "hour": "hour|hr|hh|stunde|heure|hora",
+    "minute": "minute|min|mn|mi|mm",
+    "second": "second|sec|ss",
+}
 
 
 def is_time_axis(name: str, values: Floats) -> bool:
@@ -48,7 +63,9 @@ def is_time_axis(name: str, values: Floats) -> bool:
 
 
 def as_clock(name: str, values: Floats) -> pd.Index:
-    """Dates, if the name and the size both say Unix time or a spreadsheet's days; else numbers."""
+    """Dates, if the digits spell them, or the name and the size say Unix time or serial days."""
+    if (dates := spelled_dates(values)) is not None:
+        return dates
     known = values[np.isfinite(values)]
 
     def within(limits: tuple[float, float], unit: float = 1) -> bool:
@@ -60,13 +77,45 @@ def as_clock(name: str, values: Floats) -> pd.Index:
         return seconds if seconds.nunique() == dates.nunique() else dates.round("ms")
     if _UNIX_NAME.fullmatch(name):
         for unit in (1e3, 1e6, 1e9) if "ms" in name.casefold() else (1, 1e3, 1e6, 1e9):
-            if within(_UNIX_SECONDS, unit) and not (unit == 1 and _spell_dates(known)):
+            if within(_UNIX_SECONDS, unit):
                 return pd.to_datetime(np.rint(values * (1e6 / unit)), unit="us", utc=True)
     return pd.Index(values, copy=True)
 
 
-def _spell_dates(numbers: Floats) -> bool:
-    """Whether the digits are those of dates, as in 2024030112."""
-    digits = numbers[:1000].astype(np.int64).astype(str)
-    spellings = "%Y%m%d%H", "%y%m%d%H%M"
-    return any(not pd.to_datetime(digits, format=f, errors="coerce").hasnans for f in spellings)
+def spelled_dates(values: Floats) -> pd.DatetimeIndex | None:
+    """The dates, if the numbers run one way and their digits spell them, as 202403131200 does."""
+    known = np.isfinite(values)
+    digits = len(f"{values[known][0]:.0f}") if known.any() else 0
+    if digits not in _COMPACT or not (is_whole(values) and runs_one_way(values)):
+        return None
+    text = pd.Series(values).astype("Int64").astype("string")
+    for spelling in _COMPACT[digits]:
+        dates = pd.DatetimeIndex(pd.to_datetime(text, format=spelling, errors="coerce"))
+        if dates[known].year.isin(range(1700, 2200)).all():
+            return dates
+    return None
+
+
+def dates_from_parts(columns: Mapping[str, Floats]) -> tuple[list[str], pd.DatetimeIndex] | None:
+    """The columns that hold a year, a month and so on, and their dates, if those run one way."""
+    parts: dict[str, str] = {}
+    for name in columns:
+        word = re.sub(r"[\W_]", "", _BRACKETS.sub("", name).casefold())
+        free = (part for part in _PARTS if part not in parts and re.fullmatch(_PARTS[part], word))
+        if (part := next(free, None)) and is_whole(columns[name]):
+            parts[part] = name
+    days = ["month", "day"] if "month" in parts else ["yearday" if "yearday" in parts else "day"]
+    used = list(takewhile(parts.__contains__, ["year", *days, "hour", "minute", "second"]))
+    if len(used) < 2:
+        return None
+    table = pd.DataFrame({part: columns[parts[part]] for part in used})
+    start = table.filter(["year", "month"]).assign(day=1, month=table.get("month", 1))
+    dates = pd.to_datetime(start, errors="coerce")
+    # As durations, since loggers count the days of a year, and call midnight hour 24.
+    for part, unit in zip(list(_PARTS)[2:], ["D", "D", "h", "min", "s"], strict=True):
+        if part in table:
+            dates += pd.to_timedelta((table[part] - (unit == "D")).clip(-1, 2400), unit)
+    seconds = (dates - dates.min()).dt.total_seconds().to_numpy()
+    if dates.count() < len(table.dropna()) or not runs_one_way(seconds):
+        return None
+    return [parts[part] for part in used], pd.DatetimeIndex(dates)

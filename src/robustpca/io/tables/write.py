@@ -51,9 +51,18 @@ def write_like(table: Table, values: Array, path: Path) -> None:
     ...     Path(folder, "a.csv").read_text().split()
     ['who,a', 'Al,2.5']
     """
+    if table.long is not None and table.source_rows is not None:
+        rows, width = table.source_rows, len(table.long.variables)
+        long, columns = (
+            np.empty((len(table.long.values), width), values.dtype),
+            np.nonzero(rows >= 0)[1],
+        )
+        long[rows[rows >= 0], columns % width] = values[rows >= 0]
+        write_like(table.long, long, path)
+        return
     if table.stored is not None:
-        rows = _between_labels(table, values).iloc[:, -len(table.stored.values) :]
-        write_like(table.stored, rows.to_numpy().T, path)
+        turned = _between_labels(table, values).iloc[:, -len(table.stored.values) :]
+        write_like(table.stored, turned.to_numpy().T, path)
         return
     if path.suffix == ".npy" and table.labels.columns.empty and table.header is None:
         _save(path, values)

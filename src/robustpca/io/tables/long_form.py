@@ -1,0 +1,104 @@
+"""A log with one row for each time and sensor, turned into one with a column for each sensor."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from robustpca.base.types import Floats, Indices
+from robustpca.io.tables.names import distinct
+from robustpca.io.tables.table import Table, check_size, is_whole
+from robustpca.stats.robust import median
+
+# A sensor has this many rows, on the mean; a label with more names than that is a remark or a case.
+_FEWEST_ROWS = 12
+
+
+def widened(table: Table, times: pd.Index) -> tuple[Table, pd.Index]:
+    """The table with a row for each time, and those times; as they are, if no label is a sensor."""
+    places, clock = pd.factorize(times, sort=True)
+    steps = np.asarray((clock[1:] - clock[:-1]) / (clock[-1] - clock[0]))
+    even = bool(np.mean(np.abs(steps / median(steps) - 1) < 0.2) > 0.7)
+    if (key := _sensor_labels(table, places, even)) is None:
+        table = _with_numbered_sensors(table, places)
+        key = _sensor_labels(table, places, even)
+    if key is None:
+        return table, times
+    sensors, keys = pd.MultiIndex.from_frame(
+        table.labels[key].astype(object).fillna("")
+    ).factorize()
+    names = distinct([" ".join(map(str, each)).strip() or "unnamed" for each in keys])
+    # A time that a sensor repeats, as when a clock is put back, gets a row for each reading.
+    repeat = pd.Series(places).groupby([places, sensors]).cumcount().to_numpy()
+    rows, _ = pd.factorize(places * (repeat.max() + 1) + repeat, sort=True)
+    check_size(rows.max() + 1, len(names) * len(table.variables))
+    source = np.full((rows.max() + 1, len(names)), -1)
+    source[rows, sensors] = np.arange(len(rows))
+    values = np.where(source[..., None] < 0, np.nan, table.values[source]).reshape(len(source), -1)
+    alone, some = len(table.variables) == 1, source.max(axis=1)
+    variables = [name if alone else f"{name} {each}" for name in names for each in table.variables]
+    note = f"Took the {len(names):,} names in {' and '.join(map(repr, key))} for sensors."
+    wide = replace(
+        table,
+        values=values,
+        variables=variables,
+        labels=table.labels.iloc[some].drop(columns=key).reset_index(drop=True),
+        notes=[*table.notes, note],
+        long=table,
+        source_rows=source.repeat(len(table.variables), axis=1),
+    )
+    return wide, times[some]
+
+
+def _with_numbered_sensors(table: Table, places: Indices) -> Table:
+    """A column of whole numbers that parts the rows of each time becomes a label."""
+    for at, name in enumerate(table.variables if len(table.variables) > 1 else []):
+        numbers = pd.Series(table.values[:, at])
+        if (
+            is_whole(table.values[:, at])
+            and _are_few(numbers)
+            and _part(places, numbers.factorize()[0])
+        ):
+            return replace(
+                table,
+                values=np.delete(table.values, at, axis=1),
+                variables=[other for other in table.variables if other != name],
+                labels=table.labels.assign(**{name: numbers.astype("Int64")}),
+                why_label=table.why_label | {name: "identifier"},
+            )
+    return table
+
+
+def _sensor_labels(table: Table, places: Indices, even: bool) -> list[str] | None:
+    """The label, or else the labels together, that tell the sensors apart."""
+    names = [
+        name
+        for name, label in table.labels.items()
+        if table.why_label[name] not in ("part of a date", "time axis", "dates") and _are_few(label)
+    ]
+    for key in [[name] for name in names] + [names[:count] for count in range(2, len(names) + 1)]:
+        sensors = table.labels.groupby(key, dropna=False, observed=True).ngroup().to_numpy()
+        # On an even clock, names that take turns are weekdays or shifts.
+        if _part(places, sensors) or (not even and _are_interleaved(table.values[:, 0], sensors)):
+            return key
+    return None
+
+
+def _are_few(names: pd.Series) -> bool:
+    return bool(1 < names.nunique() <= len(names) / _FEWEST_ROWS)
+
+
+def _part(places: Indices, sensors: Indices) -> bool:
+    """Do many rows share their time, and hardly any their sensor too?"""
+    shared = 1 - (places.max() + 1) / len(places)
+    return bool(
+        shared > 0.1
+        and pd.MultiIndex.from_arrays([places, sensors]).duplicated().mean() < shared / 20
+    )
+
+
+def _are_interleaved(values: Floats, sensors: Indices) -> bool:
+    """Sensors with their own clocks share no times, but each is far smoother than their mixture."""
+    apart = pd.Series(values).groupby(sensors).diff().abs().to_numpy()
+    turns = np.diff(sensors) != 0
+    return bool(turns.mean() > 0.1 and 4 * median(apart) < median(np.abs(np.diff(values))[turns]))

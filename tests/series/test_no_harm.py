@@ -1,0 +1,109 @@
+"""Readings that a real process explains come back as they were."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import robustpca as rp
+from benchmarks import log_cases, logs
+from benchmarks.log_cases import hourly
+
+pytestmark = pytest.mark.filterwarnings("ignore::robustpca.UnreliableWarning")
+seeds = pytest.mark.parametrize("seed", range(3))
+sizes = pytest.mark.parametrize("rows", [600, 2500])
+
+
+@pytest.mark.parametrize("kind", log_cases.KINDS)
+def test_an_ordinary_log_is_kept_and_its_planted_faults_are_mended(kind):
+    found = pd.DataFrame(logs.harm(kind, seed) for seed in range(4)).mean()
+    assert found["overwritten"] < 0.001 and found["total moved"] < 0.005
+    assert found["mended"] >= 0.95
+
+
+@pytest.mark.parametrize("kind", log_cases.KINDS)
+def test_each_column_is_kept_on_its_own_too(kind):
+    for column in kind(np.random.default_rng(7), 1500).T:
+        assert np.mean(rp.decompose(column).repaired != column) < 0.003
+
+
+@seeds
+@sizes
+def test_a_flood_is_reported_and_kept(rows, seed):
+    rng, since = np.random.default_rng(seed), np.arange(rows) - rows // 2
+    flow = 5 + log_cases.wander(rng, rows)[:, 0] + 100 * (since >= 0) * 0.9 ** since.clip(0)
+    log = hourly(np.c_[flow, 400 / flow**0.4, 3 * flow**1.5] * rng.normal(1, 0.01, (rows, 3)))
+    parts = rp.decompose(log)
+    assert parts.repaired.equals(log)
+    peak = log.index[rows // 2]  # noqa: F841
+    flood = parts.episodes().query("column == 0 and start <= @peak <= end")
+    assert (flood.value > 2 * flood.expected).any() and not flood.replaced.any()
+
+
+@seeds
+@pytest.mark.parametrize("length", [1, 3])
+@pytest.mark.parametrize("height", [-8, 5, 40])
+def test_a_jump_that_the_columns_share_is_real(height, length, seed):
+    rng = np.random.default_rng(seed)
+    cause = 3 * log_cases.wander(rng, 1000, 2)
+    cause[500 : 500 + length, 0] += height
+    log = hourly(rng.normal(20 + cause @ rng.uniform(0.6, 1.4, (2, 3 + 2 * seed)), 0.1))
+    assert rp.decompose(log).repaired.equals(log)
+
+
+@seeds
+@sizes
+def test_a_slow_change_that_sensors_share_unequally_is_kept(rows, seed):
+    X = log_cases.thermometers(rng := np.random.default_rng(seed), rows)
+    X = X + np.outer(np.linspace(-1, 1, rows).clip(0), rng.uniform(0.3, 1, X.shape[1]))
+    assert not rp.decompose(hourly(X)).n_outliers
+
+
+@seeds
+@pytest.mark.parametrize("wet", [0.005, 0.04, 0.2, 0.6])
+def test_showers_are_kept_and_codes_among_them_are_not(wet, seed):
+    rng = np.random.default_rng(seed)
+    rain = (rng.random(2500) < wet) * rng.exponential(2, 2500).round(1)
+    rain[[100, 400]] = -999, 9999
+    parts = rp.decompose(hourly(np.c_[rain, log_cases.thermometers(rng, 2500)]))
+    assert np.flatnonzero(parts.outliers[0]).tolist() == [100, 400]
+
+
+@seeds
+def test_switches_and_rain_gauges_are_no_exact_fit(seed):
+    rng = np.random.default_rng(seed)
+    for X in rng.random((900, 12)) < 0.02, (rng.random((900, 9)) < 0.05) * rng.exponential(2, 9):
+        assert not rp.decompose(hourly(X + [0, 7, 1][seed])).n_outliers
+
+
+@seeds
+def test_a_total_that_reads_zero_once_still_never_falls(seed):
+    log = hourly(log_cases.meter_totals(np.random.default_rng(seed), 1200))
+    log.iloc[400, 1] = 0
+    parts = rp.decompose(log)
+    assert parts.n_outliers == 1 and parts.repaired.diff().min(axis=None) >= 0
+
+
+@seeds
+def test_nights_set_points_and_valves_are_not_stuck(seed):
+    rng = np.random.default_rng(seed)
+    others = log_cases.solar_roof(rng, 1000), rng.choice([18, 21], 4).repeat(250)
+    log = hourly(np.column_stack([*others, 100 * (np.arange(1000) // 100 == 4)]))
+    assert "stuck" not in set(rp.decompose(log).episodes().kind)
+
+
+@seeds
+@pytest.mark.parametrize("idle_noise", [0, 0.05])
+@pytest.mark.parametrize("running", [2, 5, 12, 30])
+def test_a_pump_that_runs_now_and_then_is_no_fault(running, idle_noise, seed):
+    rng, on = np.random.default_rng(seed), np.arange(1200) % 100 < running
+    pump = np.where(on, rng.normal(50, 2, 1200), rng.normal(0, idle_noise, 1200))
+    pump[350] = 400
+    flagged = rp.decompose(hourly(np.c_[pump, log_cases.thermometers(rng, 1200)])).outliers[0]
+    assert np.flatnonzero(flagged).tolist() == [350]
+
+
+def test_the_real_logs_keep_their_good_readings(shared):
+    found = logs.real_figures(shared / "data" / "logs").mean()
+    assert found["overwritten"] < 0.002 and found["harm"] < 0.15 and found["mended"] > 0.4
+    assert found["good rows reported"] < 0.055 and found["recall"] > 0.55
+    assert found["AP, sensor"] > 0.7 and found["AP, process"] > 0.7
