@@ -21,7 +21,7 @@ LOCK = ROOT / "requirements.lock"
 # Each task's extras, and the modules that it runs.
 TASKS = {
     "demo": ("", ["robustpca demo"]),
-    "test": ("[dev,dask]", ["pytest"]),
+    "test": ("[dev,dask]", ["pytest --numprocesses 2"]),
     "lint": ("[dev,dask]", ["ruff check", "ruff format --check", "mypy"]),
     "benchmarks": ("[benchmarks,dask]", ["benchmarks"]),
 }

@@ -47,7 +47,7 @@ def grid(seeds=range(4)):
 
 def night_sky_matrix(seed, stars, objects, **more):
     """The paper's twinkling stars crossed by objects, with a frame to a row."""
-    from robustpca.video.scenes import night_sky
+    from robustpca.datasets import night_sky
 
     frames, background, _ = night_sky(seed, n_stars=stars, n_objects=objects, **more)
     return frames.reshape(len(frames), -1), background.reshape(len(frames), -1)

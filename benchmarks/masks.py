@@ -28,8 +28,8 @@ from benchmarks.recording_cases import (
     kept,
     specimens,
 )
+from robustpca.datasets import dark_field, night_sky
 from robustpca.video.passes import separate_in_passes
-from robustpca.video.scenes import dark_field, night_sky
 from robustpca.video.stream import Separator
 
 UNLABELLED = 255

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from robustpca.video.scenes import Scene
+from robustpca.datasets import Scene
 
 NOISE = 2.0
 

@@ -6,7 +6,7 @@ Run `python examples/recording.py [PICTURE]`. The clip is the one that `robustpc
 import sys
 
 import robustpca as rp
-from robustpca.video.scenes import dark_field
+from robustpca.datasets import dark_field
 
 frames = dark_field().frames  # your own (frames, height, width) array goes here
 layers = rp.separate(frames)

@@ -8,9 +8,6 @@ from pathlib import Path
 import pytest
 
 import robustpca
-from robustpca.api.covariance import RobustCovariance
-from robustpca.api.decomposition import Decomposition
-from robustpca.api.layers import Layers
 
 ROOT = Path(robustpca.__file__).parent
 MODULES = [
@@ -31,7 +28,7 @@ def public():
     """What the package exports, the results that it returns, and their own methods."""
     modules = robustpca, robustpca.plots
     exported = [getattr(module, name) for module in modules for name in module.__all__]
-    for thing in dict.fromkeys([*exported, Decomposition, RobustCovariance, Layers]):
+    for thing in dict.fromkeys(each for each in exported if not inspect.ismodule(each)):
         yield pytest.param(thing, id=thing.__name__)
         for name, method in inspect.getmembers(thing, inspect.isfunction):
             # scikit-learn makes set_score_request and the like, and documents what is inherited.

@@ -13,6 +13,8 @@ LAYERS = [
     "series",
     "rows",
     "video",
+    "tracking",
+    "findings",
     "api",
     "estimators",
     "io",
@@ -20,7 +22,7 @@ LAYERS = [
     "report",
     "cli",
 ]
-NUMERICAL = LAYERS[:6]
+NUMERICAL = LAYERS[:7]
 MODULES = sorted(path for path in ROOT.rglob("*.py") if path.parent != ROOT)
 
 

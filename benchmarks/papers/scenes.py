@@ -4,7 +4,7 @@ from benchmarks.cases import error
 from benchmarks.papers.page import table
 from benchmarks.papers.strips import backgrounds, strips
 from benchmarks.papers.trials import decompose
-from robustpca.video.scenes import dark_field, night_sky
+from robustpca.datasets import dark_field, night_sky
 
 # Each scene's generator, the rank of its background, and its noise.
 SCENES = {"astronomy": (night_sky, 5, 0.0), "microscopy": (dark_field, 4, 0.5)}

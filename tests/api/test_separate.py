@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 import robustpca as rp
-from robustpca.video.scenes import dark_field, night_sky
+from robustpca.datasets import dark_field, night_sky
 
 COUNT, HEIGHT, WIDTH = 60, 60, 80
 TIME = np.arange(COUNT)[:, None, None]

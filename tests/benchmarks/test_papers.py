@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from benchmarks.papers import noise, olive, recovery, scenes, theorem, timing
 from benchmarks.papers.__main__ import main
 from benchmarks.papers.page import DOCS, Page
-from robustpca.video.scenes import night_sky
+from robustpca.datasets import night_sky
 
 
 def run(tmp_path, *arguments):

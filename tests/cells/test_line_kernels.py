@@ -5,8 +5,9 @@ import numba
 import numpy as np
 import pytest
 
-from robustpca.cells import cell_kernels, line_kernels
-from robustpca.cells.regression import Assumptions, Regression, fit_unweighted
+from robustpca.cells import cell_kernels
+from robustpca.cells.exact import line_kernels
+from robustpca.cells.exact.regression import Assumptions, Regression, fit_unweighted
 
 PACKED_ARITHMETIC = re.compile(r"\bv?(fn?m(add|sub)\d+|mul|add|sub|cmp\w*)pd\b")
 

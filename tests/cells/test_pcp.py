@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.cases import scattered
-from robustpca.cells import pcp
+from robustpca.cells.paper import pcp
 
 
 def low_rank(X):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import robustpca as rp
-from robustpca.video.scenes import dark_field, night_sky
+from robustpca.datasets import dark_field, night_sky
 
 
 def split(scene, transposed, rank=None):

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from recording_files import load_video
 
 from robustpca.cli.main import main
-from robustpca.video.scenes import dark_field
+from robustpca.datasets import dark_field
 
 
 def test_the_demo_reports_how_close_its_files_are_to_the_truth(tmp_path, monkeypatch):

@@ -9,12 +9,15 @@ import pytest
 from click.testing import CliRunner
 
 import robustpca as rp
-from robustpca.cli import bad_cells, bad_rows, cell_findings, row_findings
+from robustpca.cli import bad_cells, bad_rows
 from robustpca.cli.main import main
 from robustpca.cli.tabular import numbered_frame
-from robustpca.cli.wording import duration, name_lines
+from robustpca.findings import cells as cell_findings
+from robustpca.findings import rows as row_findings
+from robustpca.findings.labels import duration, name_lines
+from robustpca.findings.words import plain
 from robustpca.io.tables import ReadOptions, read_table
-from robustpca.report.page import plain
+from robustpca.report.labels import row_names
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -34,7 +37,10 @@ def of_rows(frame):
     """The sentences of `robustpca table`, without the wait for its plots."""
     X = numbered_frame(data := read(frame))
     model = rp.RobustPCA().fit(X)
-    return list(map(plain, row_findings.account_of(data, model, model.diagnose(X)).sentences))
+    account = row_findings.account_of(
+        data.values, row_names(data), X.columns, model, model.diagnose(X)
+    )
+    return list(map(plain, account.sentences))
 
 
 def of_cells(frame):
@@ -258,7 +264,9 @@ def test_a_faint_cell_is_not_told_with_the_gross_one_in_its_row(seed):
     data = read(spectra(seed))
     cells = {"row": 33, "column": [100, 125], "value": 1.0, "expected": 0.5, "score": [300, 4]}
     parts = rp.decompose(numbered_frame(data))
-    sentences = cell_findings.account_of(data, parts, pd.DataFrame(cells)).sentences
+    sentences = cell_findings.account_of(
+        parts, row_names(data), pd.Index(data.variables), pd.DataFrame(cells)
+    ).sentences
     assert "Row 34: w100 is 1, where 0.5 was expected." in map(plain, sentences)
 
 
@@ -275,3 +283,11 @@ def test_a_terminal_that_lacks_a_letter_still_gets_the_summary():
     X.to_csv("in.csv", index=False)
     result = CliRunner(charset="latin-1").invoke(main, ["table", "in.csv", "-o", "out"])
     assert result.exit_code == 0 and "Rows 4?6: ? is too high" in result.output
+
+
+@seeds
+def test_the_library_tells_a_log_as_the_command_does(seed):
+    frame = log(seed)
+    frame.loc[300:339, "t1"], frame.loc[600, "t2"] = 20.5, 99
+    assert rp.decompose(frame.set_index("time")).findings()[:2] == of_cells(frame)[:2]
+    assert "in row 600" in rp.decompose(frame["t2"].to_numpy()).findings()[0]

@@ -136,7 +136,7 @@ def test_new_rows_are_scored_against_a_saved_fit(run, text, saved_by):
     if saved_by == "command":
         run(CLEAN, output="fit")
     model.save("library.npz")
-    run(text, "--model", "fit/model.npz" if saved_by == "command" else "library.npz")
+    run(text, "--model", "fit/model.rpca" if saved_by == "command" else "library.npz")
     new = pd.DataFrame([[171, 70, 40], [171, 700, 40]], columns=PEOPLE.columns)
     assert rows()["outlier"].tolist() == [False, True]
     assert str(rows()["blame"][1]).lower() == ("weight" if "h" in text else "2.0")
@@ -151,7 +151,7 @@ def test_a_fit_without_names_takes_columns_by_position(run):
 
 def test_a_saved_fit_refuses_other_columns_and_settings(run):
     run(CLEAN, output="fit")
-    model = "--model", "fit/model.npz"
+    model = "--model", "fit/model.rpca"
     assert "model needs: shoe" in run("height,weight\n171,70\n", *model, fails=True)
     assert "--scale belongs to a new fit" in run(CLEAN, *model, "--scale", fails=True)
     assert "replace the input" in run(CLEAN, *model, "--force", output="fit", fails=True)

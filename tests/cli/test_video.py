@@ -13,7 +13,7 @@ from recording_files import clip, load_video, read, saved
 
 from benchmarks.recording_cases import changing, texture
 from robustpca.cli.main import main
-from robustpca.report.tally import Tally
+from robustpca.findings.tally import Tally
 from robustpca.video.passes import separate_in_passes
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import robustpca as rp
-from robustpca.plots.judged import beyond_chance
+from robustpca.findings.chance import beyond_chance
 
 sizes = pytest.mark.parametrize("rows", [150, 1000])
 seeds = pytest.mark.parametrize("seed", range(3))

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Annotation, Text
 
 import robustpca as rp
+from robustpca.datasets import dark_field
 from robustpca.plots.ruler import Ruler
-from robustpca.video.scenes import dark_field
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from robustpca.cli.main import main
-from robustpca.video.scenes import dark_field
+from robustpca.datasets import dark_field
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

@@ -16,13 +16,15 @@ from click.testing import CliRunner
 from PIL import Image
 
 from robustpca.cli.main import main
-from robustpca.report.matrix import CellAccount, Trace, matrix_page
+from robustpca.findings.cells import CellAccount, Trace
+from robustpca.findings.recordings import Timeline
+from robustpca.findings.tally import Tally
+from robustpca.report.matrix import matrix_page
 from robustpca.report.preview import Preview
-from robustpca.report.recording import Timeline, Watched, recording_page
-from robustpca.report.tally import Tally
+from robustpca.report.recording import Watched, recording_page
 from robustpca.report.track_map import TrackMap
-from robustpca.video.passes import FrameLayers, Step
-from robustpca.video.tracks import ROW
+from robustpca.tracking.tracks import ROW
+from robustpca.video.passes import FrameLayers
 
 LIMIT = 10_000_000
 
@@ -58,7 +60,7 @@ def watched(frames, expected):
     for picture, mask in frames:
         layers = FrameLayers(picture, picture[::-1], picture - picture[::-1], mask)
         kept.preview(layers)
-        kept.tally(Step(layers, np.zeros(2), False), np.zeros(0, ROW))
+        kept.tally(layers.mask, np.zeros(2), False, np.zeros(0, ROW))
     summary = {"command": "video", "input": "a.npy", "settings": {}, "height": 1, "width": 1}
     summary |= {"frames": kept.tally.frames, "rank": 1, "verdict": "clear", "noise": None}
     summary |= {"mask_fraction": 0.1, "warnings": []}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robustpca.video.scenes import dark_field, night_sky
+from robustpca.datasets import dark_field, night_sky
 
 
 @pytest.mark.parametrize(("make", "rank"), [(dark_field, 4), (night_sky, 5)])

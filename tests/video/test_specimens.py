@@ -14,7 +14,7 @@ from benchmarks.recording_cases import (
     texture,
     travellers,
 )
-from robustpca.video.scenes import dark_field
+from robustpca.datasets import dark_field
 
 pytestmark = pytest.mark.filterwarnings("error")
 SEEDS = [0, 1]

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, repeat
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -69,7 +70,7 @@ class BackgroundModel:
         *,
         patience: float = settings.PATIENCE,
         rank: int | None = None,
-        random_state: int = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.sensitivity, self.region, self.patience = sensitivity, region, patience
@@ -204,7 +205,7 @@ class BackgroundModel:
         """
         import pandas as pd
 
-        from robustpca.video.tracks import Tracker
+        from robustpca.tracking.tracks import Tracker
 
         tracker = Tracker(self._fitted().noise, min_area, only)
         return (
@@ -235,7 +236,9 @@ class BackgroundModel:
                 "sensitivity": float(self.sensitivity),
                 "patience": None if self.patience == np.inf else float(self.patience),
                 "rank": self.rank and int(self.rank),
-                "random_state": int(self.random_state),
+                "random_state": int(self.random_state)
+                if isinstance(self.random_state, Integral)
+                else None,
             },
             "values": values
             | {

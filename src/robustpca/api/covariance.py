@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks, seed_from
+from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
+from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
 from robustpca.rows.fit import IN_BLOCKS, METHODS, find_scatter
 from robustpca.rows.scatter import MOST_COLUMNS, ColumnError

@@ -16,15 +16,15 @@ from robustpca.api.sources import (
     labels_of,
     naming_cells,
     open_blocks,
-    seed_from,
 )
 from robustpca.api.splitting import assemble, check_request, empty_lines, namer_for, warn_of
 from robustpca.api.times import times_of
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
+from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
-from robustpca.cells.review import review, truncated
+from robustpca.cells.paper.review import review, truncated
 from robustpca.cells.sample import Sample
 from robustpca.cells.solve import learn, solve
 from robustpca.cells.verdict import doubt
@@ -173,7 +173,7 @@ def _by_a_paper(
     """Run one of the paper's methods. They must be told what the default finds out."""
     from robustpca.cells.paper.blocks import search_blocks
     from robustpca.cells.paper.exact import search_exact
-    from robustpca.cells.pcp import pursue
+    from robustpca.cells.paper.pcp import pursue
 
     blocks, told_rank, told_noise = open_blocks(values), rank or 0, noise or 0.0
     if method != "pcp" and (rank is None or (noise is None and method == "blocks")):

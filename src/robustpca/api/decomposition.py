@@ -8,9 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robustpca.api.sources import as_columns, is_dask, labelled_like, labels_of, open_blocks
+from robustpca.api.sources import (
+    as_columns,
+    is_dask,
+    labelled_like,
+    labels_of,
+    labels_or_positions,
+    open_blocks,
+)
 from robustpca.api.times import Times
-from robustpca.api.worst_cells import WorstCells, score_weights, with_input_values, worst_cells
+from robustpca.api.worst_cells import (
+    MOST_LISTED,
+    WorstCells,
+    score_weights,
+    with_input_values,
+    worst_cells,
+)
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats
@@ -165,13 +178,10 @@ class Decomposition:
            row  column  value  expected  score
         0    2       3  682.0     182.0  500.0
         """
-        import pandas as pd
-
         if top is not None and (not isinstance(top, Integral) or top < 0):
             raise InputError(f"top must be a whole number from 0, or None for all, not {top!r}")
         found = self.worst_cells(top)
-        names = ("row", "column", "value", "expected", "score")
-        table = pd.DataFrame(dict(zip(names, found, strict=True)), copy=False)
+        table = found.as_table()
         if labels := labels_of(self.data):
             table["row"] = labels.rows.to_flat_index()[found.rows]
             table["column"] = labels.columns.to_flat_index()[found.columns]
@@ -257,6 +267,39 @@ class Decomposition:
         )
         units = np.ones(len(X)) / score_weights(self._score_units())
         return self._times, review_of_split(X, repaired, outliers > 0, units)
+
+    def findings(self) -> list[str]:
+        """Say what is wrong and where, as `robustpca matrix` does.
+
+        Returns
+        -------
+        list of str
+            The headline, and then the details. Rows and columns go by X's labels or positions.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.outer(np.arange(11, 31), np.arange(11, 26))
+        >>> X[2, 3] += 500
+        >>> rp.decompose(X).findings()[1]
+        'Row 2: column 3 is 682, where 182 was expected.'
+        """
+        import pandas as pd
+
+        from robustpca.findings import cells, logs
+        from robustpca.findings.words import plain
+
+        found = self.worst_cells(MOST_LISTED).as_table()
+        names, columns = labels_or_positions(self.sparse)
+        if self._times is None:
+            return list(map(plain, cells.account_of(self, names, columns, found).sentences))
+        order, episodes = self._times.order, self._episodes
+        episodes = episodes.assign(
+            first_row=order[episodes["first"]] + 1, last_row=order[episodes["last"]] + 1
+        )
+        clock = pd.RangeIndex(len(names)) if self._times.clock is None else self._times.clock
+        account = logs.account_of(self, clock, columns, found, episodes, logs.Wording())
+        return list(map(plain, account.sentences))
 
     def worst_cells(self, top: int | None) -> WorstCells:
         """Give what `anomalies` lists as arrays, with positions in place of labels.

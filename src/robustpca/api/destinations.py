@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 
 from robustpca.api.sources import is_dask, labelled_like
-from robustpca.api.worst_cells import WorstSoFar
+from robustpca.api.worst_cells import MOST_LISTED, WorstSoFar
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.cells.models import Model, Parts, parts_of
 from robustpca.cells.passes import Output, into, nowhere
 
-# The worst cells that are kept in memory while parts are stored: as many as a spreadsheet opens.
-MOST_LISTED = 1_000_000
 _STORED = ("low_rank", "sparse", "repaired", "outliers")
 
 

@@ -14,7 +14,7 @@ from robustpca.api.times import Times
 from robustpca.base.blocks import ArrayBlocks
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
-from robustpca.cells.exact import learn_exact
+from robustpca.cells.exact.learn import learn_exact
 from robustpca.cells.models import Parts
 from robustpca.cells.passes import into, split_rows
 from robustpca.cells.sample import Sample

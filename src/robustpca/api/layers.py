@@ -88,11 +88,37 @@ class Layers:
         """
         import pandas as pd
 
-        from robustpca.video.tracks import Tracker
+        from robustpca.tracking.tracks import Tracker
 
         tracker = Tracker(self.noise, min_area, only)
         each = zip(self.foreground, self.mask, self.shifts, self.bad_frames, strict=True)
         return pd.DataFrame(np.concatenate([tracker.link(*frame) for frame in each]))
+
+    def findings(self) -> list[str]:
+        """Say what the recording holds and when, as `robustpca video` does.
+
+        Returns
+        -------
+        list of str
+            The headline, and then the details.
+
+        Examples
+        --------
+        >>> import robustpca as rp
+        >>> frames = np.random.default_rng(0).normal(100, 1, (30, 20, 20))
+        >>> rp.separate(frames).findings()
+        ['No object stands out from the background in 30 frames.']
+        """
+        from robustpca.findings.recordings import Timeline, recording_findings
+        from robustpca.findings.tally import Tally
+        from robustpca.findings.words import plain
+
+        tally, objects = Tally(), self.objects().to_records(index=False)
+        found = np.split(objects, objects["frame"].searchsorted(range(1, len(self.mask))))
+        for frame in zip(self.mask, self.shifts, self.bad_frames, found, strict=True):
+            tally(*frame)
+        summary = {"cause": self.cause, "largest_shift": tally.largest_shift}
+        return list(map(plain, recording_findings(summary, tally, Timeline())))
 
     def __repr__(self) -> str:
         count, height, width = self.mask.shape

@@ -1,5 +1,7 @@
 """Split a recording into its background and what moves."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,7 +15,7 @@ def separate(
     frames: ArrayLike,
     sensitivity: float = 1.0,
     rank: int | None = None,
-    random_state: int = 0,
+    random_state: Any = 0,
     n_jobs: int | None = None,
     region: ArrayLike | None = None,
 ) -> Layers:
@@ -29,7 +31,7 @@ def separate(
     rank
         The number of pictures that the background mixes. By default it is found from the frames.
     random_state
-        The seed for the choice of sampled frames and pixels.
+        A seed, a generator or None, for the choice of sampled frames and pixels.
     n_jobs
         The most threads to use. The result doesn't depend on it.
     region

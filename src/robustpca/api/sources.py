@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -96,18 +96,6 @@ def open_blocks(X: Any) -> Blocks:
     return DaskBlocks(data)
 
 
-def seed_from(random_state: Any) -> int:
-    """One seed from whatever NumPy or scikit-learn would take as a random state."""
-    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
-        return int(random_state)
-    try:
-        return int(np.random.default_rng(random_state).integers(2**32))
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be a whole number from 0, a generator or None, not {random_state!r}"
-        ) from None
-
-
 @contextmanager
 def naming_cells(labels: Labels | None) -> Iterator[None]:
     """Say where an infinite cell is by its labels, if it has any."""
@@ -156,3 +144,13 @@ def _frame_values(frame: Any) -> Array:
     dense = [getattr(dtype, "subtype", dtype) for dtype in frame.dtypes]  # of sparse columns
     single = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dense)
     return frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
+
+
+def labels_or_positions(X: Any) -> tuple[Any, Any]:
+    import pandas as pd
+
+    height, width = (*np.shape(X), 1)[:2]
+    labels = labels_of(X)
+    return (
+        (labels.rows, labels.columns) if labels else (pd.RangeIndex(height), pd.RangeIndex(width))
+    )

@@ -16,6 +16,7 @@ class Times(NamedTuple):
     order: Indices  # puts the rows in order of time
     steps: Floats  # the ordered rows' times, in units of the usual step
     step: Any  # that unit, as a duration; None if the rows are only counted
+    clock: Any = None  # the times as they were given, in X's order
 
     def restored(self, ordered: Any) -> Any:
         """Rows in order of time, back in their own order."""
@@ -94,5 +95,5 @@ def times_of(X: Any, height: int, given: Any = None, counted: bool = False) -> T
             # Months differ in length, and clocks jitter: a gap is a whole number of steps.
             gaps = np.where(gaps > step / 2, np.rint(gaps / step), gaps / step)
             duration = pd.Timedelta(seconds=step) if dated else None
-            return Times(order, np.cumsum(np.append(0, gaps)), duration)
+            return Times(order, np.cumsum(np.append(0, gaps)), duration, index)
     return Times(np.arange(height), np.arange(float(height)), None) if counted else None

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from robustpca.base.blocks import STRIP_CELLS, Blocks
 from robustpca.base.threads import spans
 from robustpca.base.types import Array, Floats
 from robustpca.stats.linalg import reciprocal
+
+if TYPE_CHECKING:
+    import pandas as pd
+# The worst cells that are kept in memory while parts are stored: as many as a spreadsheet opens.
+MOST_LISTED = 1_000_000
 
 
 class WorstCells(NamedTuple):
@@ -21,6 +26,12 @@ class WorstCells(NamedTuple):
 
     def at(self, chosen: Array) -> "WorstCells":
         return WorstCells(*(field[chosen] for field in self))
+
+    def as_table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        names = ("row", "column", "value", "expected", "score")
+        return pd.DataFrame(dict(zip(names, self, strict=True)), copy=False)
 
     def worst(self, top: int | None) -> "WorstCells":
         """Worst first; equal scores in reading order."""

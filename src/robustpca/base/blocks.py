@@ -162,3 +162,24 @@ class _OrderedFold:
                 stop, result = self.waiting.pop(self.reached)
                 self.value = self.merge(self.value, result) if self.reached else result
                 self.reached = stop
+
+
+def read_cells(matrix: Any, rows: Indices | slice, columns: Indices | slice) -> Floats:
+    """Some cells as floats, with NaN for missing ones. Of a stored matrix, no others are read."""
+    if len(np.shape(matrix)) == 1:
+        matrix = matrix.to_frame() if hasattr(matrix, "iloc") else np.asanyarray(matrix[:])[:, None]
+    if hasattr(matrix, "iloc"):
+        return matrix.iloc[rows].iloc[:, columns].to_numpy(float, na_value=np.nan)
+    if not hasattr(matrix, "dtype"):
+        matrix = np.asarray(matrix, float)
+    if isinstance(rows, slice) or isinstance(columns, slice):
+        piece = matrix[rows, columns]
+    elif isinstance(matrix, np.ndarray):
+        piece = matrix[np.ix_(rows, columns)]
+    else:  # HDF5 takes one list of positions, and only in order.
+        ordered, back = np.unique(rows, return_inverse=True)
+        if len(columns) == 1:
+            piece = np.asanyarray(matrix[ordered, columns[0] : columns[0] + 1])[back]
+        else:
+            piece = ArrayBlocks(matrix).take(ordered, columns)[back]
+    return np.asarray(np.ma.filled(np.asanyarray(piece).astype(float), np.nan))

@@ -8,11 +8,11 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.cell_kernels import split_cells, split_judged
-from robustpca.cells.line_kernels import CUT
-from robustpca.cells.regression import Assumptions, Regression
-from robustpca.stats.factor_model import FactorModel, is_dark
-from robustpca.stats.landmarks import Landmarks
-from robustpca.stats.levels import Levels
+from robustpca.cells.exact.line_kernels import CUT
+from robustpca.cells.exact.regression import Assumptions, Regression
+from robustpca.cells.noisy.kernel_correction import Landmarks
+from robustpca.cells.noisy.levels import Levels
+from robustpca.cells.noisy.model import FactorModel, is_dark
 from robustpca.stats.linalg import row_norms
 from robustpca.stats.robust import median
 

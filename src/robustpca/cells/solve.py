@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.blocks import Blocks
-from robustpca.cells.exact import learn_exact, shares_a_subspace
+from robustpca.cells.exact.learn import learn_exact, shares_a_subspace
 from robustpca.cells.models import ConsensusModel, Model
-from robustpca.cells.noisy import learn_noisy
+from robustpca.cells.noisy.learn import learn_noisy
 from robustpca.cells.passes import Output, SplitTally, nowhere, split_rows
 from robustpca.cells.sample import Sample
 from robustpca.cells.tuning import EXACT_ROWS

@@ -7,9 +7,9 @@ import numpy as np
 
 from robustpca.base.types import Indices
 from robustpca.cells import tuning
+from robustpca.cells.exact.rank import strength_without_one_line
 from robustpca.cells.models import ConsensusModel, Model
 from robustpca.cells.passes import SplitTally
-from robustpca.cells.rank import strength_without_one_line
 from robustpca.stats.linalg import reciprocal
 
 Verdict = Literal["exact", "noisy", "unreliable"]

@@ -8,19 +8,22 @@ import pandas as pd
 
 import robustpca as rp
 from robustpca.api.decomposition import Decomposition
-from robustpca.api.destinations import MOST_LISTED
+from robustpca.api.worst_cells import MOST_LISTED
 from robustpca.base.blocks import working_dtype
 from robustpca.base.types import Array, Flags, Indices, Progress
-from robustpca.cli.phrases import told
+from robustpca.cli.console import told
 from robustpca.cli.tabular import numbered_frame, with_labels
+from robustpca.findings import cells, logs
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
 from robustpca.io.tables.long_form import widened
 from robustpca.io.tables.on_disk import NpyRows
+from robustpca.report.labels import row_names
 from robustpca.series.episodes import outages
 
 if TYPE_CHECKING:
-    from robustpca.report.matrix import CellAccount
+    from robustpca.findings.cells import CellAccount
 
+_WORDING = logs.Wording("episodes.csv", "--repair {kinds}", "--longest-gap")
 PARTS = ("low_rank", "sparse", "repaired")
 
 
@@ -94,24 +97,23 @@ def write_lists(
     data: Table, times: pd.Index | None, parts: Decomposition, kinds: list[str], folder: Path
 ) -> tuple[pd.DataFrame, "CellAccount"]:
     """Write the anomalies and the episodes. Return the first, by position from 0, and the words."""
-    # Imported late: a refusal need not wait for matplotlib.
-    from robustpca.cli import cell_findings, log_findings
 
-    found = pd.DataFrame(parts.worst_cells(MOST_LISTED)._asdict(), copy=False)
-    found.columns = ["row", "column", "value", "expected", "score"]
+    found = parts.worst_cells(MOST_LISTED).as_table()
     names = pd.Categorical.from_codes(found["column"], data.variables)
     findings = found.drop(columns="row").assign(column=names)
     rows = _rows_in_file(data, found["row"], found["column"])
     write_csv(with_labels(data.long or data, rows, findings), folder / "anomalies.csv")
+    columns = pd.Index(data.variables)
     if not parts.in_time:
-        return found, cell_findings.account_of(data, parts, found)
+        return found, cells.account_of(parts, row_names(data), columns, found)
     episodes = episodes_of(data, parts, times, kinds)
     lines = pd.Index(data.variables).get_indexer(episodes["column"])
     ends = {
         end: _rows_in_file(data, episodes[end] - 1, lines) + 1 for end in ("first_row", "last_row")
     }
     write_csv(episodes.assign(**ends), folder / "episodes.csv")
-    return found, log_findings.account_of(data, parts, found, episodes, times)
+    clock = pd.RangeIndex(1, len(data.values) + 1) if times is None else times
+    return found, logs.account_of(parts, clock, columns, found, episodes, _WORDING)
 
 
 def episodes_of(

@@ -11,17 +11,19 @@ import pandas as pd
 
 import robustpca as rp
 from robustpca.base.types import Floats
-from robustpca.cli.phrases import counted, told
+from robustpca.cli.console import told
 from robustpca.cli.tabular import numbered_frame, with_labels
+from robustpca.findings.words import counted
+from robustpca.io.models import MODEL
 from robustpca.io.tables import Table, write_csv
 from robustpca.io.tables.table import some
 from robustpca.report.repeat import as_options
 
 if TYPE_CHECKING:
     from robustpca.estimators.robust_pca import RobustPCA
-    from robustpca.report.table import RowAccount
+    from robustpca.findings.rows import RowAccount
 
-ROWS, LOADINGS, MODEL = FILES = "rows.csv", "loadings.csv", "model.npz"
+ROWS, LOADINGS, _ = FILES = "rows.csv", "loadings.csv", MODEL
 _DISTANCES = ["robust_distance", "classical_distance", "score_distance", "orthogonal_distance"]
 # What fits on a line of the printed summary.
 _MOST_SHARES = 5

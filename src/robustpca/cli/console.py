@@ -1,13 +1,16 @@
 """What a command shows while it runs: progress on a terminal, and warnings as plain lines."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import click
 
 from robustpca import UnreliableWarning
 from robustpca.base.types import no_progress
+from robustpca.findings.words import plain
 
 
 @contextmanager
@@ -41,3 +44,14 @@ def collected_warnings() -> Iterator[list[str]]:
     messages.extend(dict.fromkeys(str(warning.message) for warning in caught))
     for message in messages:
         click.echo(f"Warning: {message}", err=True)
+
+
+def told(sentences: list[str]) -> dict[str, Any]:
+    """The findings in words, for summary.json."""
+    return {"finding": plain(sentences[0]), "details": [plain(text) for text in sentences[1:]]}
+
+
+def echo(lines: list[str]) -> None:
+    # A pipe on Windows may have no dash, nor the letters of the user's names.
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo("\n".join(lines).encode(encoding, "replace").decode(encoding))

@@ -30,10 +30,9 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
     slow swimmers, which don't.
     """
     from robustpca.base.threads import limit_threads
-    from robustpca.cli.console import collected_warnings, progress
+    from robustpca.cli.console import collected_warnings, echo, progress
     from robustpca.cli.demo_clip import Score, write_clip
     from robustpca.cli.output import result_folder
-    from robustpca.cli.phrases import echo
     from robustpca.cli.recording_job import Settings, prepare, result_names
     from robustpca.cli.separating import separate_into, summarise, watch, write_account
     from robustpca.io.recordings import open_recording

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from robustpca.datasets import Scene, dark_field
 from robustpca.io.recordings.video_format import VideoFormat
 from robustpca.video.passes import FrameLayers
-from robustpca.video.scenes import Scene, dark_field
 
 # Slow enough to follow the swimmers by eye.
 _RATE = Fraction(20)

@@ -14,7 +14,7 @@ import click
 from robustpca.api.background_model import BackgroundModel
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Progress
-from robustpca.io.models import load
+from robustpca.io.models import MODEL, load, model_file
 from robustpca.io.recordings import Recording, Selection, open_recording, select
 from robustpca.io.recordings.layers import layer_names, still_names
 from robustpca.io.recordings.measurements import FRAMES, OBJECTS, frame_interval
@@ -26,7 +26,6 @@ from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
 from robustpca.video.passes import Step, read_again
 
-MODEL = "model.rpca"
 PIPE = Path("-")
 # The first frames of a pipe are held for the fit: so many, in these bytes, but at least 24.
 _FIRST_FRAMES, _FIRST_BYTES = 100, 320 * 2**20
@@ -75,7 +74,7 @@ class Settings:
 
     def inputs(self) -> list[Path]:
         """The files that the options name."""
-        return [Path(name) for name in (self.region, self.model) if name]
+        return [Path(name) for name in (self.region, self.model and model_file(self.model)) if name]
 
 
 @dataclass(frozen=True)

@@ -16,21 +16,21 @@ import click
 from robustpca.base.errors import InputError
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Progress
-from robustpca.cli.console import collected_warnings, progress
+from robustpca.cli.console import collected_warnings, echo, progress, told
 from robustpca.cli.output import REPORT, live_folder, result_folder, write_summary
-from robustpca.cli.phrases import echo, told
-from robustpca.cli.recording_findings import busiest_frame, recording_findings
-from robustpca.cli.recording_job import MODEL, Job, Settings, open_source, prepare, result_names
+from robustpca.cli.recording_job import Job, Settings, open_source, prepare, result_names
+from robustpca.findings.recordings import Timeline, busiest_frame, recording_findings
+from robustpca.findings.tally import Tally
+from robustpca.io.models import MODEL
 from robustpca.io.recordings.layers import deep_enough, layer_writers, write_scene
 from robustpca.io.recordings.measurements import measurement_writer
 from robustpca.io.recordings.piped import open_pipe
 from robustpca.io.recordings.recording import Read, Recording
 from robustpca.report.preview import Preview
-from robustpca.report.recording import Timeline, Watched, recording_page
-from robustpca.report.tally import Tally
+from robustpca.report.recording import Watched, recording_page
 from robustpca.report.track_map import TrackMap
+from robustpca.tracking.tracks import Tracker
 from robustpca.video.passes import FrameLayers, Step
-from robustpca.video.tracks import Tracker
 
 # Below this a frame is done in less time than a thread takes to start.
 _THREADED_FROM_PIXELS = 200 * 200
@@ -142,7 +142,7 @@ def separate_into(
             layers = step.layers
             found = tracker.link(layers.foreground, layers.mask, step.shift, step.bad)
             write(step, found)
-            watched.tally(step, found)
+            watched.tally(layers.mask, step.shift, step.bad, found)
             watched.preview(layers, step.bad)
             watched.tracks(found, step.shift)
 

@@ -55,8 +55,8 @@ def _count_or_share(context: click.Context, option: click.Parameter, text: str |
 @click.option(
     "--model",
     metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Score the rows against this saved fit, such as an earlier result's model.npz.",
+    type=click.Path(path_type=Path),
+    help="Score the rows against this saved fit, such as an earlier result's model.rpca.",
 )
 @read_options
 @options.random_state
@@ -70,15 +70,19 @@ def table(
     IN is a CSV, TSV, xlsx, Parquet or .npy file with one row for each case. Text and dates are
     carried through as labels.
     """
+    import pandas as pd
+
     from robustpca.cli import bad_rows
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
     from robustpca.cli.tabular import describe_input, missing_cells, print_summary
+    from robustpca.io.models import model_file
     from robustpca.io.tables import ReadOptions, read_table
 
     settings = {name: given.pop(name) for name in _OF_THE_FIT}
     reading = ReadOptions(**given)
     if model:
+        model = model_file(model)
         _refuse_settings()
     inputs = [source, model] if model else [source]
     with result_folder(output, bad_rows.FILES, force=force, inputs=inputs) as scratch:
@@ -91,10 +95,14 @@ def table(
             report("writing", 0, None)
             bad_rows.write(data, found, scratch)
             # Imported late: a refusal need not wait for matplotlib.
-            from robustpca.cli.row_findings import account_of
+            from robustpca.findings.rows import account_of
+            from robustpca.report.labels import row_names
             from robustpca.report.table import table_page
 
-            account = account_of(data, found.model, found.diagnosis)
+            columns = pd.Index(data.variables)
+            account = account_of(
+                data.values, row_names(data), columns, found.model, found.diagnosis
+            )
         settings = {"model": click.format_filename(model)} if model else settings
         summary = {
             "command": "table",

@@ -8,7 +8,8 @@ import click
 import pandas as pd
 
 from robustpca.base.types import Indices
-from robustpca.cli.phrases import counted, echo
+from robustpca.cli.console import echo
+from robustpca.findings.words import counted
 from robustpca.io.tables import Table
 from robustpca.io.tables.names import distinct
 from robustpca.io.tables.table import some

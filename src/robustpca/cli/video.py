@@ -90,7 +90,7 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
 @click.option(
     "--model",
     metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=click.Path(exists=True, path_type=Path),
     help="Use the model.rpca of an earlier run with this camera, and fit none.",
 )
 @click.option(

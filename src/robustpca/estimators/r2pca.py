@@ -9,12 +9,13 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from robustpca.api.decomposition import Decomposition
 from robustpca.api.destinations import destination_for
-from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks, seed_from
+from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks
 from robustpca.api.splitting import assemble, check_request, empty_lines, namer_for, warn_of
 from robustpca.api.times import times_of
+from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
-from robustpca.cells.factors import principal_axes
+from robustpca.cells.exact.factors import principal_axes
 from robustpca.cells.models import ConsensusModel, Model, Parts
 from robustpca.cells.passes import split_rows
 from robustpca.cells.solve import Solution, solve

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from robustpca.cells.exact.regression import Assumptions
 from robustpca.cells.models import ConsensusModel, Model, NoisyModel
-from robustpca.cells.regression import Assumptions
-from robustpca.stats.factor_kernels import Cuts
-from robustpca.stats.factor_model import FactorModel
-from robustpca.stats.landmarks import Landmarks
-from robustpca.stats.levels import Levels
+from robustpca.cells.noisy.kernel_correction import Landmarks
+from robustpca.cells.noisy.kernels import Cuts
+from robustpca.cells.noisy.levels import Levels
+from robustpca.cells.noisy.model import FactorModel
 
 
 def fields_of(model: Model) -> dict[str, Any]:

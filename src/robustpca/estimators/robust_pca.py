@@ -9,9 +9,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from robustpca.api.covariance import naming_columns, open_table
-from robustpca.api.sources import is_dask, open_blocks, seed_from
+from robustpca.api.sources import is_dask, open_blocks
 from robustpca.base.blocks import Blocks
 from robustpca.base.errors import InputError
+from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Floats
 from robustpca.estimators import robust_pca_fields
@@ -189,6 +190,34 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         match_components(scores, self.n_components_)
         with limit_threads(self.n_jobs):
             return scores @ self.components_ * self.scale_ + self.mean_
+
+    def findings(self, X: Any) -> list[str]:
+        """Say which rows don't belong and why, as `robustpca table` does.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+
+        Returns
+        -------
+        list of str
+            The headline, and then the details. Rows and columns go by X's labels or positions.
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(200, 3))
+        >>> X[7, 1] = 30
+        >>> rp.RobustPCA().fit(X).findings(X)[0]
+        '1 of 200 rows is a clear outlier; column 1 is to blame.'
+        """
+        from robustpca.api.sources import as_columns, labels_or_positions
+        from robustpca.findings.rows import account_of
+        from robustpca.findings.words import plain
+
+        diagnosis = self.diagnose(X)
+        account = account_of(as_columns(X), *labels_or_positions(X), self, diagnosis)
+        return list(map(plain, account.sentences))
 
     def impute(self, X: Any) -> Floats:
         """Give each missing cell the value that the rest of its row suggests.

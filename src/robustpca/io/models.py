@@ -1,9 +1,11 @@
 """Read a saved model."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import robustpca
+from robustpca.api.background_model import BackgroundModel
 from robustpca.base.archive import damaged, read_archive
 from robustpca.base.errors import InputError
 
@@ -13,6 +15,19 @@ if TYPE_CHECKING:
     from robustpca.estimators.robust_pca import RobustPCA
 
 ESTIMATORS = ("BackgroundModel", "R2PCA", "RobustPCA")
+MODEL = "model.rpca"
+
+
+def model_file(path: str | os.PathLike[str]) -> Path:
+    """A result's model may be named by its folder, or with the ending of any archive of arrays."""
+    path = Path(path)
+    if path.is_dir():
+        return path / MODEL
+    return (
+        path.with_name(MODEL)
+        if path.name == "model.npz" and not path.exists() and path.with_name(MODEL).exists()
+        else path
+    )
 
 
 def load(path: str | os.PathLike[str]) -> "BackgroundModel | R2PCA | RobustPCA":
@@ -21,6 +36,7 @@ def load(path: str | os.PathLike[str]) -> "BackgroundModel | R2PCA | RobustPCA":
     Parameters
     ----------
     path : str or path
+        The file, or the folder of a command's result.
 
     Returns
     -------
@@ -31,11 +47,11 @@ def load(path: str | os.PathLike[str]) -> "BackgroundModel | R2PCA | RobustPCA":
     --------
     >>> import numpy as np, robustpca as rp
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
-    >>> rp.RobustPCA().fit(X).save("model.npz")
-    >>> rp.load("model.npz").predict([[0, 0], [0, 20]])
+    >>> rp.RobustPCA().fit(X).save("model.rpca")
+    >>> rp.load("model.rpca").predict([[0, 0], [0, 20]])
     array([ 1, -1])
     """
-    header, arrays = read_archive(path)
+    header, arrays = read_archive(path := model_file(path))
     if header.get("estimator") not in ESTIMATORS:
         raise damaged(path)
     estimator = getattr(robustpca, header["estimator"])

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 from pandas.api.types import is_hashable, is_list_like
 
-from robustpca.api.sources import labels_of
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
+from robustpca.findings.labels import evenly, spelled
 from robustpca.plots.colours import INK, MUTED
 
 # In inches. Across a phone of 360 pixels, the lettering is then 12 pixels high.
@@ -22,10 +22,6 @@ SIZE = (3.6, 3.3)
 SMALL = 9
 # For any text that holds a label: matplotlib would read `$x^$` as a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-# A date with its time fits.
-LONGEST_LABEL = 20
-# The year that pandas gives to a time of day with no date.
-NO_YEAR = 1900
 # About the pixels across a plot.
 _STRETCHES = 600
 # The labels that a message has room for.
@@ -90,36 +86,9 @@ def label_some(ax: Axes, labels: pd.Index) -> None:
     ax.set_xticks(places, spelled(labels[places]), **PLAIN)
 
 
-def spelled(labels: pd.Index, longest: int = LONGEST_LABEL) -> list[str]:
-    """Each label on one short line. A long one loses its middle, as names often differ at ends."""
-    if isinstance(labels, pd.MultiIndex):
-        levels = (spelled(labels.get_level_values(at), 99) for at in range(labels.nlevels))
-        labels = pd.Index([" / ".join(parts) for parts in zip(*levels, strict=True)])
-    if isinstance(labels, pd.DatetimeIndex) and not labels.microsecond.any():
-        labels = labels.tz_localize(None)
-        timed = not labels.equals(labels.normalize())
-        clock = (" %H:%M" + ":%S" * bool(labels.second.any())) * timed
-        day = "" if timed and (labels.year == NO_YEAR).all() else "%Y-%m-%d"
-        labels = labels.strftime((day + clock).strip())
-    half = longest // 2
-    texts = (str(label) for label in labels)
-    short = (
-        text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}" for text in texts
-    )
-    return ["".join(mark if mark.isprintable() else " " for mark in text) for text in short]
-
-
 def axis_titles(columns: pd.Index, longest: int) -> list[str]:
     """A bare number would read as one more tick."""
     return [f"Column {name}" if name.isdigit() else name for name in spelled(columns, longest)]
-
-
-def labels_or_positions(X: Any) -> tuple[pd.Index, pd.Index]:
-    height, width = (*np.shape(X), 1)[:2]
-    labels = labels_of(X)
-    return (
-        (labels.rows, labels.columns) if labels else (pd.RangeIndex(height), pd.RangeIndex(width))
-    )
 
 
 def positions(labels: pd.Index, chosen: Any, what: str) -> Indices:
@@ -140,23 +109,9 @@ def positions(labels: pd.Index, chosen: Any, what: str) -> Indices:
     return found
 
 
-def evenly(count: int, most: int) -> Indices:
-    """At most `most` of the positions below `count`, with the first and the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
-
-
 def extremes(curve: Floats) -> Indices:
     """The positions that give a curve its look: the lowest and highest of each short stretch."""
     length = -(-len(curve) // _STRETCHES)
     padded = np.pad(np.nan_to_num(curve), (0, -len(curve) % length), "edge").reshape(-1, length)
     starts = np.arange(0, len(curve), length)
     return np.union1d(starts + padded.argmin(axis=1), starts + padded.argmax(axis=1))
-
-
-def largest(sizes: Any, count: int) -> Indices:
-    """The positions of the `count` largest, largest first."""
-    sizes = np.nan_to_num(np.asarray(sizes, float), nan=-np.inf)
-    chosen = np.arange(len(sizes))
-    if 0 < count < len(sizes):
-        chosen = chosen[sizes >= np.partition(sizes, -count)[-count]]
-    return chosen[np.argsort(-sizes[chosen], kind="stable")[:count]]

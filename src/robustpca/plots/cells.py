@@ -10,23 +10,19 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from robustpca.api.decomposition import Decomposition
+from robustpca.api.sources import labels_or_positions
+from robustpca.base.blocks import read_cells
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
+from robustpca.findings.chance import blamed_cells, expected_values
+from robustpca.findings.labels import evenly, spelled
 from robustpca.plots import canvas
-from robustpca.plots.canvas import PLAIN, SMALL, axes, evenly, legend, positions, spelled
+from robustpca.plots.canvas import PLAIN, SMALL, axes, legend, positions
 from robustpca.plots.colours import BLUE, BLUES, INK, MUTED, REDS, RULE, VERMILION, WASH
 from robustpca.plots.excerpt import ROWS, Excerpt, excerpt_of, worst_lines
-from robustpca.plots.judged import (
-    blamed_cells,
-    check_fitted,
-    column_labels,
-    expected_values,
-    flags_rows,
-    judge,
-    read_cells,
-    worst_rows,
-)
+from robustpca.plots.judged import check_fitted, column_labels, flags_rows, judge, worst_rows
 from robustpca.plots.ruler import drawable
+from robustpca.stats.robust import largest
 
 # The worst cells that choose what a cell map shows.
 WORST_CELLS = 500
@@ -121,7 +117,7 @@ def _named(sizes: Floats, most: int) -> Indices:
     if len(sizes) <= most:
         return np.arange(len(sizes))
     chosen: list[int] = []
-    worst = canvas.largest(sizes, min(WORST_CELLS, int(np.sum(sizes > 0))))
+    worst = largest(sizes, min(WORST_CELLS, int(np.sum(sizes > 0))))
     for at in [*worst, *evenly(len(sizes), 6)]:
         if all(abs(at - other) >= len(sizes) / min(most, ROWS) for other in chosen):
             chosen.append(at)
@@ -142,7 +138,7 @@ def _lines(
 
 
 def _of_parts(parts: Decomposition, rows: Any, columns: Any) -> Excerpt:
-    labels = canvas.labels_or_positions(parts.sparse)
+    labels = labels_or_positions(parts.sparse)
     usual = worst_lines(parts.data, *parts.worst_cells(WORST_CELLS)[:2])
     return excerpt_of(parts, *_lines(labels, usual, rows, columns), *labels)
 

@@ -10,35 +10,28 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from scipy.spatial import KDTree
 
+from robustpca.base.blocks import read_cells
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
+from robustpca.findings.chance import blamed_cells
+from robustpca.findings.labels import evenly, spelled
 from robustpca.plots.canvas import (
     PLAIN,
     SIZE,
     SMALL,
     axes,
     axis_titles,
-    evenly,
     extremes,
     label_some,
-    largest,
     legend,
     positions,
-    spelled,
 )
 from robustpca.plots.colours import BLUE, RULE, SKY, VERMILION, WASH
-from robustpca.plots.judged import (
-    NAMES,
-    blamed_cells,
-    check_fitted,
-    column_labels,
-    judge,
-    read_cells,
-    worst_rows,
-)
+from robustpca.plots.judged import NAMES, check_fitted, column_labels, judge, worst_rows
 from robustpca.plots.naming import name_points
 from robustpca.plots.points import GRID, draw_points, grid_cells, kinds_of, row_keys, scatter_rows
 from robustpca.plots.ruler import Ruler, drawable
+from robustpca.stats.robust import largest
 
 # The columns of a scatter matrix, by default and at most.
 USUAL_COLUMNS, MOST_COLUMNS = 5, 12

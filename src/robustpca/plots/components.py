@@ -11,22 +11,17 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
-from robustpca.plots.canvas import PLAIN, SIZE, axes, extremes, label_some, largest, legend, spelled
+from robustpca.findings.chance import beyond_chance
+from robustpca.findings.labels import spelled
+from robustpca.findings.rows import MOST_ARROWS, MOST_BARS, MOST_SHARES
+from robustpca.plots.canvas import PLAIN, SIZE, axes, extremes, label_some, legend
 from robustpca.plots.colours import BLUE, GREEN, INK, MUTED, ORANGE, RULE, SKY
-from robustpca.plots.judged import (
-    NAMES,
-    beyond_chance,
-    check_fitted,
-    column_labels,
-    flags_rows,
-    judge,
-)
+from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge
 from robustpca.plots.naming import name_points
 from robustpca.plots.points import row_keys, scatter_rows
 from robustpca.plots.ruler import drawable
+from robustpca.stats.robust import largest
 
-# What stays legible: points of a scree plot, columns as bars, and arrows of a biplot.
-MOST_SHARES, MOST_BARS, MOST_ARROWS = 15, 20, 12
 _STYLES = ((BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), (INK, ":"), (SKY, "-"))
 
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustpca.api.sources import labels_or_positions
 from robustpca.api.worst_cells import score_weights
+from robustpca.base.blocks import read_cells
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.plots.canvas import evenly, labels_or_positions, largest
-from robustpca.plots.judged import read_cells
+from robustpca.findings.labels import evenly
+from robustpca.stats.robust import largest
 
 # As many rows and columns as can each be named.
 ROWS, COLUMNS = 25, 20

@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 
 from robustpca.base.types import Floats, Indices
-from robustpca.plots.canvas import spelled
+from robustpca.findings.labels import spelled
 from robustpca.plots.colours import BLUE, BLUES, GREEN, GREENS, REDS, VERMILION
 from robustpca.plots.judged import worst_rows
 from robustpca.plots.naming import name_points

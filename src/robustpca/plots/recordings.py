@@ -11,10 +11,11 @@ from robustpca.api.layers import Layers
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Floats
 from robustpca.plots import pictures
-from robustpca.plots.canvas import SMALL, axes, largest
+from robustpca.plots.canvas import SMALL, axes
 from robustpca.plots.colours import BLUE, SKY
 from robustpca.plots.naming import name_points
 from robustpca.plots.pictures import LAYERS, Contrast
+from robustpca.stats.robust import largest
 
 # The frames of a strip by default and at most, and the longest side of each picture.
 USUAL_FRAMES, MOST_FRAMES, SIDE = 3, 24, 480

@@ -8,17 +8,19 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from robustpca.api.decomposition import Decomposition
+from robustpca.api.sources import labels_or_positions
+from robustpca.base.blocks import read_cells
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
+from robustpca.findings.cells import _NAMES, TRACE_ROWS, around
+from robustpca.findings.labels import NO_YEAR, spelled
 from robustpca.plots import canvas
-from robustpca.plots.canvas import PLAIN, SMALL, axes, extremes, legend, positions, spelled
+from robustpca.plots.canvas import PLAIN, SMALL, axes, extremes, legend, positions
 from robustpca.plots.colours import BLUE, INK, MUTED, ORANGE, VERMILION
-from robustpca.plots.judged import read_cells
 from robustpca.plots.naming import name_points
 from robustpca.plots.ruler import Ruler, drawable
+from robustpca.stats.robust import largest
 
-# The rows of a trace by default, and the runs of outliers that it names.
-TRACE_ROWS, _NAMES = 240, 3
 # For ticks that are years, months, days, hours, minutes or seconds apart: a tick's format, that
 # of the axis' corner, and that of a tick which starts a larger unit.
 _DATE_FORMATS = (
@@ -52,7 +54,7 @@ def trace(parts: Any, column: Any = None, ax: Axes | None = None, *, rows: Any =
     """
     if not isinstance(parts, Decomposition):
         raise InputError(f"trace needs the result of decompose, not a {type(parts).__name__}")
-    labels, names = canvas.labels_or_positions(parts.sparse)
+    labels, names = labels_or_positions(parts.sparse)
     at = np.append(parts.worst_cells(1).columns, 0)
     at = (at if column is None else positions(names, column, "column"))[:1]
     if rows is None:
@@ -63,13 +65,6 @@ def trace(parts: Any, column: Any = None, ax: Axes | None = None, *, rows: Any =
     else:
         shown = positions(labels, rows, "rows")
     return draw_trace(parts, shown, at[0], labels[shown], names[at], ax)
-
-
-def around(first: Any, last: Any, height: int, least: int = TRACE_ROWS) -> Indices:
-    """These rows, with as many again on each side, and `least` in all."""
-    count = max(3 * (last - first + 1), least)
-    start = max(min((first + last + 1 - count) // 2, height - count), 0)
-    return np.arange(start, min(start + count, height))
 
 
 def draw_trace(
@@ -117,7 +112,7 @@ def draw_trace(
     if shaded is not None:
         ax.axvspan(*x[np.isin(rows, shaded)][[0, -1]], color=ORANGE, alpha=0.15, lw=3, zorder=0)
     else:
-        order = canvas.largest(np.abs(errors), int(flagged.sum()))
+        order = largest(np.abs(errors), int(flagged.sum()))
         worst = order[np.sort(np.unique(np.cumsum(~flagged)[order], return_index=True)[1])][:_NAMES]
         points = np.column_stack([x, values])
         name_points(ax, points[worst], spelled(labels[worst]), points[some])
@@ -131,7 +126,7 @@ def _along(ax: Axes, labels: pd.Index) -> Floats:
     ordered = labels.is_monotonic_increasing or labels.is_monotonic_decreasing
     if ordered and isinstance(labels, pd.DatetimeIndex):
         ax.xaxis.set_major_locator(ticks := dates.AutoDateLocator(minticks=2, maxticks=5))
-        dated = labels[0].year != canvas.NO_YEAR
+        dated = labels[0].year != NO_YEAR
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks, None, *_DATE_FORMATS, dated))
         ax.xaxis.get_offset_text().set_fontsize(SMALL)
         return dates.date2num(labels.tz_localize(None))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from robustpca.base.types import Indices
+from robustpca.findings.labels import spelled
 from robustpca.io.tables import Table
 from robustpca.io.tables.dates import find_dates
-from robustpca.plots.canvas import spelled
 
 # The labels that are tried in pairs, and the length of a text in a ranking.
 _PAIRED, CELL_LENGTH = 5, 60

@@ -1,6 +1,5 @@
 """The report of `robustpca matrix`. Of a stored matrix it reads a few thousand cells."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,35 +8,18 @@ import numpy as np
 import pandas as pd
 
 from robustpca.api.decomposition import Decomposition
-from robustpca.base.types import Indices
+from robustpca.findings.cells import CellAccount, Trace
+from robustpca.findings.labels import spelled
+from robustpca.findings.words import LISTED, beside, number, share
 from robustpca.io.tables import Table
-from robustpca.plots.canvas import spelled
 from robustpca.plots.cells import WORST_CELLS, draw_cells
 from robustpca.plots.excerpt import COLUMNS, ROWS, Excerpt, excerpt_of, worst_lines
 from robustpca.plots.traces import draw_trace
 from robustpca.report.charts import SQUEEZED, Chart, chart
 from robustpca.report.labels import CELL_LENGTH, label_columns
-from robustpca.report.page import LISTED, beside, number, ranking, render, share
+from robustpca.report.page import ranking, render
 
 _COLOURS = "Orange is higher than expected and blue lower; deeper is further."
-
-
-@dataclass(frozen=True)
-class Trace:
-    sentence: str
-    column: int
-    rows: Indices
-    shaded: Indices | None = None  # the first and the last row of an episode
-
-
-@dataclass(frozen=True)
-class CellAccount:
-    sentences: list[str]  # the headline, then the rest
-    traces: list[Trace]
-    names: pd.Index  # of the rows
-    order: Indices | None = None  # of a log: its rows in order of time
-    episodes: pd.DataFrame | None = None  # the worst, in words
-    episode_count: int | None = None
 
 
 def matrix_page(

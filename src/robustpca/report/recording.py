@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from robustpca.report.page import number, render, share
+from robustpca.findings.recordings import Timeline, clock
+from robustpca.findings.tally import Tally
+from robustpca.findings.words import number, share
+from robustpca.report.page import render
 from robustpca.report.preview import Preview, Still
-from robustpca.report.tally import Tally
 from robustpca.report.track_map import TrackMap
 
 # The busiest moments that are listed; no two lie within a tenth of the recording.
@@ -19,27 +21,6 @@ _READINGS = {
     "Foreground": "The difference: orange is brighter, blue darker.",
     "Mask": "White where there is an object.",
 }
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """Names the frames that were used as the input counts them."""
-
-    start: int = 0
-    step: int = 1
-    interval: float | None = None  # between the input's frames, in seconds
-
-    def span(self, first: int, last: int) -> str:
-        """Such as "frame 30 (1.0 s)" or "frames 30–60 (1.0 s to 2.0 s)"."""
-        ends = dict.fromkeys(self.start + index * self.step for index in (first, last))
-        text = f"frame{'s' * (len(ends) > 1)} {'–'.join(f'{end:,}' for end in ends)}"
-        if not self.interval:
-            return text
-        digits = 1 if (last - first or np.inf) * self.step * self.interval >= 0.1 else 3
-        return f"{text} ({' to '.join(_clock(end * self.interval, digits) for end in ends)})"
-
-    def seconds(self, frames: int) -> float | None:
-        return self.interval and frames * self.step * self.interval
 
 
 @dataclass(frozen=True)
@@ -71,7 +52,7 @@ def recording_page(
         output,
         sentences=sentences,
         facts=[
-            (f"{tally.frames:,}", f"frames, {_clock(seconds)}" if seconds else "frames"),
+            (f"{tally.frames:,}", f"frames, {clock(seconds)}" if seconds else "frames"),
             (f"{summary['width']} × {summary['height']}", "pixels a frame"),
             (share(summary["mask_fraction"]), "of all pixels in the mask"),
             (
@@ -121,10 +102,3 @@ def _busiest(stills: list[Still], count: int) -> list[int]:
         if stills[at].share and all(gap >= _APART * count for gap in gaps):
             chosen.append(at)
     return chosen[:_MOMENTS]
-
-
-def _clock(seconds: float, digits: int = 1) -> str:
-    if seconds < 60:
-        return f"{seconds:.{digits}f} s"
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes} min {rest} s"

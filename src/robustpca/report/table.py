@@ -1,7 +1,6 @@
 """The report of `robustpca table`."""
 
 from copy import copy
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,14 @@ import pandas as pd
 
 from robustpca import plots
 from robustpca.base.types import Indices
+from robustpca.findings.labels import spelled
+from robustpca.findings.rows import MOST_BARS, RowAccount
+from robustpca.findings.words import number, share
 from robustpca.io.tables import Table
-from robustpca.plots.canvas import spelled
-from robustpca.plots.components import MOST_BARS
 from robustpca.plots.judged import NAMES
 from robustpca.report.charts import SQUEEZED, Chart, chart
 from robustpca.report.labels import label_columns
-from robustpca.report.page import number, ranking, render, share
+from robustpca.report.page import ranking, render
 from robustpca.report.repeat import as_options
 
 # The plots draw at most this many rows and cells, which bounds the report's time and memory.
@@ -38,15 +38,6 @@ _CAPTIONS = {
     "is the outliers' pull.",
     "loadings": "Loadings. A column far from zero, on either side, shapes that component.",
 }
-
-
-@dataclass(frozen=True)
-class RowAccount:
-    sentences: list[str]  # the headline, then the rest
-    names: pd.Index  # of the rows
-    clear: Indices  # the outliers that chance cannot explain, worst first
-    listed: Indices  # the first of those, then of the other flagged rows
-    faults: list[str]  # what is wrong in each listed row
 
 
 def table_page(

@@ -7,7 +7,7 @@ from robustpca.base.types import Array, Floats
 from robustpca.plots import pictures
 from robustpca.plots.pictures import Contrast
 from robustpca.report.preview import picture_url
-from robustpca.video.settings import MISSED_FRAMES
+from robustpca.tracking.settings import MISSED_FRAMES
 
 # The picture's longest side.
 SIDE = 900

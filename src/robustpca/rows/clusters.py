@@ -10,7 +10,7 @@ from scipy import special
 
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.ellipsoid import Ellipsoid
-from robustpca.stats.gaps import depth
+from robustpca.rows.gaps import depth
 from robustpca.stats.linalg import row_squares, unit_rows
 from robustpca.stats.robust import median
 

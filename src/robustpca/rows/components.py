@@ -6,9 +6,9 @@ import numpy as np
 
 from robustpca.base.types import Floats
 from robustpca.rows.columns import Columns
+from robustpca.rows.moments import THINNEST
 from robustpca.rows.scatter import Spread
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.moments import THINNEST
 
 # A standardized column with less variance than this is constant, and `scale` leaves it alone.
 NO_VARIANCE = 1000 * THINNEST

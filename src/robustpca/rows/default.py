@@ -18,6 +18,7 @@ from robustpca.rows.columns import Columns, measure_columns, rounding_variance
 from robustpca.rows.cutoffs import Tail, trimming_factor
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.rows.moments import Moments
 from robustpca.rows.named import by_own_rows
 from robustpca.rows.passes import has_cells, totals
 from robustpca.rows.scatter import MOST_COLUMNS, ColumnError, Scatter, Spread
@@ -25,7 +26,6 @@ from robustpca.rows.search import Subset, search
 from robustpca.rows.sketch import Sketch, wide_spread
 from robustpca.rows.tails import with_tails
 from robustpca.rows.wide import fit_subspace, is_wide, search_wide
-from robustpca.stats.moments import Moments
 
 
 def by_default(table: Blocks, level: float, sketch: Sketch) -> Scatter:

@@ -9,8 +9,8 @@ import numpy as np
 from robustpca.base.threads import spans
 from robustpca.base.types import Floats, Indices
 from robustpca.rows.cutoffs import as_if_complete
+from robustpca.rows.moments import THINNEST, Moments, invert_root
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.moments import THINNEST, Moments, invert_root
 
 # Rows with missing cells are solved in batches of about this many numbers (8 MB).
 BATCH_CELLS = 1 << 20

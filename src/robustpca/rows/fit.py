@@ -13,11 +13,11 @@ from robustpca.rows.advice import advise
 from robustpca.rows.components import Components, principal, variance_shares
 from robustpca.rows.default import by_default, classically
 from robustpca.rows.detector import Detector
+from robustpca.rows.moments import THINNEST
 from robustpca.rows.named import ESTIMATORS, by_sphere, by_subset
 from robustpca.rows.passes import by_row, totals
 from robustpca.rows.scatter import Scatter, complete
 from robustpca.rows.sketch import USUAL_COMPONENTS, Sketch
-from robustpca.stats.moments import THINNEST
 from robustpca.stats.robust import median
 
 METHODS = ("auto", *ESTIMATORS, "spherical", "classical")

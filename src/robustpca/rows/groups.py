@@ -6,7 +6,7 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.rows import tuning
-from robustpca.stats.gaps import depth
+from robustpca.rows.gaps import depth
 from robustpca.stats.linalg import row_norms, unit_rows
 from robustpca.stats.robust import median, quantile
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.stats.moments import Estimate, Moments, SingularError, invert_root
+from robustpca.rows.moments import Estimate, Moments, SingularError, invert_root
 
 
 def mcd(Z: Floats, seed: int) -> Estimate:

@@ -12,6 +12,7 @@ from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.mcd import mcd
+from robustpca.rows.moments import THINNEST, Estimate, Moments, SingularError, invert_root
 from robustpca.rows.ogk import ogk
 from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
 from robustpca.rows.spherical import spherical
@@ -19,7 +20,6 @@ from robustpca.rows.subspace import Subspace
 from robustpca.rows.transposed import Transposed
 from robustpca.rows.wide import calibrate, count_axes, fit_subspace, is_wide
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.moments import THINNEST, Estimate, Moments, SingularError, invert_root
 from robustpca.stats.robust import median
 
 # Each takes the table and a seed.

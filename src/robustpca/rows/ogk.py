@@ -9,7 +9,7 @@ from scipy.special import chdtr, ndtri
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
 from robustpca.rows.cutoffs import chi2_cutoff
-from robustpca.stats.moments import Estimate, Moments, SingularError
+from robustpca.rows.moments import Estimate, Moments, SingularError
 from robustpca.stats.robust import median
 
 # The paper's settings: the rounds, the tau scale's two limits in MADs, and the share rejected.

@@ -5,9 +5,9 @@ import numpy as np
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Floats
 from robustpca.rows.cutoffs import chi2_cutoff
+from robustpca.rows.moments import Estimate, SingularError, invert_root
 from robustpca.rows.transposed import Sums, Transposed
 from robustpca.rows.tuning import USUAL_LEVEL
-from robustpca.stats.moments import Estimate, SingularError, invert_root
 from robustpca.stats.robust import median
 
 # The numbers of steps and the quantiles are the authors'.

@@ -7,8 +7,8 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.detector import Detector
+from robustpca.rows.moments import THINNEST, Moments
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.moments import THINNEST, Moments
 
 # The most columns for a p×p matrix: factoring one takes a second, and a fit factors dozens.
 MOST_COLUMNS = 1000

@@ -9,6 +9,7 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs
 from robustpca.rows.clusters import larger_side
 from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.rows.moments import Moments
 from robustpca.rows.olive import CONCENTRATION_STEPS
 from robustpca.rows.tuning import (
     CROWDED_OUT,
@@ -18,7 +19,6 @@ from robustpca.rows.tuning import (
     RETRIAL_LEVEL,
     WILD,
 )
-from robustpca.stats.moments import Moments
 from robustpca.stats.robust import median
 
 

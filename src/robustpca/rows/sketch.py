@@ -8,10 +8,10 @@ import numpy as np
 from robustpca.base.blocks import Blocks
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.detector import Detector
+from robustpca.rows.moments import THINNEST, Moments
 from robustpca.rows.passes import has_cells, totals
 from robustpca.rows.scatter import MOST_COLUMNS, Spread
 from robustpca.stats.linalg import row_squares
-from robustpca.stats.moments import THINNEST, Moments
 
 # Spare directions and passes of the subspace iteration (Halko, Martinsson and Tropp, 2011).
 SPARE, PASSES = 20, 4

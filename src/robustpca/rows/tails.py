@@ -8,7 +8,7 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import tuning
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.ellipsoid import Ellipsoid
-from robustpca.stats.gaps import valleys
+from robustpca.rows.gaps import valleys
 from robustpca.stats.linalg import unit_rows
 from robustpca.stats.robust import median, quantile, spread
 

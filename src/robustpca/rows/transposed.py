@@ -8,8 +8,8 @@ import numpy as np
 from robustpca.base.threads import spans
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.columns import Columns
+from robustpca.rows.moments import Moments, invert_root
 from robustpca.stats.linalg import FARTHEST
-from robustpca.stats.moments import Moments, invert_root
 from robustpca.stats.robust import median
 
 # Work is done in blocks of this many cells, which stay in the processor's cache.

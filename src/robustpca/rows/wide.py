@@ -8,12 +8,12 @@ from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs, tuning
 from robustpca.rows.columns import measure_columns
 from robustpca.rows.cutoffs import Tail
+from robustpca.rows.moments import THINNEST
 from robustpca.rows.search import search
 from robustpca.rows.spherical import sphere_axes
 from robustpca.rows.subspace import Subspace
 from robustpca.rows.tails import has_long_tails, rows_apart, support_cutoff, tail_of, with_tails
 from robustpca.stats.linalg import row_squares, singular_from_gram
-from robustpca.stats.moments import THINNEST
 from robustpca.stats.robust import median
 
 # Few axes, so that each is well known; the leading ones are searched as a table of their own.

@@ -10,7 +10,8 @@ from robustpca.base.blocks import STRIP_CELLS, ArrayBlocks
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Flags, Floats
 from robustpca.cells.models import NoisyModel
-from robustpca.cells.noisy import learn_noisy
+from robustpca.cells.noisy.learn import learn_noisy
+from robustpca.cells.noisy.model import FactorModel
 from robustpca.cells.sample import Sample
 from robustpca.cells.tuning import NAMED_ROWS
 from robustpca.series.absorbed import find_absorbed
@@ -23,7 +24,6 @@ from robustpca.series.seasons import (
     seasonal_patterns,
 )
 from robustpca.series.shifts import APART_SIZE, find_shifts
-from robustpca.stats.factor_model import FactorModel
 from robustpca.stats.linalg import reciprocal, row_squares
 from robustpca.stats.robust import spread
 

@@ -107,7 +107,7 @@ def _deviations(values: Floats, share: float) -> list[float]:
 
 def _mean_square(values: Floats, deviations: list[float]) -> Floats:
     """The mean, over the spans, of the moving average's squared deviations."""
-    total = values[:1] * 0
+    total = np.zeros_like(values[:1])
     for (span, _, blocks), deviation in reversed([*zip(_spans(values), deviations, strict=False)]):
         total = _finer(total, len(blocks))
         total += (ndimage.uniform_filter1d(blocks, span) / deviation) ** 2
@@ -117,7 +117,7 @@ def _mean_square(values: Floats, deviations: list[float]) -> Floats:
 def _one_sided(values: Floats, deviations: list[float], size: float) -> Flags:
     """Page's cumulative sum for each span. What a short span finds is hidden from the longer."""
     limit, marks = 2 * size * deviations[0], []
-    values, free = values.clip(-limit, limit), np.ones(len(values))
+    values, free = values.clip(-limit, limit), np.ones_like(values)
     for step, deviation in enumerate(deviations):
         if step > 1:
             values, free = _coarser(values), _coarser(free)

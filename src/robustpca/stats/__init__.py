@@ -1,1 +1,1 @@
-"""Robust statistics, and the factor model that matrices, tables and recordings share."""
+"""What several packages share: medians, spreads, rounding, columns' units, linear algebra."""

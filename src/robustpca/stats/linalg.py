@@ -4,10 +4,10 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.types import Floats
-from robustpca.stats.tuning import MAX_FOUND_RANK
 
 # Relative sizes are cut off here, where a product of two would overflow; no fit comes that far.
 FARTHEST = 1e100
+MAX_FOUND_RANK = 160
 
 
 def row_norms(matrix: Floats) -> Floats:

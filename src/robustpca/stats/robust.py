@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from robustpca.base.compiled import inner, kernel
-from robustpca.base.types import Array, Floats
+from robustpca.base.types import Array, Floats, Indices
 
 # The standard deviation of a normal variable, in median absolute deviations.
 MAD_TO_SD = 1.482602218505602
@@ -151,3 +151,12 @@ def _ordered(values: Array, axis: int | None) -> tuple[Floats, Array, int]:
 
 def _at(ordered: Floats, places: Array, axis: int) -> Floats:
     return np.take_along_axis(ordered, np.maximum(places, 0), axis).squeeze(axis)[()]
+
+
+def largest(sizes: Any, count: int) -> Indices:
+    """The positions of the `count` largest, largest first."""
+    sizes = np.nan_to_num(np.asarray(sizes, float), nan=-np.inf)
+    chosen = np.arange(len(sizes))
+    if 0 < count < len(sizes):
+        chosen = chosen[sizes >= np.partition(sizes, -count)[-count]]
+    return chosen[np.argsort(-sizes[chosen], kind="stable")[:count]]

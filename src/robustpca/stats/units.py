@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from robustpca.base.types import Floats, Indices
-from robustpca.stats import tuning
 from robustpca.stats.linalg import standardized
 from robustpca.stats.robust import median, quantile, rounding_step
+
+# A column's unit is this quantile of its distances from the median, over a normal column's. The
+# MAD is far too small where a column has two modes, or rests for half of the time.
+UNIT_QUANTILE, NORMAL_UNIT = 0.85, 1.44
 
 
 class Units(NamedTuple):
@@ -31,7 +34,7 @@ def measure_units(X: Floats) -> Units:
     center = median(X, 0)
     with np.errstate(over="ignore"):
         distances = np.abs(X - center)
-    unit = np.nan_to_num(quantile(distances, tuning.UNIT_QUANTILE, 0)) / tuning.NORMAL_UNIT
+    unit = np.nan_to_num(quantile(distances, UNIT_QUANTILE, 0)) / NORMAL_UNIT
     # Where errors are so many that they reach that quantile, the median still has the scale.
     middle = np.nan_to_num(median(distances, 0))
     unit = np.where(unit / 1e3 > middle, np.where(middle > 0, middle, unit), unit)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from robustpca.base.errors import InputError
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Array, Flags, Floats, Indices
-from robustpca.cells.exact import exact_factors
+from robustpca.cells.exact.learn import exact_factors
 from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
 from robustpca.video.align import track_shifts

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from robustpca.base.errors import InputError, UnreliableWarning
+from robustpca.base.seeds import seed_from
 from robustpca.base.types import Array, Flags, Floats, Progress, no_progress
 from robustpca.video import settings
 from robustpca.video.filters import own_threads
@@ -97,7 +98,7 @@ def separate_in_passes(
     *,
     sensitivity: float = 1.0,
     rank: int | None = None,
-    random_state: int = 0,
+    random_state: Any = 0,
     region: ArrayLike | None = None,
     progress: Progress = no_progress,
 ) -> Separation:
@@ -133,16 +134,14 @@ def separate_in_passes(
 def fit_recording(
     frames: Iterable[Array],
     rank: int | None,
-    random_state: int,
+    random_state: Any,
     region: ArrayLike | None,
     progress: Progress = no_progress,
 ) -> Fit:
     """The first pass. It gives no warning."""
     if rank is not None and (not isinstance(rank, Integral) or rank < 1):
         raise InputError(f"rank must be a whole number of at least 1, not {rank!r}")
-    if not isinstance(random_state, Integral) or random_state < 0:
-        raise InputError(f"random_state must be a whole number of at least 0, not {random_state!r}")
-    rng = np.random.default_rng(random_state)
+    rng = np.random.default_rng(seed_from(random_state))
     sample, count = take_sample(frames, rng, progress)
     progress("Fitting the background", 0, None)
     with own_threads():

@@ -5,7 +5,7 @@ from benchmarks.cases import scattered
 from robustpca.base.errors import InputError
 from robustpca.cells.paper.blocks import search_blocks
 from robustpca.cells.paper.blocks_kernels import _singular_value
-from robustpca.video.scenes import dark_field
+from robustpca.datasets import dark_field
 
 
 def error(seed, noise, block_size=None, mu=1):

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import lsqr
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells.factors import Search
+from robustpca.cells.exact.factors import Search
 from robustpca.cells.paper.blocks_kernels import search_blocks_of, search_samples
 from robustpca.cells.paper.search import (
     Budget,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.types import Floats, Indices
-from robustpca.cells.factors import Search
+from robustpca.cells.exact.factors import Search
 from robustpca.cells.paper.exact_kernels import search_lines
 from robustpca.cells.paper.search import (
     Budget,

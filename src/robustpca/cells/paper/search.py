@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from robustpca.base.threads import spans
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells.factors import Factors, Search
+from robustpca.cells.exact.factors import Factors, Search
 from robustpca.stats.robust import median, quantile
 
 # Work is counted in multiplications, not seconds, so that a result doesn't depend on the machine.

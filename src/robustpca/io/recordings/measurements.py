@@ -10,8 +10,8 @@ import numpy as np
 from robustpca.base.types import Array
 from robustpca.io.recordings.recording import Recording, Selection
 from robustpca.io.recordings.tiff_format import TiffFormat
+from robustpca.tracking.tracks import BOX, ROW
 from robustpca.video.passes import Step
-from robustpca.video.tracks import BOX, ROW
 
 OBJECTS, FRAMES = "objects.csv", "frames.csv"
 _OBJECT_LINE = "%d,%d,%.3f,%.3f,%d,%.6g,%d,%d,%d,%d\n"

@@ -1,0 +1,1 @@
+"""Low rank + sparse + noise: the robust factor model. Start at `learn.py`."""

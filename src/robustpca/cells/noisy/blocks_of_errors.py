@@ -1,0 +1,64 @@
+"""Errors so alike that a likelihood takes them for the truth: flat blocks, and stuck sensors."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from robustpca.base.types import Floats
+from robustpca.cells.exact.regression import Assumptions
+from robustpca.cells.exact.sparse_components import sparse_directions
+from robustpca.cells.noisy.fit import FactorFit
+from robustpca.cells.noisy.model import regress
+from robustpca.cells.sample import unstuck
+from robustpca.stats.robust import median, spread
+from robustpca.stats.units import measure_units
+
+
+def without_blocks(fit: FactorFit) -> FactorFit:
+    """Turn into errors each component that most rows lack and the others have equally."""
+    if fit.rank is not None or not fit.model.factors:
+        return fit
+    model, design = fit.model, fit.design()
+    for direction in sparse_directions(design[:: len(design) // 256 + 1], 0.03, Assumptions()):
+        turn = np.linalg.svd(direction[None, :-1]).Vh
+        heights = design @ direction / np.linalg.norm(direction[:-1])
+        touched = np.abs(heights) > 6 * spread(heights)
+        # Real events come in all sizes, and are kept.
+        flat = touched.any() and spread(heights[touched]) < 0.1 * abs(median(heights[touched]))
+        if not (flat and 2 < touched.sum() < len(touched) / 2):
+            continue
+        mean = model.mean + model.loadings @ turn[0] * median(fit.rows.scores @ turn[0])
+        smaller = replace(model, mean=mean, loadings=model.loadings @ turn[1:].T)
+        rows = smaller.fit_rows(fit.Z)
+        worse = smaller.outlying(rows) | (rows.scale > 3 * fit.rows.scale)
+        if worse[touched].mean() < 0.25:
+            fit.model, fit.rows = smaller, rows
+            fit.settle()
+            return without_blocks(fit)
+    return fit
+
+
+def without_stuck_cells(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
+    """Fit again without the ties of a column that is stuck at one value for much of the time.
+
+    Elsewhere it follows the other columns, and they look the same in both kinds of rows. That is
+    not so of a machine at rest, or of a detection limit.
+    """
+    columns, rest = unstuck(X, fit.model.factors)
+    if not len(columns) or not fit.model.factors:
+        return fit
+    design, units = fit.design(), measure_units(rest)
+    Z = units.standardize(rest)
+    found, noise, _ = regress(Z.T, design, np.full(len(columns), 1e-4), fit.rows.scale)
+    expected = np.where(np.isnan(Z), design @ found.T, np.nan)
+    alike = (np.abs(median(expected, 0)) < 1) & (spread(expected, 0) > 0.5)
+    enough = np.count_nonzero(Z == Z, axis=0) > 2 * design.shape[1] + 2
+    stuck = alike & enough & (noise < 0.5) & (units.relative_step < 0.5)
+    if not stuck.any():
+        return fit
+    X = X.astype(np.float64)
+    X[:, columns[stuck]] = rest[:, stuck]
+    for field, values in zip(fit.units, units, strict=True):
+        field[columns[stuck]] = values[stuck]
+    return FactorFit.of(X, fit.units, fit.rank, fit.given_noise, rng)

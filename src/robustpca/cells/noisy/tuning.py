@@ -1,0 +1,62 @@
+"""The tuned numbers for matrices. The figures are from `benchmarks.matrices`."""
+
+# No column's noise is under this share of its unit: its square must stay clear of rounding.
+LEAST_NOISE = 1e-8
+
+# A cell is an error past a cut on its squared deviations. The cut is twice the log odds against an
+# error, but at least this much...
+LEAST_CUT = 6.5
+# ...and rises by this for each factor e by which its prediction narrows the variance. Bayes' rule
+# gives 1 for normal noise; real noise has longer tails (F 0.92 with 1, 0.94 with 4).
+CUT_SLOPE = 4.0
+# It stops at 3.5 deviations for normal noise, at 4 if errors are rare, and at up to 8 as the
+# noise's kurtosis grows.
+USUAL_CUT, NORMAL_CUT, MOST_CUT, CUT_PER_KURTOSIS = 12.25, 16.0, 64.0, 40.0
+
+# The degrees of freedom of the prior on a row's scale lie in this range.
+FREEDOM = (3.0, 30.0)
+# A row is outlying if its noise's variance is this many times the usual one, and this many
+# deviations out among the rows' logarithms.
+LEAST_OUTLYING, OUTLYING_DEVIATIONS = 9.0, 4.0
+# But it is only bright if its noise, for its scores, has under this share of the usual variance.
+BRIGHT = 0.03
+
+# A component must pass the largest singular value of noise by this much: 3 of that value's own
+# deviations (Tracy and Widom).
+EDGE_MARGIN = 1.0
+# Undetected errors add echoes of strong components, so those under this share of the strongest
+# wait for the next stage.
+ECHO = 0.25
+# Past this rank, a component must be this many times the edge. Fading real spectra gain 0.002 of a
+# deviation in repairs from rank 20 to 30, at twice the time.
+MODEST_RANK, CLEAR_EDGES = 20, 1.35
+
+# Noise may hide dense errors if it is over this share of the unit, and its 35% quantile is under
+# this share of its 85% one. That is 0.315 for normal noise, and 0.18 to 0.29 with such errors.
+LOUD, PEAKED = 0.12, 0.3
+# A fit without those errors is kept if its noise is under this share of the first fit's.
+ANNEALED = 0.4
+
+# Noise is even, as a camera's is, within this share. Then a fit with half the components wins
+# if it keeps that share of the cells that agree with the other.
+EVEN_NOISE, SIMPLER_KEEPS = 0.2, 0.8
+
+# A stage ends when a round lowers the noise by less than this factor.
+SETTLED = 0.93
+# A column whose noise falls by this factor is still on its way.
+SHARPER = 0.7
+MOST_ROUNDS, MOST_STAGES = 40, 8
+# A row's cells settle in 2 to 5 steps. In a few rows they never do.
+ROW_STEPS = 12
+# A row that fits nowhere is tried again from this many random subsets of its cells.
+RESTARTS = 6
+# Under this leverage, a cell's is taken from that in a complete row: the same F, and at
+# rank 50 half the time.
+HEAVY_LEVERAGE = 0.15
+
+# A polishing pass assumes at least this clean share, as a smaller one could overshoot.
+SAFE_SHARE, MOST_POLISHES = 0.6, 7
+
+# Landmarks: at most this many, each for so many rows (repairs 0.363 with none, 0.356 with 8, 0.349
+# with 24, 0.345 with 64); their reach, in mean squared distances to them; and their ridge.
+LANDMARKS, ROWS_A_LANDMARK, LANDMARK_REACH, LANDMARK_RIDGE = 64, 10, 0.4, 3.0

@@ -1,0 +1,1 @@
+"""Objects in a recording's foreground, linked over time. Start at `tracks.py`."""

@@ -1,0 +1,118 @@
+"""Decide which object each track goes on as. `found` holds that object's number, or -1."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import KDTree
+
+from robustpca.base.types import Array, Floats, Indices
+from robustpca.tracking import settings
+from robustpca.tracking.motion import is_distinct
+from robustpca.tracking.objects import MaskedPixels
+
+# The number of nearest objects that are looked at.
+_NEIGHBOURS = 4
+# A shape's centre, and eight places on its body, in radii. A ring has nothing at its centre.
+_PROBES = 0.7 * np.array([(0, 0), *((np.sin(at), np.cos(at)) for at in np.arange(8) * np.pi / 4)])
+
+
+def rejoin(tracks: Array, expected: Floats, pixels: MaskedPixels) -> MaskedPixels:
+    """Undo the split of a region if a flat-topped track is expected in each of its pieces."""
+    flat = is_distinct(tracks) & (tracks["shape"]["steepness"] > settings.FLAT_TOP)
+    if not flat.any() or not len(pixels.owners):
+        return pixels
+    region_of = np.zeros(pixels.owners.max() + 1, int)
+    region_of[pixels.owners] = pixels.regions
+    pieces = np.arange(len(region_of))
+    unclaimed = np.setdiff1d(pieces, _hosts(pixels, tracks[flat], expected[flat]))
+    names = np.where(np.isin(region_of, region_of[unclaimed]), -1 - pieces, region_of)
+    return pixels._replace(owners=np.unique(names, return_inverse=True)[1][pixels.owners])
+
+
+def match(
+    tracks: Array, expected: Floats, reach: Floats, shapes: Array, mass_change: float = np.inf
+) -> Indices:
+    """The assignment of least total cost, with no log mass changed by over `mass_change`."""
+    if not len(shapes) or not len(tracks):
+        return np.full(len(tracks), -1)
+    distances, near = _nearest(shapes, expected)
+    unlike = np.abs(np.log(shapes["mass"][near] / tracks["shape"]["mass"][:, None]))
+    usual, waited = np.median(reach), settings.WAITING_COST * tracks["missed"][:, None]
+    costs = (distances / usual) ** 2 + (unlike / settings.MASS_CHANGE) ** 2 + waited
+    possible = (distances < reach[:, None]) & (unlike < mass_change)
+    # Each track also has an object of its own, which stands for being missed.
+    near = np.column_stack([near, len(shapes) + np.arange(len(tracks))])
+    costs = np.column_stack([costs, (reach / usual).clip(1) ** 2 + settings.MISSING_COST])
+    possible = np.column_stack([possible, np.ones(len(tracks), bool)])
+    edges = np.array([np.nonzero(possible)[0], near[possible]], np.int32)
+    # A cost of 0 would be no edge.
+    chosen = min_weight_full_bipartite_matching(sparse.csr_array((1 + costs[possible], edges)))[1]
+    return np.where(chosen < len(shapes), chosen, -1)
+
+
+def share(
+    tracks: Array, expected: Floats, found: Indices, pixels: MaskedPixels, shapes: Array
+) -> None:
+    """Let a track without an object join the one that lies in its way, if that has room for it."""
+    shared, hidden_for = tracks["sharing"].copy(), tracks["hidden"].copy()
+    tracks["sharing"], tracks["hidden"], distinct = False, 0, is_distinct(tracks)
+    lost = np.flatnonzero((found < 0) & distinct)
+    if not len(lost) or not len(shapes):
+        return
+    found[lost] = hosts = _hosts(pixels, tracks[lost], expected[lost])
+    for host in np.unique(hosts[hosts >= 0]):
+        members = np.flatnonzero(found == host)
+        found[members] = -1
+        members, whole = members[distinct[members]], shapes[host]
+        masses = tracks["shape"]["mass"][members]
+        misplaced = np.hypot(*(expected[members] - whole["centre"]).T) / whole["radius"]
+        unlike = np.abs(np.log(masses / whole["mass"]))
+        order = np.argsort(misplaced + unlike + settings.WAITING_COST * hidden_for[members])
+        members, masses = members[order], masses[order]
+        shows = np.r_[True, masses[0] + settings.SHOWING * np.cumsum(masses[1:]) < whole["mass"]]
+        shows[1:] &= masses[1:] * settings.FRAGMENT > masses[0]
+        hidden = np.where(shows, 0, hidden_for[members].max() + 1)
+        stays = shows | (shared[members] & (hidden <= settings.HIDDEN_FRAMES))
+        stays[1:] &= settings.ROOM * masses.sum() > whole["mass"]
+        found[members[stays]] = host
+        if np.count_nonzero(stays) > 1:
+            tracks["sharing"][members[stays]] = True
+            tracks["hidden"][members[stays]] = hidden[stays]
+
+
+def follow_dashes(tracks: Array, found: Indices, shapes: Array, area: int) -> None:
+    """Among few objects, one that vanishes just as its like appears has dashed there."""
+    gone = np.flatnonzero((found < 0) & (tracks["missed"] == tracks["excused"]))
+    new = np.setdiff1d(np.arange(len(shapes)), found)
+    reach = settings.DASH_RADII * tracks["shape"]["radius"][gone]
+    reach = reach.clip(max=area**0.5 / (len(shapes) + 1))
+    chosen = match(tracks[gone], tracks["centre"][gone], reach, shapes[new], settings.DASH_MASS)
+    found[gone[chosen >= 0]] = new[chosen[chosen >= 0]]
+
+
+def newcomers(found: Indices, shapes: Array) -> tuple[Indices, Floats]:
+    """The objects that start a track, which a fragment doesn't; and each object's clearance."""
+    if len(shapes) < 2:
+        return np.setdiff1d(np.arange(len(shapes)), found), np.full(len(shapes), np.inf)
+    distances, near = (part[:, 1:] for part in _nearest(shapes, shapes["centre"]))
+    radii, masses = shapes["radius"], shapes["mass"]
+    fragment = masses[near] > settings.FRAGMENT * masses[:, None]
+    fragment &= distances < settings.FRAGMENT_RADII * radii[near]
+    clearance = (distances / (radii[:, None] + radii[near])).min(axis=1)
+    return np.setdiff1d(np.flatnonzero(~fragment.any(axis=1)), found), clearance
+
+
+def _nearest(shapes: Array, places: Floats) -> tuple[Array, Array]:
+    return KDTree(shapes["centre"]).query(places, np.arange(min(_NEIGHBOURS, len(shapes))) + 1)
+
+
+def _hosts(pixels: MaskedPixels, tracks: Array, centres: Floats) -> Indices:
+    """The object at each track's expected centre, or else under most of its body, or -1."""
+    places = centres[:, None] + tracks["shape"]["radius"][:, None, None] * _PROBES
+    # With twice the width, a row doesn't run into the next.
+    strides = np.array([2 * pixels.shape[1], 1])
+    flat, wanted = strides @ pixels.places, np.rint(places) @ strides
+    at = np.searchsorted(flat, wanted).clip(max=len(flat) - 1)
+    owners = np.where(flat[at] == wanted, pixels.owners[at], -1)
+    body = np.sort(owners[:, 1:])[:, 4]
+    return np.where(owners[:, 0] >= 0, owners[:, 0], body)

@@ -1,0 +1,42 @@
+"""The tuned numbers of `tracking/`."""
+
+# Peaks are sought after a blur of this share of the objects' radius.
+PEAK_BLUR = 0.25
+# Two peaks are two objects if the valley between them falls under this share of the lower one:
+# in a smooth region, and in one with texture.
+VALLEY = 0.85, 0.3
+# A region has texture if its dents hold this share of its mass. Its foot, under that share of its
+# height, doesn't count: a lower one keeps more people whole, but also more pairs of bright spots.
+TEXTURE, FOOT = 0.013, 0.62
+# A centre is weighted by this power of the foreground. At 1, a colloid's neighbours pull it about.
+CENTRE_POWER = 3
+# Tracks are sought within so many radii, in a crowd and alone, plus so many usual errors.
+REACH_RADII, REACH_ERRORS = (0.5, 2.0), 2.5
+# Those radii span this share of the way to the next track, and a turn adds that of the speed.
+SPACING, TURN = 0.25, 0.25
+# A link across the usual reach costs 1, as does this change of log mass. Each missed frame adds to
+# a link's cost, and missing one more costs that much beyond the farthest link.
+MASS_CHANGE, WAITING_COST, MISSING_COST = 4.0, 0.02, 0.2
+# A dash spans up to so many radii, and changes the log mass by at most that.
+DASH_RADII, DASH_MASS = 15.0, 0.7
+# The share of what is known of the objects' motion that lasts from one frame to the next.
+MOTION_MEMORY = 0.98
+# The weight of the last step in a track's velocity.
+VELOCITY_GAIN = 0.3
+# Frames that a track may be missed for, and may lie behind another or pass over bad frames.
+MISSED_FRAMES, HIDDEN_FRAMES = 5, 25
+# Only a track that once lay this many times two radii from all others may share a region.
+# From the second, it is sure to be no part of another.
+APART, FAR_APART = 1.1, 2.0
+# Two tracks share a region if it is larger than one of them by this share of the other, and at most
+# so many times both.
+SHOWING, ROOM = 0.25, 2.0
+# What appears within so many radii of an object of this many times its mass is a part, like a tail.
+FRAGMENT, FRAGMENT_RADII = 8.0, 3.0
+# From this steepness, tracks part a region better than peaks: 36 switches, against 43.
+FLAT_TOP = 1.5
+# The fit of overlapping objects: its rounds, and the weight of where soft spots were expected.
+OVERLAP_ROUNDS, OVERLAP_PRIOR = 5, 0.4
+# Tracks stop sharing a region if their fit leaves this share of it for so many frames. Swimmers
+# leave 0.03, most colloids 0.1, and the parts of a person 0.2 to 0.4.
+MISFIT, MISFITTING_FRAMES = 0.18, 15

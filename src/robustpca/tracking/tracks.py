@@ -1,0 +1,107 @@
+"""Link objects from frame to frame, using nothing that comes later."""
+
+import numpy as np
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Array, Flags, Floats, Indices
+from robustpca.tracking import linking, settings
+from robustpca.tracking.motion import TRACK, Motion, is_distinct
+from robustpca.tracking.objects import MaskedPixels, find_objects, measure
+from robustpca.tracking.overlaps import fit_overlap
+from robustpca.video.filters import own_threads
+
+# `bottom` and `right` lie one past the box, as in a slice.
+BOX = ("top", "left", "bottom", "right")
+# One for each object in each frame.
+ROW = np.dtype(
+    [("frame", int), ("particle", int), ("y", float), ("x", float), ("area", int), ("mass", float)]
+    + [(side, int) for side in BOX]
+)
+_SIGNS = {None: 0, "bright": 1, "dark": -1}
+
+
+class Tracker:
+    """Give it each frame's layers in turn. It keeps only the tracks that are still open."""
+
+    def __init__(self, noise: float, min_area: float = 1, only: str | None = None) -> None:
+        if not isinstance(only, str | None) or only not in _SIGNS:
+            raise InputError(f'only must be "bright", "dark" or None, not {only!r}')
+        if not (isinstance(min_area, int | float | np.number) and min_area >= 0):
+            raise InputError(f"min_area must be a number of pixels, not {min_area!r}")
+        self.frames: int = 0
+        self.particles: int = 0
+        self._search: tuple[float, float, int] = float(np.nan_to_num(noise)), min_area, _SIGNS[only]
+        self._tracks: Array = np.zeros(0, TRACK)
+        self._shift: Floats = np.zeros(2)
+        self._motion: Motion = Motion()
+
+    @own_threads()
+    def link(self, foreground: Floats, mask: Flags, shift: Floats, bad: bool = False) -> Array:
+        """The next frame's objects, as records of type `ROW`. A bad frame has none."""
+        mask = np.zeros_like(mask) if bad else mask
+        tracks, pixels = self._tracks, find_objects(foreground, mask, *self._search)
+        tracks["centre"] += shift - self._shift
+        expected, reach = self._motion.predict(tracks)
+        pixels = linking.rejoin(tracks, expected, pixels)
+        self._shift, shapes = np.array(shift), measure(pixels)
+        found = linking.match(tracks, expected, reach, shapes)
+        linking.follow_dashes(tracks, found, shapes, mask.size)
+        linking.share(tracks, expected, found, pixels, shapes)
+        fresh, clearance = linking.newcomers(found, shapes)
+        born = np.zeros(len(fresh), TRACK)
+        born["particle"] = self.particles + np.arange(len(fresh))
+        born["centre"] = shapes["centre"][fresh]
+        tracks, found = np.concatenate([tracks, born]), np.concatenate([found, fresh])
+        expected = np.concatenate([expected, born["centre"]])
+        rows = _rows(tracks, expected, found, pixels, shapes)
+        rows["frame"] = self.frames
+        self._motion.follow(tracks, expected, np.column_stack([rows["y"], rows["x"]]), found >= 0)
+        _remember(tracks, found, shapes, clearance)
+        tracks["excused"] = np.minimum(tracks["excused"] + bad, settings.HIDDEN_FRAMES)
+        self._tracks = tracks[tracks["missed"] - tracks["excused"] <= settings.MISSED_FRAMES]
+        self.frames, self.particles = self.frames + 1, self.particles + len(born)
+        return rows[found >= 0]
+
+
+def _remember(tracks: Array, found: Indices, shapes: Array, clearance: Floats) -> None:
+    """Keep the shapes of those that were seen by themselves."""
+    alone = np.flatnonzero((found >= 0) & ~tracks["sharing"])
+    shapes, tracks["misfitting"][alone] = shapes[found[alone]], 0
+    whole = ~(shapes["touching"] & is_distinct(tracks)[alone])
+    tracks["shape"][alone[whole]] = shapes[whole]
+    known = alone[tracks["sightings"][alone] > 1]
+    tracks["clearance"][known] = np.maximum(tracks["clearance"][known], clearance[found[known]])
+
+
+def _rows(
+    tracks: Array, expected: Floats, found: Indices, pixels: MaskedPixels, shapes: Array
+) -> Array:
+    """A row for each track. That of a missed one holds nothing."""
+    boxes = np.repeat([[np.inf], [np.inf], [0], [0]], len(shapes), axis=1)
+    for axis, place in enumerate(pixels.places):
+        np.minimum.at(boxes[axis], pixels.owners, place)
+        np.maximum.at(boxes[axis + 2], pixels.owners, place + 1)
+    measures = np.vstack([shapes["centre"].T, shapes["area"], shapes["mass"], boxes]).T
+    table = np.zeros((len(tracks), measures.shape[1]))
+    table[found >= 0] = measures[found[found >= 0]]
+    for host in np.unique(found[tracks["sharing"]]):
+        members = np.flatnonzero(found == host)
+        overlap = fit_overlap(
+            pixels, host, boxes[:, host], expected[members], tracks["shape"][members]
+        )
+        table[members] = overlap.measures
+        tracks["shape"]["covariance"][members] = overlap.covariances
+        _doubt(tracks, members, overlap.misfit)
+    rows = np.zeros(len(tracks), ROW)
+    rows["particle"] = tracks["particle"]
+    for name, column in zip(("y", "x", "area", "mass", *BOX), table.T, strict=True):
+        rows[name] = column
+    return rows
+
+
+def _doubt(tracks: Array, members: Indices, misfit: float) -> None:
+    """The parts of one person may once have lain apart, but their shapes never fit the whole."""
+    lesser = np.delete(members, tracks["shape"]["mass"][members].argmax())
+    tracks["misfitting"][lesser] = (tracks["misfitting"][lesser] + 1) * (misfit > settings.MISFIT)
+    doubted = lesser[tracks["misfitting"][lesser] > settings.MISFITTING_FRAMES]
+    tracks["clearance"][doubted] *= tracks["clearance"][doubted] > settings.FAR_APART
