@@ -171,7 +171,9 @@ def test_a_shift_is_replaced_only_if_its_kind_is_named(run):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("form", ["by time", "by sensor", "numbered", "own clocks", "two values"])
+@pytest.mark.parametrize(
+    "form", ["by time", "by sensor", "shuffled", "numbered", "own clocks", "two values"]
+)
 def test_a_row_for_each_time_and_sensor_is_a_log_of_those_sensors(run, form, seed):
     rng, wide = np.random.default_rng(seed), rooms(seed) + np.array([0, 30, 60, 900])
     long = wide.rename_axis(columns="sensor").stack().round(2).rename("value").reset_index()
@@ -179,6 +181,8 @@ def test_a_row_for_each_time_and_sensor_is_a_log_of_those_sensors(run, form, see
     long.loc[long.index[long.sensor == "b"][300], "value"] = -77
     if form == "by sensor":
         long = long.sort_values(["sensor", "time"], ignore_index=True)
+    elif form == "shuffled":
+        long = long.sample(frac=1, random_state=seed, ignore_index=True)
     elif form == "numbered":
         long["sensor"] = long.sensor.map(ord)
     elif form == "own clocks":
@@ -202,6 +206,10 @@ def test_a_row_for_each_time_and_sensor_is_a_log_of_those_sensors(run, form, see
         {"#YY": "%Y", "MM": "%m", "DD": "%d", "hh": "%H", "mm": "%M"},
         {"year": "%Y", "DOY": "%j", "hour": "%H"},
         {"TIMESTAMP_START": "%Y%m%d%H%M"},
+        {"date": "%Y-%m-%d", "hour": "%H"},
+        {"date": "%Y%m%d", "time": "%H%M"},
+        {"year": "%Y", "doy": "%j", "hour": "%H%M"},
+        {"yy": "%y", "mm": "%m", "dd": "%d", "hh": "%H"},
         {"MESS_DATUM": "%Y%m%d%H"},
         {"when": "%Y%m%d%H%M%S"},
     ],

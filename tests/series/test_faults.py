@@ -216,3 +216,32 @@ def test_units_change_nothing(scale, seed):
     plain, scaled = rp.decompose(log), rp.decompose(log * scale)
     assert plain.outliers.equals(scaled.outliers) and plain.n_outliers == 41
     np.testing.assert_allclose(scaled.repaired / scale, plain.repaired, atol=0.02)
+
+
+def test_a_sensor_that_keeps_freezing_is_reported(seed):
+    log = rooms(seed)[0]
+    for start in range(100, 1400, 210):
+        log.iloc[start : start + 40, 0] = log.iloc[start, 0]
+    assert placed(rp.decompose(log)).query("kind == 'stuck'").shape[0] == 7
+
+
+@pytest.mark.parametrize("rows", [1, 3, 10])
+def test_a_row_of_nines_is_a_code_in_any_column(rows, seed):
+    log = rooms(seed)[0].assign(setting=20.0, total=np.abs(walk(seed)).cumsum() / 50)
+    log.iloc[200 : 200 + rows], log.iloc[900, 0] = -999, -9999
+    assert rp.decompose(log).outliers.equals(log < -100)
+
+
+@pytest.mark.parametrize("rows", [2, 5, 8, 12])
+def test_a_dropout_of_any_length_is_replaced(rows, seed):
+    log = rooms(seed)[0] + 100
+    log.iloc[200 : 200 + rows, 1] = 0
+    assert rp.decompose(log).outliers.equals(log == 0)
+
+
+def test_a_blank_time_or_plain_dates_leave_the_rows_in_time(seed):
+    log = rooms(seed, 600)[0].set_axis(pd.date_range("2020-01-01", periods=600))
+    log.iloc[200:260, 1] += 2
+    for index in log.index.where(np.arange(600) != 5), log.index.date:
+        parts = rp.decompose(log.set_axis(index))
+        assert parts.episodes().kind.tolist() == ["shift"] and not parts.n_outliers

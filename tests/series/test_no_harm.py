@@ -107,3 +107,27 @@ def test_the_real_logs_keep_their_good_readings(shared):
     assert found["overwritten"] < 0.002 and found["harm"] < 0.15 and found["mended"] > 0.4
     assert found["good rows reported"] < 0.055 and found["recall"] > 0.55
     assert found["AP, sensor"] > 0.7 and found["AP, process"] > 0.7
+
+
+@seeds
+@pytest.mark.parametrize("alone", [True, False])
+@pytest.mark.parametrize("event", ["closed", "quiet", "monthly", "door"])
+def test_short_events_that_keep_recurring_are_real(event, alone, seed):
+    rng, days = np.random.default_rng(seed), pd.date_range("2024-01-01", periods=900)
+    log = pd.DataFrame(rng.normal([100, 5], 2, (900, 2)), days)
+    if event == "door":
+        log[0] += 40 * (rng.random(900) < 0.04)
+    else:
+        log.loc[days.day == 1 if event == "monthly" else days.day_of_week == 6, 0] *= 0.4 * (
+            event != "closed"
+        )
+    assert not rp.decompose(log[0] if alone else log).n_outliers
+
+
+@seeds
+def test_a_set_point_and_a_tank_may_hold_still_for_long(seed):
+    rng = np.random.default_rng(seed)
+    setting, flow = rng.integers(18, 23, 100).repeat(10), log_cases.wander(rng, 1000, 1, 0.9)[:, 0]
+    setting[400:650], flow[300:500] = 20, 0
+    log = hourly(np.c_[log_cases.thermometers(rng, 1000), setting, flow, 99 + flow.cumsum()])
+    assert rp.decompose(log).repaired.equals(log)

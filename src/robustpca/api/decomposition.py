@@ -224,7 +224,8 @@ class Decomposition:
         Returns
         -------
         array or pandas object
-            A copy of X, in which their cells hold the values that were expected.
+            A copy of X, in which their cells hold the values that were expected; or what `repaired`
+            has, if it replaces them.
 
         Examples
         --------

@@ -31,7 +31,10 @@ def episode_table(X: Any, times: Times, found: Review) -> pd.DataFrame:
     lines = np.concatenate([np.full(len(group.first), line) for line, group in groups])
     names = pd.Series([*names, names[0] if width == 1 else None], dtype=object).to_numpy()
     table = pd.DataFrame(every._asdict()).assign(
-        line=lines, column=names[lines], start=rows[every.first], end=rows[every.last]
+        line=lines,
+        column=pd.Series(names[lines], dtype=object),
+        start=rows[every.first],
+        end=rows[every.last],
     )
     table = table.astype({"kind": str})
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)

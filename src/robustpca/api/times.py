@@ -32,6 +32,7 @@ class Times(NamedTuple):
     def gap_in_steps(self, gap: Any) -> float | None:
         if gap is None:
             return None
+        gap = np.inf if gap == "inf" else gap
         counted = isinstance(gap, Real) and not isinstance(gap, np.timedelta64)
         steps = float(gap) if counted else self._steps_in(gap, "longest_gap")
         if not steps >= 0:
@@ -71,6 +72,17 @@ class Times(NamedTuple):
         return float(duration / self.step)
 
 
+def _as_dates(index: Any) -> Any:
+    """Python's dates become pandas', and a few that are blank lie between their neighbours."""
+    import pandas as pd
+
+    if index.dtype == object and index.inferred_type in ("date", "datetime"):
+        index = pd.to_datetime(index, utc=index.inferred_type == "datetime")
+    if index.dtype.kind in "mM" and 0 < index.isna().mean() < 0.5:
+        return pd.Index(pd.Series(index).interpolate(limit_direction="both"))
+    return index
+
+
 def times_of(X: Any, height: int, given: Any = None, counted: bool = False) -> Times | None:
     """The `given` times, or the dates in X's index; else, if rows are `counted`, their places."""
     if given is False:
@@ -79,6 +91,8 @@ def times_of(X: Any, height: int, given: Any = None, counted: bool = False) -> T
     index: Any = getattr(X, "index", None) if given is None else given
     if pd and isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
+    if pd and isinstance(index, pd.Index | pd.Series | list | np.ndarray):
+        index = _as_dates(pd.Index(index)) if np.ndim(index) == 1 else index
     if given is not None:
         index = pd.Index(index) if np.shape(index) == (height,) else None
         if index is None or index.dtype.kind not in "iufmM" or index.hasnans:

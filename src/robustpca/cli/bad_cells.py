@@ -15,7 +15,7 @@ from robustpca.cli.console import told
 from robustpca.cli.tabular import numbered_frame, with_labels
 from robustpca.findings import cells, logs
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
-from robustpca.io.tables.long_form import widened
+from robustpca.io.tables.long_form import widened, with_time_of_day
 from robustpca.io.tables.on_disk import NpyRows
 from robustpca.report.labels import row_names
 from robustpca.series.episodes import outages
@@ -52,6 +52,7 @@ def as_log(data: Table) -> tuple[Table, pd.Index | None]:
     times = data.time_index()
     if times is None:
         return data, None
+    data, times = with_time_of_day(data, times)
     filled = pd.Index(pd.Series(times).interpolate(limit_direction="both"))
     if isinstance(times, pd.DatetimeIndex):
         return widened(data, filled.rename(None))
@@ -61,7 +62,7 @@ def as_log(data: Table) -> tuple[Table, pd.Index | None]:
 
 def split_into(
     data: Table,
-    times: pd.Index | None,
+    times: Any,
     settings: dict[str, Any],
     kinds: list[str],
     n_jobs: int | None,
@@ -81,7 +82,7 @@ def split_into(
         return rp.decompose(source, **settings, out=out, n_jobs=n_jobs)
     parts = rp.decompose(numbered_frame(data), **settings, times=times, n_jobs=n_jobs)
     if kinds and not parts.in_time:
-        raise rp.InputError("--repair needs a log, but the rows have no dates or time axis")
+        raise rp.InputError("--repair needs a log, but these rows are not in time")
     for part, path in paths.items():
         asked = part == "repaired" and kinds
         values = (
@@ -106,7 +107,7 @@ def write_lists(
     columns = pd.Index(data.variables)
     if not parts.in_time:
         return found, cells.account_of(parts, row_names(data), columns, found)
-    episodes = episodes_of(data, parts, times, kinds)
+    episodes = listed_episodes(data, parts, times, kinds)
     lines = pd.Index(data.variables).get_indexer(episodes["column"])
     ends = {
         end: _rows_in_file(data, episodes[end] - 1, lines) + 1 for end in ("first_row", "last_row")
@@ -116,7 +117,7 @@ def write_lists(
     return found, logs.account_of(parts, clock, columns, found, episodes, _WORDING)
 
 
-def episodes_of(
+def listed_episodes(
     data: Table, parts: Decomposition, times: pd.Index | None, kinds: list[str]
 ) -> pd.DataFrame:
     """The episodes, from time to time if the file has a time axis, and from row to row."""

@@ -106,7 +106,7 @@ def matrix(
             report("analysing", 0, None)
             data, times = (data, None) if no_times else bad_cells.as_log(data)
             parts = bad_cells.split_into(
-                data, times, settings, repair, n_jobs, scratch, files, report
+                data, False if no_times else times, settings, repair, n_jobs, scratch, files, report
             )
             report("writing", 0, None)
             found, account = bad_cells.write_lists(data, times, parts, repair, scratch)

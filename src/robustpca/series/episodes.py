@@ -19,9 +19,9 @@ class Marks(NamedTuple):
 
     stuck: Flags
     spikes: Flags
-    resting: Flags
+    resting: Flags  # a long run of one value that may be real
     shifted: Flags
-    odd: Flags
+    odd: Flags  # a spike that may be real
 
     @property
     def replaced(self) -> Flags:
@@ -49,7 +49,7 @@ def episodes_of(
 ) -> Iterator[Episodes]:
     """Those of one column. `units` are those of the scores of a spike, and of a longer stretch."""
     yield _stretches(series, expected, units, marks.stuck, "stuck", True)
-    yield _stretches(series, expected, units, marks.spikes, "shift", True)
+    yield _stretches(series, expected, units, marks.spikes, "shift", True)  # if side by side
     yield _stretches(series, expected, units, marks.resting, "stuck", False)
     # A fault does not end the shift that it lies in.
     sound = np.where(marks.replaced, np.nan, series)
@@ -62,7 +62,7 @@ def _stretches(
 ) -> Episodes:
     """The runs of the `marked` readings, across any NaN between them.
 
-    A spike is told by its worst reading, and a longer episode by its means.
+    A spike is told by its worst reading, and a longer episode, of this `kind`, by its means.
     """
     present = np.flatnonzero(series == series)
     starts, stops = runs(marked[present])

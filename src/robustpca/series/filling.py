@@ -12,7 +12,9 @@ from robustpca.stats.robust import median, quantile
 # A gap of this many steps is bridged even where nothing else predicts it.
 SHORT_GAP = 6
 # A reading is ordinary within this many deviations.
-FAR = 5
+ORDINARY = 5
+# A series with so few values, such as a switch, keeps to them.
+FEW_LEVELS = 10
 
 
 class Filled(NamedTuple):
@@ -50,7 +52,8 @@ def repair(
     """The series with those estimates of its missing and `wrong` readings that have support."""
     filled = estimate(times, kept := without(series, wrong), predicted)
     starts, stops = runs(unknown := np.isnan(kept))
-    lengths = np.repeat(times[stops - 1] - times[starts] + 1, stops - starts)
+    beside = np.concatenate([[times[0] - 1], times, [times[-1] + 1]])
+    lengths = np.repeat(beside[stops + 1] - beside[starts] - 1, stops - starts)
     supported = (informed & mostly_within(unknown, filled.predictable))[unknown]
     readings = np.add.reduceat(wrong, starts, dtype=int).repeat(stops - starts)
     supported |= np.where(wrong[unknown], readings, lengths) <= SHORT_GAP
@@ -86,7 +89,7 @@ def _bridge(series: Floats, times: Floats, wanted: Indices) -> tuple[Floats, Flo
     estimates = center + weights[0] * values[before] + weights[1] * values[after]
     # Rounding and the coarse lags may overstate how much the two readings explain.
     left_over = np.maximum(1 - weights[0] * left - weights[1] * right, lost[0] / 4)
-    near = np.maximum(values[before] ** 2, values[after] ** 2) < FAR**2 * variance
+    near = np.maximum(values[before] ** 2, values[after] ** 2) < ORDINARY**2 * variance
     return estimates, variance * left_over, variance * lost[0], near
 
 
@@ -102,6 +105,9 @@ def _within_reach(filled: Floats, series: Floats, wanted: Indices) -> Floats:
     """No estimate leaves the range of the readings, and a total that never falls still doesn't."""
     known = series[series == series]
     filled[wanted] = filled[wanted].clip(known.min(), known.max())
+    if len(np.unique(sampled(known))) <= FEW_LEVELS:
+        levels = np.unique(known)
+        filled[wanted] = levels[np.searchsorted(levels[1:] / 2 + levels[:-1] / 2, filled[wanted])]
     if (np.diff(known) >= 0).all():
         ceiling = np.fmin.accumulate(series[::-1])[::-1]
         return np.maximum.accumulate(np.fmin(filled, ceiling))

@@ -50,6 +50,7 @@ class OtherColumns:
     model: NoisyModel
     seasons: Floats
     period: int | None
+    witnessed = True  # Other columns can contradict even a habit.
 
     @classmethod
     def fit(
@@ -116,6 +117,7 @@ class OtherCycles:
     values: Floats
     column: int
     period: int | None
+    witnessed = False
 
     @classmethod
     def fit(cls, log: Floats, times: Floats, period: int | None, column: int) -> Self:

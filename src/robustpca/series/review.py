@@ -37,6 +37,7 @@ class Review(NamedTuple):
     row_scores: Floats
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A wild reading may overflow.
 def review(
     log: Floats, times: Floats, fit: Callable[[Floats], Fitted], longest_gap: float | None
 ) -> tuple[Review, Fitted]:
@@ -46,7 +47,11 @@ def review(
     predicted = predictor.predict(log, frozen)
     stuck |= _each(contradicted, log, resting, predicted.values, predicted.informed)
     spikes, odd, offsets = _each(
-        partial(_jumps, times), log, frozen, predicted.values, predicted.informed
+        partial(_jumps, times, not predictor.witnessed),
+        log,
+        frozen,
+        predicted.values,
+        predicted.informed,
     )
     faulty = frozen | spikes
 
@@ -64,9 +69,8 @@ def review(
         partial(_expected, times), log, marks.replaced, marks.reported, repaired, usual
     )
     scores = _row_scores(squares.mean(axis=0) + LEVEL_WEIGHT * level_squares.mean(axis=0), marks)
-    return Review(
-        log, marks, repaired, expected, _each(_units, log, faulty, usual), scores
-    ), predictor
+    units = _each(_units, log, faulty, usual)
+    return Review(log, marks, repaired, expected, units, scores), predictor
 
 
 def review_of_split(log: Floats, repaired: Floats, outliers: Flags, units: Floats) -> Review:
@@ -83,10 +87,9 @@ def review_of_exact_split(
 ) -> Review:
     """Only its empty rows need their neighbours in time."""
     fitted, unaided = np.where(outliers | np.isnan(log), low_rank, log), np.zeros(log.shape)
+    none = np.zeros(log.shape, bool)
     expected, _ = _each(partial(estimate, times), fitted, unaided)
-    bridged = _each(
-        partial(repair, times, longest_gap), log, outliers & False, unaided, unaided > 0
-    )
+    bridged = _each(partial(repair, times, longest_gap), log, none, unaided, none)
     filled = (bridged == bridged) | ((fitted == fitted) & (longest_gap is None))
     found = review_of_split(log, expected, outliers, np.ones(len(log)))
     return found._replace(repaired=np.where(filled, expected, np.nan))
@@ -95,11 +98,13 @@ def review_of_exact_split(
 def _each(work: Callable[..., Any], *logs: Floats | Flags) -> Any:
     """`work` on each series of these logs. Each of its results is written into a log of its own."""
     first = work(*(log[0] for log in logs))
+    errors: Any = np.geterr()
     several, count = isinstance(first, tuple), len(logs[0])
     found = [np.empty((count, len(part)), part.dtype) for part in (first if several else [first])]
 
     def run(column: int) -> None:
-        result = work(*(log[column] for log in logs)) if column else first
+        with np.errstate(**errors):  # Each thread has its own.
+            result = work(*(log[column] for log in logs)) if column else first
         for log, part in zip(found, result if several else [result], strict=True):
             log[column] = part
 
@@ -108,18 +113,21 @@ def _each(work: Callable[..., Any], *logs: Floats | Flags) -> Any:
 
 
 def _jumps(
-    times: Floats, series: Floats, frozen: Flags, predicted: Floats, informed: Flags
+    times: Floats, habits: bool, series: Floats, frozen: Flags, predicted: Floats, informed: Flags
 ) -> tuple[Flags, ...]:
     """The sure spikes, the unusual ones, and the offsets."""
     series = without(series, frozen)
-    alone, aided = find_excursions(series, times), find_excursions(series - predicted, times)
+    alone, aided = (
+        find_excursions(series, times),
+        find_excursions(series - predicted, times, habits),
+    )
     return *confirmed(series, alone, aided, informed), find_offsets(series, alone.jump)
 
 
 def _departures(
     log: Floats, faulty: Flags, own: Flags, lasting: Flags, predictor: Predictor, known: Prediction
 ) -> tuple[Floats, Flags, Floats]:
-    """What is usual at each cell, all shifts, and the squared departures."""
+    """What is usual at each cell, all shifts, and the squared departures. It uses up `known`."""
     found = predictor.predict(log, faulty | own | lasting, known)
     apart, squares = _each(_shifts_from, log, faulty | found.guessed, found.values)
     if (apart.sum(axis=0) > 1).any():

@@ -26,8 +26,8 @@ SMOOTH = 0.6
 TAIL, ODDS, CLEAR_GAP = 20, 50, 3.5
 # A series dwells at the values that this share of its rows reach.
 DWELLING = 0.03
-# Pulses are alike if their upper quartile is under this many times the lower.
-ALIKE = 1.5
+# Pulses are alike within this factor of their median.
+ALIKE = 1.3
 
 
 class Excursions(NamedTuple):
@@ -42,12 +42,13 @@ class Excursions(NamedTuple):
         return Excursions._make(part[rows] for part in self)
 
 
-def find_excursions(series: Floats, times: Floats) -> Excursions:
+def find_excursions(series: Floats, times: Floats, habits: bool = True) -> Excursions:
+    """With `habits`, what keeps recurring in one way is real."""
     present = series == series
     if not present.all():
         found = _nothing(len(series))
         for whole, part in zip(
-            found, find_excursions(series[present], times[present]), strict=True
+            found, find_excursions(series[present], times[present], habits), strict=True
         ):
             whole[present] = part
         return found
@@ -70,7 +71,7 @@ def find_excursions(series: Floats, times: Floats) -> Excursions:
     if len(far):
         real = _stays(series, height, far) | _is_a_state(series, level, far)
         real |= _wraps(series[far], level[far], level)
-        sure[far] = ~(real | _are_pulses(height[far], level[far]))
+        sure[far] = ~(real | (habits and _are_a_habit(series[far], height[far], times[far])))
     return Excursions(
         height, size, step, np.append(0, jumps / local), size >= min(cut, ODD_SIZE), sure
     )
@@ -87,8 +88,8 @@ def _local_steps(steps: Floats, pauses: Floats) -> Floats:
     sizes = np.sort(windows)[:, int(STEP_SHARE * STEP_WINDOW)].clip(usual)
     # Each row lies in two windows.
     local = np.repeat(np.maximum(sizes[1:], sizes[:-1]), half)[: len(steps)]
-    long = np.flatnonzero(pauses > (usual := max(quantile(sampled(pauses), 0.9), 1)))
-    local[long] *= np.sqrt(pauses[long] / usual)
+    long = np.flatnonzero(pauses > (pace := max(quantile(sampled(pauses), 0.9), 1)))
+    local[long] *= np.sqrt(pauses[long] / pace)
     return local
 
 
@@ -158,13 +159,23 @@ def _wraps(values: Floats, before: Floats, level: Floats) -> Flags:
     return across & (spread(sampled(level)) > reach / 5)
 
 
-def _are_pulses(height: Floats, level: Floats) -> Flags:
-    """Which are bursts of an amount that recur at about one size, as a kettle's or a job's do."""
-    bursts = height > np.abs(level)
-    if np.count_nonzero(bursts) < 2 * HABIT:
-        return bursts & False
-    alike = bursts & (np.abs(np.log(np.abs(height) / median(height[bursts]))) < np.log(ALIKE))
-    return bursts & (height < ALIKE**2 * median(height[bursts])) & (alike[bursts].mean() > 0.75)
+def _are_a_habit(values: Floats, height: Floats, times: Floats) -> Flags:
+    """Which recur on a schedule, as Sundays do, or at about one size, as a kettle's bursts do."""
+    found = np.zeros(len(values), bool)
+    for side in (height > 0, height < 0):
+        pauses = np.diff(times[side])
+        if len(pauses := pauses[pauses > LONGEST_SPIKE]) < HABIT - 1:
+            continue
+        sizes = np.log(np.abs(height[side]))
+        ordered, scheduled = np.sort(sizes), np.mean(np.abs(pauses / median(pauses) - 1) < 0.12)
+        near, around = (
+            ordered.searchsorted(sizes + reach) - ordered.searchsorted(sizes - reach)
+            for reach in np.log([ALIKE, 3])
+        )
+        # Dropouts are alike too, but to the last digit.
+        alike = (near >= 2 * HABIT) & (near > 0.8 * around) & (np.ptp(values[side]) > 0)
+        found[side] = alike | ((scheduled > 0.75) & (2 * around > len(sizes)))
+    return found
 
 
 def confirmed(

@@ -10,6 +10,7 @@ from robustpca.base.types import Floats
 
 # A clock is put back now and then, and a logger may repeat some lines.
 _STEPS_BACK = 0.05
+_FEWEST_SHUFFLED = 20
 # pandas' own guess misses years of two digits, 12:00 AM and a time alone.
 _DAYS = [f"%d{mark}%m{mark}%{year}" for mark in "./-" for year in "Yy"]
 _DAYS += ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y"]
@@ -23,7 +24,7 @@ _TIME_OF_DAY = r"\d\d?:\d\d.*"
 
 
 def find_dates(labels: pd.DataFrame) -> pd.DatetimeIndex | None:
-    """Of the first label that holds dates in order, with the time of day if the next has it."""
+    """Of the first label that holds the dates of a log, with the time of day if the next has it."""
     for place in range(labels.shape[1] if len(labels) > 1 else 0):
         column = labels.iloc[:, place]
         text = column.astype(str).where(column.notna() & (column != ""))
@@ -32,7 +33,7 @@ def find_dates(labels: pd.DataFrame) -> pd.DatetimeIndex | None:
             text = text.str.removesuffix(" 00:00:00") + " " + following.iloc[:, 0]
         elif column.dtype.kind == "M":
             text = column
-        if readings := [dates for dates in _readings(text) if runs_one_way(_seconds(dates))]:
+        if readings := [dates for dates in _readings(text) if _is_a_clock(_seconds(dates))]:
             # Read the wrong way round, 01/02, 02/02 and so on step unevenly, or leap by months.
             return min(readings, key=_unevenness)
     return None
@@ -42,6 +43,16 @@ def runs_one_way(times: Floats) -> bool:
     steps = np.diff(times[np.isfinite(times)])
     forth, back = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     return bool(forth + back and min(forth, back) <= _STEPS_BACK * len(steps))
+
+
+def _is_a_clock(times: Floats) -> bool:
+    """In order, or else evenly spaced once they are put in order, as the dates of cases are not."""
+    if runs_one_way(times):
+        return True
+    steps = np.diff(np.unique(times[np.isfinite(times)]))
+    return len(steps) >= _FEWEST_SHUFFLED and bool(
+        np.mean(np.abs(steps / np.median(steps) - 1) < 0.11) > 0.75
+    )
 
 
 def _readings(text: pd.Series) -> Iterator[pd.DatetimeIndex]:

@@ -1,5 +1,6 @@
 """A log with one row for each time and sensor, turned into one with a column for each sensor."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,27 @@ import pandas as pd
 from robustpca.base.types import Floats, Indices
 from robustpca.io.tables.names import distinct
 from robustpca.io.tables.table import Table, check_size, is_whole
+from robustpca.io.tables.time_axis import in_hours
 from robustpca.stats.robust import median
 
 # A sensor has this many rows, on the mean; a label with more names than that is a remark or a case.
 _FEWEST_ROWS = 12
+_HOUR = re.compile(r"(?i)hour|hr|hh|hhmm|time|stunde|heure|hora")
+
+
+def with_time_of_day(table: Table, days: pd.Index) -> tuple[Table, pd.Index]:
+    """Where rows share their date, a column such as `hour` completes it, and becomes a label."""
+    if not (
+        isinstance(days, pd.DatetimeIndex) and days.equals(days.normalize()) and days.has_duplicates
+    ):
+        return table, days
+    columns = dict(table.labels.items()) | dict(zip(table.variables, table.values.T, strict=True))
+    for name in filter(_HOUR.fullmatch, columns):
+        hours = in_hours(pd.to_numeric(pd.Series(columns[name]), errors="coerce"))
+        if hours.between(0, 24).all() and [name] != table.variables:
+            table = _as_label(table, name, "part of a date")
+            return table, days + pd.to_timedelta(hours.to_numpy(), "h").round("s")
+    return table, days
 
 
 def widened(table: Table, times: pd.Index) -> tuple[Table, pd.Index]:
@@ -59,14 +77,21 @@ def _with_numbered_sensors(table: Table, places: Indices) -> Table:
             and _are_few(numbers)
             and _part(places, numbers.factorize()[0])
         ):
-            return replace(
-                table,
-                values=np.delete(table.values, at, axis=1),
-                variables=[other for other in table.variables if other != name],
-                labels=table.labels.assign(**{name: numbers.astype("Int64")}),
-                why_label=table.why_label | {name: "identifier"},
-            )
+            return _as_label(table, name, "identifier")
     return table
+
+
+def _as_label(table: Table, name: str, reason: str) -> Table:
+    table = replace(table, why_label=table.why_label | {name: reason})
+    if name not in table.variables:
+        return table
+    at = table.variables.index(name)
+    return replace(
+        table,
+        values=np.delete(table.values, at, axis=1),
+        variables=[other for other in table.variables if other != name],
+        labels=table.labels.assign(**{name: pd.Series(table.values[:, at]).convert_dtypes()}),
+    )
 
 
 def _sensor_labels(table: Table, places: Indices, even: bool) -> list[str] | None:

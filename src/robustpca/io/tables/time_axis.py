@@ -96,6 +96,11 @@ def spelled_dates(values: Floats) -> pd.DatetimeIndex | None:
     return None
 
 
+def in_hours(clock: pd.Series) -> pd.Series:
+    """Loggers write half past four as 430."""
+    return clock // 100 + clock % 100 / 60 if clock.max() > 24 else clock
+
+
 def dates_from_parts(columns: Mapping[str, Floats]) -> tuple[list[str], pd.DatetimeIndex] | None:
     """The columns that hold a year, a month and so on, and their dates, if those run one way."""
     parts: dict[str, str] = {}
@@ -109,12 +114,18 @@ def dates_from_parts(columns: Mapping[str, Floats]) -> tuple[list[str], pd.Datet
     if len(used) < 2:
         return None
     table = pd.DataFrame({part: columns[parts[part]] for part in used})
+    if table["year"].max() < 100:
+        table["year"] += np.where(table["year"] < 70, 2000, 1900)
+    if "hour" in table:
+        table["hour"] = in_hours(table["hour"])
     start = table.filter(["year", "month"]).assign(day=1, month=table.get("month", 1))
     dates = pd.to_datetime(start, errors="coerce")
     # As durations, since loggers count the days of a year, and call midnight hour 24.
     for part, unit in zip(list(_PARTS)[2:], ["D", "D", "h", "min", "s"], strict=True):
         if part in table:
-            dates += pd.to_timedelta((table[part] - (unit == "D")).clip(-1, 2400), unit)
+            dates += pd.to_timedelta((table[part] - (unit == "D")).clip(-1, 400), unit).dt.round(
+                "ms"
+            )
     seconds = (dates - dates.min()).dt.total_seconds().to_numpy()
     if dates.count() < len(table.dropna()) or not runs_one_way(seconds):
         return None
