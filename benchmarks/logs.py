@@ -6,6 +6,7 @@ python -m benchmarks.logs [FOLDER], where FOLDER holds .npz files with `values`,
 
 import sys
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,22 @@ def ordinary_figures(seeds=10):
         for kind in log_cases.KINDS
     }
     return pd.DataFrame(found).T
+
+
+def suite(folder):
+    """For the ablation. Shares of cells count ten times, as their targets are that much finer."""
+    weights = {"good rows reported": -1, "harm": -1, "overwritten": -10, "total moved": -10}
+
+    def signed(found, prefix=""):
+        return {prefix + name: weights.get(name, 1) * value for name, value in found.items()}
+
+    cases = {
+        name: lambda log=log, labels=labels: signed(figures(labels, *by_robustpca(log)))
+        for name, log, labels in (real_logs(folder / "logs") if folder else ())
+    }
+    for kind, seed in product(log_cases.KINDS, range(3)):
+        cases[f"{kind.__name__} {seed}"] = lambda k=kind, s=seed: signed(harm(k, s), "ordinary: ")
+    return cases
 
 
 def times(rows):

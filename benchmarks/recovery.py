@@ -1,12 +1,13 @@
 """How often `decompose` finds the true low-rank part, with the rank and the noise not given."""
 
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 import robustpca as rp
-from benchmarks import peers
+from benchmarks import peers, sweep
 from benchmarks.cases import KINDS, error, grid, night_sky_matrix, scattered, unusual
 from benchmarks.measure import table
 
@@ -61,6 +62,32 @@ def with_noise():
         ratios = parts.noise / noise, error(parts.low_rank, truth) / best
         flagged = f"{parts.outliers[clean == truth].mean():.3%}"
         yield f"{side}×{side}", mu, noise, parts.rank, *(f"{each:.2f}" for each in ratios), flagged
+
+
+def _recovery(X, truth):
+    parts = rp.decompose(X)
+    right = error(parts.low_rank, truth) < EXACT
+    return {"recovered": right, "honest": right or parts.verdict != "exact"}
+
+
+def _verdict(*case):
+    unreliable, wrongly_exact, wild, _, found = sweep.outcome(*case)
+    return {"reliable": not unreliable, "honest": not (wrongly_exact or wild), "found": found}
+
+
+def suite(folder):
+    """For the ablation."""
+    cases = {f"grid {at}": case for at, case in enumerate(grid(range(1)))}
+    cases |= {f"{kind} {seed}": unusual(kind, seed) for kind in KINDS for seed in range(2)}
+    cases |= {f"stars {at}": night_sky_matrix(0, *at) for at in ((10, 30), (100, 200))}
+    shapes = [(8, 6, 1), (20, 15, 2), (30, 12, 3), (5000, 20, 2), (30, 3000, 3), (400, 400, 30)]
+    for shape, seed in product(shapes, range(3)):
+        cases[f"{shape} {seed}"] = scattered(seed, *shape, 0.05, missing=0.1 * seed)
+    cases |= {f"{at} wrong": scattered(0, 300, 300, 5, at) for at in (0.5, 0.6, 0.7, 0.8)}
+    found = {name: partial(_recovery, *case) for name, case in cases.items()}
+    for case in product(("none", "faint", "counts", "rounded"), sweep.ERRORS, range(4)):
+        found[" ".join(map(str, case))] = partial(_verdict, *case)
+    return found
 
 
 def main():

@@ -151,6 +151,7 @@ def test_a_write_that_fails_gives_one_message_and_keeps_the_earlier_result(tmp_p
         ("pond", (150, 240, 321, 3)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:took the slices")
 def test_public_recordings_are_read_whole(shared, name, shape):
     assert read(shared / "data/recordings" / name).shape == shape
 

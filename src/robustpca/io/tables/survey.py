@@ -4,6 +4,7 @@ calamine allocates whatever a file claims, and ends the process if that fails: o
 the far corner of a sheet asks for 500 GB. Nor can it tell a formula that was never computed.
 """
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -30,7 +31,7 @@ class Sheet:
 
 
 def survey(path: Path) -> list[Sheet]:
-    with ZipFile(path) as archive:
+    with ZipFile(path) as archive, ExitStack() as opened:
         unpacked = sum(member.file_size for member in archive.infolist())
         if unpacked > MAX_UNPACKED_BYTES:
             raise InputError(
@@ -40,7 +41,7 @@ def survey(path: Path) -> list[Sheet]:
         members = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
 
         def part(name: str) -> IO[bytes]:
-            return archive.open(members.get(f"xl/{name}", f"xl/{name}"))
+            return opened.enter_context(archive.open(members.get(f"xl/{name}", f"xl/{name}")))
 
         if "xl/sharedstrings.xml" in members:
             _, strings = next(ElementTree.iterparse(part("sharedstrings.xml"), ["start"]))
