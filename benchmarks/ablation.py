@@ -3,7 +3,7 @@
 python -m benchmarks.ablation PACKAGE [--data FOLDER] [--only PATTERN] [--numbers] [--tests PATH...]
 
 A rule is run only on the cases in which it made a difference to its comparison. It pays if it is
-worth 0.005 in some figure's mean, or 0.05 on a single case. With --tests, one that doesn't pay is tried on
+worth 0.005 in a mean, or 0.05 on a single case. With --tests, one that does not pay is tried on
 those, as a promise may need it.
 """
 

@@ -24,8 +24,6 @@ USUAL_CLEAN_SHARE, MINORITY_SHARES = 0.4, (0.2, 0.11)
 THOROUGH_EFFORT, QUICK_EFFORT = 4e6, 1e5
 # With 30% errors a fit of rank 50 still succeeds on this many entries for each coefficient.
 ENTRIES_A_COEFFICIENT = 7
-# A line shorter than this cannot tell its own level of residuals from chance.
-SHORT_LINE = 40
 # In a core of so few cells, the spectrum cannot tell several equal components from noise.
 TINY_CORE = 2000
 # A component must beat the largest singular value that noise would give by this factor.

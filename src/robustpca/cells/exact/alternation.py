@@ -8,7 +8,7 @@ from robustpca.base.types import Floats
 from robustpca.cells.exact.clipped import line_weights
 from robustpca.cells.exact.factors import Factors
 from robustpca.cells.exact.regression import Assumptions, Design
-from robustpca.cells.tuning import SHORT_LINE, TINY_CORE
+from robustpca.cells.tuning import TINY_CORE
 from robustpca.stats.robust import median, quantile
 
 # Residuals of a core, whose cells are about 1, that further sweeps would not shrink.
@@ -52,8 +52,7 @@ class Alternated:
         for axis, length in enumerate(X.shape):
             share = min(assumed.clean_share + other.factors.rank / length / 2, 0.9)
             now, before = (quantile(size, share, axis) for size in sizes)
-            floor = max(assumed.rounding, other.noise if length < SHORT_LINE else 0.0)
-            worse += int(np.count_nonzero(now > _WORSE * np.maximum(before, floor)))
+            worse += int(np.count_nonzero(now > _WORSE * np.maximum(before, assumed.rounding)))
         return worse
 
 

@@ -10,7 +10,7 @@ from robustpca.base.types import Floats
 from robustpca.cells.cell_kernels import clip_residuals
 from robustpca.cells.exact.factors import Factors, singular_form
 from robustpca.cells.exact.regression import Assumptions
-from robustpca.cells.tuning import SHORT_LINE, SURPLUS
+from robustpca.cells.tuning import SURPLUS
 from robustpca.stats.robust import median, quantile
 
 # The usual clean share needs some 30 steps; a smaller one gets more.
@@ -25,6 +25,8 @@ _SWAMPED = 0.35
 _EQUAL_WITHIN = 2.5
 # The last move is repeated in part: rank / side of it is best, up to this.
 _MOST_MOMENTUM = 0.15
+# No line's level is under this share of the median one.
+_LOWEST = 1e-6
 
 
 class ClippedFit:
@@ -187,15 +189,10 @@ class ClippedFit:
 
     def _bound_levels(self) -> None:
         """Columns' levels are relative to the median one; no line may fall far below the rest."""
-        height, width = self.X.shape
         typical = median(self.column_levels)
         rows = self.row_levels * typical
-        self.column_levels = np.maximum(self.column_levels / typical, _lowest(height))
-        self.row_levels = np.maximum(rows, max(float(median(rows)) * _lowest(width), 1e-15))
-
-
-def _lowest(length: int) -> float:
-    return 0.7 if length < SHORT_LINE else 1e-6
+        self.column_levels = np.maximum(self.column_levels / typical, _LOWEST)
+        self.row_levels = np.maximum(rows, max(float(median(rows)) * _LOWEST, 1e-15))
 
 
 def line_weights(levels: Floats, rank: int) -> tuple[Floats, float]:

@@ -10,7 +10,6 @@ from robustpca.cells.exact.rank import (
     leaves_plain_noise,
     residual_structure,
     strongest,
-    without_a_lone_component,
 )
 from robustpca.cells.exact.regression import Assumptions
 from robustpca.cells.exact.sparse_components import without_a_sparse_component
@@ -71,19 +70,13 @@ def _converged(fit: ClippedFit) -> ClippedFit:
     # In noise a random search finds only chance agreements, at three times the cost of the rest.
     search = fit.is_exact or not leaves_plain_noise(fit)
     agreed = alternate(fit.X, fit.factors, fit.noise, fit.assumed, search=search)
-    refitted = ClippedFit(fit.X, agreed.factors, fit.assumed)
-    # With few clean cells, lines that lose their consensus can drag the rest along.
-    return fit if refitted.level > max(10 * fit.level, fit.assumed.rounding) else refitted
+    return ClippedFit(fit.X, agreed.factors, fit.assumed)
 
 
 def _pruned(fit: ClippedFit, given_rank: int = 0) -> ClippedFit:
-    while fit.rank:
-        strong = strongest(fit)
-        smaller = strong if strong.rank < fit.rank else without_a_lone_component(fit)
-        if smaller is None and fit.is_exact:
-            # Within a given rank, a component that many lines have is taken to be meant.
-            widest = max(fit.X.shape) if fit.rank > given_rank else _FEW_LINES
-            smaller = _without_errors(fit, widest)
+    while fit.rank and fit.is_exact:
+        # Within a given rank, a component that many lines have is taken to be meant.
+        smaller = _without_errors(fit, max(fit.X.shape) if fit.rank > given_rank else _FEW_LINES)
         if smaller is None:
             break
         fit = _converged(ClippedFit(fit.X, smaller, fit.assumed))

@@ -39,29 +39,12 @@ def residual_structure(fit: ClippedFit, most: int, rng: Generator, at_least: int
     )
 
 
-def strongest(fit: ClippedFit, most: int | None = None) -> Factors:
-    """The fit's `most` strongest components; by default, those above its noise."""
-    scaled, rows, columns, edge = _in_noise_units(fit)
+def strongest(fit: ClippedFit, most: int) -> Factors:
+    """The fit's `most` strongest components, with each line in units of its level."""
+    _, rows, columns = fit.standardised()
+    scaled = Factors(fit.scores / rows[:, None], fit.basis / columns[:, None])
     left, values, right = singular_form(scaled)
-    if most is None:
-        most = int(np.count_nonzero(values > MARGIN * edge))
-    if most >= fit.rank:
-        return fit.factors
     return Factors((left * values)[:, :most] * rows[:, None], right[:, :most] * columns[:, None])
-
-
-def without_a_lone_component(fit: ClippedFit) -> Factors | None:
-    """A fit of one rank less, if a component rests on one line: nothing would check that line."""
-    scaled, rows, columns, edge = _in_noise_units(fit)
-    for side, other in ((scaled.basis, scaled.scores), (scaled.scores, scaled.basis)):
-        other, rest = np.linalg.qr(other)
-        turned = side @ rest.T
-        values, turn = strength_without_one_line(turned)
-        if values[-1] < MARGIN * edge:
-            pair = other @ turn[:-1].T, turned @ turn[:-1].T
-            scores, basis = pair if side is scaled.basis else pair[::-1]
-            return Factors(scores * rows[:, None], basis * columns[:, None])
-    return None
 
 
 def strength_without_one_line(loadings: Floats) -> tuple[Floats, Floats]:
@@ -73,15 +56,6 @@ def strength_without_one_line(loadings: Floats) -> tuple[Floats, Floats]:
     trials = [np.delete(loadings, line, axis=0) for line in heavy if spare] or [rest]
     results = (np.linalg.svd(trial, full_matrices=False)[1:] for trial in trials)
     return min(results, key=lambda result: result[0][-1])
-
-
-def _in_noise_units(fit: ClippedFit) -> tuple[Factors, Floats, Floats, float]:
-    """The factors over their lines' levels, those levels, and noise's largest singular value."""
-    residuals, rows, columns = fit.standardised()
-    # Clipping takes a sixth off the size of normal noise, and the fit takes its own share.
-    noise = 1.2 * float(np.sqrt(np.mean(residuals**2) / max(1 - fit.parameter_share, 0.1)))
-    edge = max(noise, 0.1) * float(np.sqrt(residuals.shape).sum())
-    return Factors(fit.scores / rows[:, None], fit.basis / columns[:, None]), rows, columns, edge
 
 
 def is_peaked(fit: ClippedFit) -> bool:

@@ -18,8 +18,6 @@ from robustpca.stats.linalg import reciprocal, row_norms
 
 # At a rank that leaves room for fewer draws, a search is not worth starting.
 _FEWEST_DRAWS = 16
-# An entry whose signal is under this many deviations of its noise says little about the fit.
-_INFORMATIVE = 2.0
 
 
 def sample_size(rank: int) -> int:
@@ -143,8 +141,6 @@ class Regression:
         self.polish = None if noise is None else Design(factor, reciprocal(noise) * usable)
         informative = usable & (sizes > 0)
         if noise is not None:
-            clear = informative & (sizes > _INFORMATIVE * noise)
-            informative = clear if np.count_nonzero(clear) >= 2 * rank + 2 else informative
             sizes = np.hypot(sizes, noise)
         # Entries of equal weight: then no single one can pull a fit to itself.
         self.weights = reciprocal(sizes) * informative if informative.any() else 1.0 * usable
