@@ -30,12 +30,10 @@ from benchmarks.recording_cases import (
 )
 from robustpca.datasets import dark_field, night_sky
 from robustpca.video.passes import separate_in_passes
-from robustpca.video.stream import Separator
 
 UNLABELLED = 255
 # The grey levels tried where a threshold is tuned on the truth.
 THRESHOLDS = (2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 45, 60)
-PATIENCE = 500
 
 
 class Clip(NamedTuple):
@@ -76,8 +74,7 @@ def tuned_median(clip):
 
 
 def stream(model, frames):
-    separator = Separator(model, follow=True, patience=PATIENCE)
-    return (separator.separate(frame).mask for frame in frames)
+    return (layers.mask for layers in model.stream(frames))
 
 
 def clip_rows(clips):

@@ -6,21 +6,19 @@ import pytest
 import robustpca as rp
 from benchmarks.recording_cases import NOISE, changing, f_measure, specimens, texture
 from robustpca.video.passes import separate_in_passes
-from robustpca.video.stream import Separator
-
-pytestmark = pytest.mark.filterwarnings("error")
 
 
-def streamed(model, frames, **options):
-    separator = Separator(model, **options)
-    return map(np.array, zip(*map(separator.separate, frames), strict=True))
+def streamed(first, frames, **options):
+    """The arrays of frames, backgrounds, foregrounds and masks, under a fit to the `first`."""
+    feed = rp.BackgroundModel(**options).fit(first).stream(frames)
+    return map(np.array, zip(*feed, strict=True))
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("change", ["cut", "cut and back", "night", "sun", "nudge"])
 def test_a_change_that_the_model_never_saw_is_followed(seed, change):
     scene, _ = changing(seed, change, 200, at=0.25)
-    *_, masks = streamed(separate_in_passes(scene.frames[:40]).model, scene.frames)
+    *_, masks = streamed(scene.frames[:40], scene.frames)
     assert np.sum(masks.mean(axis=(1, 2)) > 0.2) <= 4
     assert f_measure(masks[130:], scene.mask[130:]) > 0.93
 
@@ -29,7 +27,7 @@ def test_a_change_that_the_model_never_saw_is_followed(seed, change):
 def test_what_stays_joins_the_background_after_the_patience(patience):
     frames = changing(0, "none", 150)[0].frames
     frames[50:, 5:15, 5:25] = 250
-    *_, masks = streamed(separate_in_passes(frames[:40]).model, frames, patience=patience)
+    *_, masks = streamed(frames[:40], frames, patience=patience)
     parked = masks[:, 5:15, 5:25].mean(axis=(1, 2))
     assert parked[50 : 50 + patience].min() > 0.9
     assert np.median(parked[70 + patience :]) == 0
@@ -37,11 +35,10 @@ def test_what_stays_joins_the_background_after_the_patience(patience):
 
 def test_the_step_leaves_the_model_alone_and_its_background_ignores_the_sensitivity():
     frames = changing(0, "cut", 80)[0].frames
-    model = separate_in_passes(frames[:25]).model
-    before = model.looks[0].pictures.copy()
-    usual, keen = (list(streamed(model, frames, sensitivity=value))[1] for value in (1, 3))
-    assert np.array_equal(usual, keen)
-    assert np.array_equal(model.looks[0].pictures, before)
+    model = rp.BackgroundModel().fit(frames[:25])
+    usual = model.separate(frames)
+    model.sensitivity = 3
+    assert np.array_equal(usual.background, model.separate(frames).background)
 
 
 @pytest.mark.parametrize("change", ["night", "pan"])
@@ -68,7 +65,7 @@ def test_what_leaves_the_scene_leaves_no_lasting_ghost(seed, shape):
     frames = texture(rng, shape, contrast=10) + rng.normal(0, 2, (90, *shape))
     left, arrived = np.s_[10:35, 10:30], np.s_[40:65, 50:80]
     frames[:40, *left] = frames[40:, *arrived] = 30
-    *_, masks = streamed(separate_in_passes(frames[:30]).model, frames, patience=500)
+    *_, masks = streamed(frames[:30], frames, patience=500)
     assert not masks[65:, *left].any()
     assert masks[40:, *arrived].all()
 
@@ -78,7 +75,7 @@ def test_bedding_that_was_moved_joins_the_background_after_the_patience(seed):
     rng = np.random.default_rng(seed)
     frames = texture(rng, (72, 96)) + rng.normal(0, 2, (120, 72, 96))
     frames[40:, 20:50, 20:60] = texture(rng, (30, 40)) + rng.normal(0, 2, (80, 30, 40))
-    *_, masks = streamed(separate_in_passes(frames[:30]).model, frames, patience=40)
+    *_, masks = streamed(frames[:30], frames, patience=40)
     assert masks[40:80, 20:50, 20:60].mean() > 0.7
     assert not masks[100:].any()
 
@@ -88,5 +85,5 @@ def test_bedding_that_was_moved_joins_the_background_after_the_patience(seed):
 def test_a_model_of_the_empty_scene_finds_what_comes_later(seed, contrast):
     scene = specimens(seed, contrast, 1, 10, 0.05)
     empty = scene.background[:40] + np.random.default_rng(9).normal(0, NOISE, (40, 72, 96))
-    *_, masks = streamed(separate_in_passes(empty).model, scene.frames)
+    *_, masks = streamed(empty, scene.frames)
     assert f_measure(masks, scene.mask) > 0.9

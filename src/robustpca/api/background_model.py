@@ -1,10 +1,8 @@
 """A background that is fitted once, and then separates frames as they come."""
 
 import os
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice, repeat
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,14 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robustpca import __version__
+from robustpca.api.feed import Feed
 from robustpca.api.frames import as_stack, each_frame, like_the_fitted
 from robustpca.api.layers import Layers
 from robustpca.base.archive import write_archive
 from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
-from robustpca.base.types import Array, Floats, Progress, no_progress
+from robustpca.base.types import Array, Progress, no_progress
 from robustpca.video import settings
 from robustpca.video.frames import FrameJudge
+from robustpca.video.live import Follower
 from robustpca.video.model import SceneModel
 from robustpca.video.passes import (
     Fit,
@@ -31,7 +31,9 @@ from robustpca.video.passes import (
     separate_each,
     warn_if_unreliable,
 )
+from robustpca.video.replay import Replay
 from robustpca.video.stored import scene_fields, scene_from
+from robustpca.video.verdict import NO_SCENE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,10 +102,10 @@ class BackgroundModel:
         >>> model.verdict_, model.picture_.shape
         ('clear', (20, 20))
         """
-        warn_if_unreliable(self._fit(frames, progress))
+        warn_if_unreliable(self._fit(frames, progress).cause)
         return self
 
-    def stream(self, feed: Iterable[ArrayLike]) -> Iterator[FrameLayers]:
+    def stream(self, feed: Iterable[ArrayLike], *, fitted: bool = False) -> Feed[FrameLayers]:
         """Separate each frame before the next is read, and follow lasting change.
 
         Every call starts from the fitted model, and leaves it as it is.
@@ -112,11 +114,15 @@ class BackgroundModel:
         ----------
         feed
             Anything that yields frames of the fitted size and type. It need not end.
+        fitted
+            True if it begins with the very frames of the fit. The model holds their change already,
+            and is refitted only after them.
 
         Returns
         -------
         iterator
-            Of `frame, background, foreground, mask`.
+            Of `frame, background, foreground, mask`. Its `verdict` and `cause` judge the latest
+            frames, and it warns with an `UnreliableWarning` when they turn.
 
         Examples
         --------
@@ -126,9 +132,11 @@ class BackgroundModel:
         >>> [int(mask.sum()) for *_, mask in model.stream(frames[30:])][::50]
         [25, 0]
         """
-        return (step.layers for step in self.steps(feed))
+        follower, frames = self._follow(feed, fitted)
+        steps = separate_each(follower, frames, self.sensitivity)
+        return Feed((step.layers for step in steps), follower, self.n_jobs)
 
-    def steps(self, feed: Iterable[ArrayLike]) -> Iterator[Step]:
+    def steps(self, feed: Iterable[ArrayLike], *, fitted: bool = False) -> Feed[Step]:
         """As `stream`, with what else is known of each frame.
 
         Returns
@@ -144,15 +152,18 @@ class BackgroundModel:
         >>> [step.bad for step in BackgroundModel().fit(frames[:30]).steps(frames[30:])]
         [False, True, False]
         """
-        return self._steps(feed, repeat(None))
+        follower, frames = self._follow(feed, fitted)
+        return Feed(separate_each(follower, frames, self.sensitivity), follower, self.n_jobs)
 
-    def separate(self, frames: ArrayLike) -> Layers:
+    def separate(self, frames: ArrayLike, *, fitted: bool = False) -> Layers:
         """What `stream` yields for these frames, as arrays.
 
         Parameters
         ----------
         frames
             (T, H, W) or (T, H, W, 3), of the fitted size and type.
+        fitted
+            As in `stream`.
 
         Returns
         -------
@@ -164,24 +175,37 @@ class BackgroundModel:
         >>> BackgroundModel().fit(frames[:30]).separate(frames[30:]).mask.shape
         (10, 20, 20)
         """
-        stack, scene = as_stack(frames), self._fitted()
+        stack = as_stack(frames)
         if not len(stack):
             raise InputError("there are no frames to separate")
-        background, foreground = (np.empty(stack.shape, scene.picture.dtype) for _ in range(2))
-        mask, bad = np.empty(stack.shape[:3], bool), np.empty(len(stack), bool)
-        shifts = np.empty((len(stack), 2))
-        for index, step in enumerate(self._steps(stack, zip(background, foreground, strict=True))):
-            mask[index], shifts[index], bad[index] = step.layers.mask, step.shift, step.bad
-        if bad.all() and not scene.cause:
-            scene = replace(scene, cause="every frame is black, blank or unlike the model's scene")
-            warn_if_unreliable(scene)
-        fitted = self.rank_, self.noise_, self.picture_.copy(), self.noise_map_.copy(), shifts
-        verdict = scene.verdict, scene.cause or None
-        return Layers(stack, background, foreground, mask, *fitted, *verdict, bad)
+        # The layers are made later, when the caller may have changed the array.
+        own = stack.copy()
+        follower, each = self._follow(own, fitted)
+        mask, bad, poses = np.empty(stack.shape[:3], bool), np.empty(len(stack), bool), []
+        with limit_threads(self.n_jobs):
+            for index, frame in enumerate(each):
+                mask[index], pose, bad[index] = follower.step(frame, self.sensitivity)
+                poses.append((pose.view.look, pose.view.shift, pose.scores))
+        cause = follower.cause or NO_SCENE * bool(bad.all())
+        if not self.cause_:
+            warn_if_unreliable(cause)
+        return Layers(
+            frames=stack,
+            mask=mask,
+            rank=self.rank_,
+            noise=self.noise_,
+            picture=self.picture_.copy(),
+            noise_map=self.noise_map_.copy(),
+            shifts=np.array([shift for _, shift, _ in poses]),
+            cause=cause or None,
+            bad_frames=bad,
+            _replay=Replay(self._fitted(), own, poses),
+            _n_jobs=self.n_jobs,
+        )
 
     def objects(
         self, feed: Iterable[ArrayLike], min_area: float = 1, only: str | None = None
-    ) -> Iterator["pd.DataFrame"]:
+    ) -> Feed["pd.DataFrame"]:
         """Each frame's objects before the next frame is read, linked to those before.
 
         Parameters
@@ -208,10 +232,12 @@ class BackgroundModel:
         from robustpca.tracking.tracks import Tracker
 
         tracker = Tracker(self._fitted().noise, min_area, only)
-        return (
+        follower, frames = self._follow(feed, False)
+        tables = (
             pd.DataFrame(tracker.link(layers.foreground, layers.mask, shift, bad))
-            for layers, shift, bad in self.steps(feed)
+            for layers, shift, bad in separate_each(follower, frames, self.sensitivity)
         )
+        return Feed(tables, follower, self.n_jobs)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model to a file for `robustpca.load`. Only `overwrite` replaces one.
@@ -240,12 +266,7 @@ class BackgroundModel:
                 if isinstance(self.random_state, Integral)
                 else None,
             },
-            "values": values
-            | {
-                "n_frames_": self.n_frames_,
-                "first_frame": self._first_frame,
-                "recognisable": self._recognisable,
-            },
+            "values": values | {"n_frames_": self.n_frames_, "recognisable": self._recognisable},
             "arrays": list(arrays),
         }
         write_archive(path, header, arrays, overwrite)
@@ -262,23 +283,22 @@ class BackgroundModel:
         scene = scene_from(values, {name: arrays[name] for name in header["arrays"]})
         patience = parameters["patience"] or np.inf
         model = cls(**parameters | {"patience": patience}, region=scene.region)
-        model._keep(Fit(scene, values["n_frames_"], values["recognisable"]), values["first_frame"])
+        model._keep(Fit(scene, values["n_frames_"], values["recognisable"]))
         return model
 
     def _fit(self, frames: Iterable[ArrayLike], progress: Progress = no_progress) -> SceneModel:
         self._check_options()
         each = each_frame(frames)
-        first = [np.array(frame) for frame in islice(each, 1)]
         with limit_threads(self.n_jobs):
             # A plain array is passed whole, so that its frames need not be copied.
-            whole = frames if type(frames) is np.ndarray else chain(first, each)
+            whole = frames if type(frames) is np.ndarray else each
             fit = fit_recording(whole, self.rank, self.random_state, self.region, progress)
-        self._keep(fit, _checksum(first[0]))
+        self._keep(fit)
         return fit.scene
 
-    def _keep(self, fit: Fit, first_frame: int) -> None:
+    def _keep(self, fit: Fit) -> None:
         self._scene, self.n_frames_, self._recognisable = fit
-        self._first_frame, scene = first_frame, fit.scene
+        scene = fit.scene
         self.picture_, self.noise_map_, self.noise_ = scene.picture, scene.noise_map, scene.noise
         self.rank_, self.cause_ = scene.rank, scene.cause or None
         self.verdict_ = scene.verdict
@@ -297,52 +317,25 @@ class BackgroundModel:
             raise InputError("the region reaches past the one that the model was fitted in")
         return self._scene if region is None else replace(self._scene, region=region)
 
-    def _steps(
-        self, feed: Iterable[ArrayLike], outs: Iterable[tuple[Floats, Floats] | None]
-    ) -> Iterator[Step]:
+    def _follow(self, feed: Iterable[ArrayLike], fitted: bool) -> tuple[Follower, Iterator[Array]]:
         """Bad options are refused at once, and bad frames when they come."""
-        scene, sensitivity, patience = self._fitted(), self.sensitivity, self.patience
-        frames = (
-            like_the_fitted(frame, index, scene) for index, frame in enumerate(each_frame(feed))
-        )
-
-        def steps() -> Iterator[Step]:
-            first = list(islice(frames, 1))
-            own = any(_checksum(frame) == self._first_frame for frame in first)
-            fitted, again = own * self.n_frames_, chain(first, frames)
-            found = separate_each(scene, again, sensitivity, fitted, patience, outs)
-            # The fitted recording itself may open with anything, such as a title.
-            yield from (
-                found if own or not self._recognisable else _of_one_camera(found, FrameJudge(scene))
-            )
-
-        return _on_threads(steps(), self.n_jobs)
+        scene, each = self._fitted(), enumerate(each_frame(feed))
+        frames = (like_the_fitted(frame, index, scene) for index, frame in each)
+        follower = Follower(scene, self.n_frames_ * bool(fitted), self.patience, self.rank)
+        checked = self._recognisable and not fitted
+        return follower, _of_one_camera(frames, FrameJudge(scene)) if checked else frames
 
 
-def _checksum(frame: Array) -> int:
-    return zlib.crc32(np.ascontiguousarray(frame, frame.dtype.newbyteorder("<")).data)
-
-
-def _of_one_camera(steps: Iterator[Step], judge: FrameJudge) -> Iterator[Step]:
+def _of_one_camera(frames: Iterator[Array], judge: FrameJudge) -> Iterator[Array]:
     """The first frame that shows anything must show the model's scene. Later ones need not."""
-    for step in steps:
-        blank = judge.is_blank(step.layers.frame)
-        if not blank and judge.likeness(step.layers.frame) < settings.SAME_SCENE:
+    for frame in frames:
+        blank = judge.is_blank(frame)
+        if not blank and judge.likeness(frame) < settings.SAME_SCENE:
             raise InputError(
                 "the frames show another scene than the model's: it is of another camera, "
                 "or the camera was turned; fit a new one"
             )
-        yield step
+        yield frame
         if not blank:
             break
-    yield from steps
-
-
-def _on_threads(steps: Iterator[Step], n_jobs: int | None) -> Iterator[Step]:
-    """The limit holds while a frame is worked on, and not while the caller has it."""
-    while True:
-        with limit_threads(n_jobs):
-            step = next(steps, None)
-        if step is None:
-            return
-        yield step
+    yield from frames

@@ -1,11 +1,14 @@
 """What a recording is split into."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Flags, Floats
+from robustpca.video.replay import Replay
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +23,8 @@ class Layers:
     frames
         The input, neither copied nor changed.
     background, foreground
-        The scene without its objects, and the rest: signed, and with the noise.
+        The scene without its objects, and the rest: signed, and with the noise. Each is made when
+        it is first used.
     mask
         True on objects; (T, H, W).
     rank
@@ -46,17 +50,28 @@ class Layers:
     """
 
     frames: Array
-    background: Floats
-    foreground: Floats
     mask: Flags
     rank: int
     noise: float
     picture: Floats
     noise_map: Floats
     shifts: Floats
-    verdict: str
     cause: str | None
     bad_frames: Flags
+    _replay: Replay
+    _n_jobs: int | None
+
+    @cached_property
+    def background(self) -> Floats:
+        return self._layer(0)
+
+    @cached_property
+    def foreground(self) -> Floats:
+        return self._layer(1)
+
+    @property
+    def verdict(self) -> str:
+        return "unreliable" if self.cause else "clear"
 
     def objects(self, min_area: float = 1, only: str | None = None) -> "pd.DataFrame":
         """Each object in each frame, linked over time. trackpy's functions take the table as it is.
@@ -91,7 +106,8 @@ class Layers:
         from robustpca.tracking.tracks import Tracker
 
         tracker = Tracker(self.noise, min_area, only)
-        each = zip(self.foreground, self.mask, self.shifts, self.bad_frames, strict=True)
+        foregrounds = (layers[1] for layers in self._replay.layers())
+        each = zip(foregrounds, self.mask, self.shifts, self.bad_frames, strict=True)
         return pd.DataFrame(np.concatenate([tracker.link(*frame) for frame in each]))
 
     def findings(self) -> list[str]:
@@ -119,6 +135,13 @@ class Layers:
             tally(*frame)
         summary = {"cause": self.cause, "largest_shift": tally.largest_shift}
         return list(map(plain, recording_findings(summary, tally, Timeline())))
+
+    def _layer(self, index: int) -> Floats:
+        layer = np.empty(self._replay.frames.shape, self.picture.dtype)
+        with limit_threads(self._n_jobs):
+            for frame, layers in zip(layer, self._replay.layers(), strict=True):
+                frame[:] = layers[index]
+        return layer
 
     def __repr__(self) -> str:
         count, height, width = self.mask.shape

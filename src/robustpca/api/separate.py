@@ -60,5 +60,5 @@ def separate(
     model = BackgroundModel(
         sensitivity, region, patience=np.inf, rank=rank, random_state=random_state, n_jobs=n_jobs
     )
-    warn_if_unreliable(model._fit(stack))
-    return model.separate(stack)
+    warn_if_unreliable(model._fit(stack).cause)
+    return model.separate(stack, fitted=True)

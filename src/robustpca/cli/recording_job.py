@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from robustpca.api.background_model import BackgroundModel
+from robustpca.api.feed import Feed
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Progress
 from robustpca.io.models import MODEL, load, model_file
@@ -85,6 +86,7 @@ class Job:
     recording: Recording  # the selected frames
     model: BackgroundModel
     steps: Iterator[Step]
+    feed: Feed[Step]  # for its verdict
     count: int | None  # of the frames, if it is known
     interval: float | None  # between the input's frames, in seconds
     live: bool
@@ -138,12 +140,12 @@ def prepare(whole: Recording, settings: Settings, progress: Progress) -> Job:
         patience = settings.patience or math.inf  # as in `separate`
     running = copy(model)  # The saved model keeps a patience that suits a feed.
     running.patience = patience
-    steps = running.steps(frames)
-    if not (first := deque(islice(steps, 1))):
+    feed = running.steps(frames, fitted=not settings.model)
+    if not (first := deque(islice(feed, 1))):
         raise InputError(f"{whole.path} ended before the first frame that --frames selects")
     settings = replace(settings, sensitivity=model.sensitivity)
-    steps = chain(_drained(first), steps)
-    return Job(settings, recording, model, steps, count, frame_interval(whole), live)
+    steps = chain(_drained(first), feed)
+    return Job(settings, recording, model, steps, feed, count, frame_interval(whole), live)
 
 
 def _loaded(settings: Settings) -> BackgroundModel:

@@ -12,7 +12,7 @@ from robustpca.cells.exact.learn import exact_factors
 from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
 from robustpca.video.align import track_shifts
-from robustpca.video.filters import shrink, smoothing, window
+from robustpca.video.filters import dilate, shrink, smoothing, window
 from robustpca.video.looks import group_frames
 from robustpca.video.mask import Tolerances
 from robustpca.video.model import (
@@ -23,30 +23,40 @@ from robustpca.video.model import (
     survey_factor,
     value_range,
 )
-from robustpca.video.pictures import fit_pictures
+from robustpca.video.pictures import Background, fit_pictures
 from robustpca.video.sample import measure_levels, thinned
-from robustpca.video.scores import choose_probes
+from robustpca.video.scores import choose_probes, neutral_scores
+from robustpca.video.step import Pose, pose_in, split, view_of
 from robustpca.video.survey import Survey, take_survey
 from robustpca.video.verdict import CAMERA, find_cause, measure_leftover
 
 
 def fit_scene(
-    frames: list[Array], rank: int | None, region: Flags | None, rng: Generator
+    frames: list[Array],
+    rank: int | None,
+    region: Flags | None,
+    rng: Generator,
+    long: bool = False,
+    like: SceneModel | None = None,
 ) -> SceneModel:
-    """Align the sample, part it into looks, survey each, and fit its pictures at full size."""
+    """Align the sample, part it into looks, survey each, and fit its pictures at full size.
+
+    A refit keeps the unit of the scene that it is `like`.
+    """
     sample, shape, dtype = thinned(frames), frames[0].shape, frames[0].dtype
     highest = max(min(len(sample), sample[0].size) // 2, 1)
+    rank = rank and min(rank, highest) if like else rank
     if rank is not None and rank > highest:
         raise InputError(
             f"rank {rank} is too high for a background fitted to {len(sample)} frames of "
             f"{sample[0].size} values; use a rank of at most {highest}"
         )
-    unit, step = measure_levels(sample, region)
-    floor = max(step / 2, 1e-5)
+    unit, step, grain = measure_levels(sample, region, like and like.unit)
+    floor = max(step / 2, grain, 1e-5)
     stack, small = _align(sample, unit, region)
     looks, causes, exact, cover = [], [CAMERA] if len(small) < len(sample) else [], None, 0.0
     for group in group_frames(small, floor):
-        survey = take_survey(small[group], floor, rank, rng)
+        survey = take_survey(small[group], floor, rank, long, rng)
         cover = max(cover, float(quantile(survey.hidden.mean(axis=(1, 2)), 0.9)))
         # The loop leaves errors where components matter, or where it is swamped.
         restless = (
@@ -73,7 +83,7 @@ def fit_scene(
         floor=floor,
         lit=rank is None and not exact,
         moving=bool(stack.shifts.any()),
-        explained=0.88 - cover,
+        explained=settings.EXPLAINED_WHEN_EMPTY - cover,
         first_shift=stack.shifts[0],
         region=region,
         cause=next(filter(None, causes), ""),
@@ -148,19 +158,60 @@ def _align(sample: list[Array], unit: float, region: Flags | None) -> tuple[_Sta
     ), small
 
 
+def refit_look(scene: SceneModel, look: Look, frames: list[Array], shifts: list[Floats]) -> Look:
+    """The look, with its pictures and noise fitted to later frames. What stays covered is kept.
+
+    Only clear objects are left out: what is faint and lasts is a change of the scene.
+    """
+    darker, brighter, *rest = look.tolerances
+    faint = settings.FAINT_CHANGE
+    lenient = replace(look, tolerances=Tolerances(max(darker, faint), max(brighter, faint), *rest))
+    ignored, shape = (
+        [ignored_pixels(frame, scene.region) for frame in frames],
+        look.pictures.shape[1:],
+    )
+    pose = Pose(view_of(scene, lenient, shifts[0]), neutral_scores(len(look.pictures)), np.empty(0))
+    scores, hidden = [], []
+    for frame, shift, unseen in zip(frames, shifts, ignored, strict=True):
+        pose = pose_in(scene, view_of(scene, lenient, shift, pose.view), frame, unseen, pose)
+        mask = dilate(split(scene, pose, frame, unseen), settings.MARGIN)
+        moved = np.rint(shift - look.origin)
+        scores.append(pose.scores)
+        hidden.append(
+            window(mask.astype(np.float32), moved, shape) > 0
+            if moved.any() or mask.shape != shape[:2]
+            else mask
+        )
+    stack = _Stack(frames, ignored, scene.unit, 1, np.array(shifts), look.origin, shape)
+    pictures, noise, _ = _fit_pictures(
+        stack, np.arange(len(frames)), np.array(hidden), np.array(scores), scene.floor
+    )
+    free = len(frames) - np.sum(hidden, axis=0, dtype=np.uint8)
+    kept = (free < settings.FEWEST_VIEWS + 2 * len(pictures)) | np.isnan(pictures[0, ..., 0])
+    pictures[:, kept], noise[:, kept] = look.pictures[:, kept], look.noise[:, kept]
+    return replace(look, pictures=pictures, noise=noise)
+
+
+def _fit_pictures(
+    stack: _Stack, group: Indices, hidden: Flags, scores: Floats, floor: float
+) -> Background:
+    def read(rows: slice) -> tuple[Floats, Flags]:
+        frames = [stack.read(index, rows).transpose(2, 0, 1) for index in group]
+        planes = np.empty((stack.shape[2], len(group), *frames[0].shape[1:]), frames[0].dtype)
+        covered = hidden[:, np.arange(rows.start, rows.stop) // stack.factor].repeat(
+            stack.factor, 2
+        )
+        return np.stack(frames, axis=1, out=planes), covered[..., : stack.shape[1]]
+
+    found = fit_pictures(read, stack.shape, scores, floor)
+    found.noise[::2] /= smoothing(stack.shifts[group])  # The frames to come are not resampled.
+    return found
+
+
 def _fit_look(
     stack: _Stack, group: Indices, survey: Survey, waves: float, floor: float, rng: Generator
 ) -> Look:
-    def read(rows: slice) -> tuple[Floats, Flags]:
-        hidden = survey.hidden[:, np.arange(rows.start, rows.stop) // stack.factor]
-        frames = [stack.read(index, rows).transpose(2, 0, 1) for index in group]
-        planes = np.empty((stack.shape[2], len(group), *frames[0].shape[1:]), frames[0].dtype)
-        return np.stack(frames, axis=1, out=planes), hidden.repeat(stack.factor, 2)[
-            ..., : stack.shape[1]
-        ]
-
-    pictures, noise, tails = fit_pictures(read, stack.shape, survey.scores, floor)
-    noise[::2] /= smoothing(stack.shifts[group])  # The frames to come are not resampled.
+    pictures, noise, tails = _fit_pictures(stack, group, survey.hidden, survey.scores, floor)
     # What objects of one sign leave behind is their own faint kind, and no waves.
     waves *= 0 if survey.one_sided else settings.WAVES
     darker, brighter, _, radius = survey.tolerances

@@ -38,12 +38,16 @@ class FrameJudge:
         )
         return bool(only_noise and lacking)
 
-    def is_bad(self, frame: Array, background: Floats, explained: float) -> bool:
+    def is_bad(self, frame: Array, picture: Floats, explained: float) -> bool:
+        """`picture` is the look that fits the frame best, in the scene's unit."""
         if self.is_blank(frame):
             return True
         # Light that the model hasn't seen agrees with little too, but it keeps the detail.
         unexplained = explained < min(settings.UNLIKE_SCENE, self._scene.explained)
-        return bool(unexplained) and not self._kept_detail(frame, background) > settings.SAME_SCENE
+        return (
+            bool(unexplained)
+            and not self._kept_detail(frame, self._scene.unit * picture) > settings.SAME_SCENE
+        )
 
     def likeness(self, frame: Array) -> float:
         """How much of the detail of the nearest look the frame has; NaN where that is unsure."""

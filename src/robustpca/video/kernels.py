@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uint16 as u16
 
-from robustpca.base.compiled import inlined, kernel
+from robustpca.base.compiled import inlined, inner, kernel
 from robustpca.base.types import Array, Flags, Floats
 
 # Evidence is kept in bytes, which blur quickest: so many levels to a vote, and to a deviation.
@@ -12,38 +12,113 @@ VOTE_LEVELS, DEVIATION_LEVELS, NO_DEVIATION = 20, 8, 128
 
 
 @kernel
-def render(
-    pictures: Floats,
+def split_rows(
+    values: Array,
     top: int,
+    pictures: Floats,
     gains: Floats,
     down: Floats,
+    light: Floats,
+    ignored: Flags,
+    noise: Floats,
     numbers: Floats,
     background: Floats,
     foreground: Floats,
+    evidence: Array,
+    planes: Floats,
 ) -> None:
-    """Mix rows of the background from `top` on, and take them from the frame in `foreground`.
+    """Split a frame's rows from `top` on, and weigh them while they are in the processor's cache.
 
-    `numbers` holds the background's limits, its offset, and the components' scores.
+    `light` holds the background's limits, one over the unit, the offset, and the other scores.
+    Layers of one row are only room to work in. `ignored` and `evidence` may have no rows.
     """
-    low, high, offset = numbers[0], numbers[1], numbers[2]
+    low, high, offset = light[0], light[1], light[3]
     level, slope, curve = gains[0], gains[1], gains[2]
-    for y in range(len(background)):
-        still, row, rest, v = pictures[0, top + y], background[y], foreground[y], down[top + y]
+    channels = values.shape[1] // planes.shape[1]
+    for at in range(len(values)):
+        y, kept = top + at, min(at, len(background) - 1)
+        still, row, rest, seen, v = (
+            pictures[0, y],
+            background[kept],
+            foreground[kept],
+            values[at],
+            down[y],
+        )
         for x in range(len(row)):
             row[x] = offset + still[x] * (level[x] + v * (slope[x] + v * curve[x]))
         for index in range(1, len(pictures)):
-            component, score = pictures[index, top + y], numbers[2 + index]
+            component, score = pictures[index, y], light[3 + index]
             for x in range(len(row)):
                 row[x] += score * component[x]
+        for x in range(len(row) if len(ignored) else 0):
+            row[x] = np.nan if ignored[y, x // channels] else row[x]
         for x in range(len(row)):
             value = low if row[x] < low else row[x]
             value = high if value > high else value
-            row[x] = value
-            rest[x] -= value
+            # What the model doesn't cover is all background.
+            own = row.dtype.type(seen[x])
+            value = value if value == value else own
+            row[x], rest[x] = value, own - value
+        if evidence.shape[1]:
+            _weigh_row(rest, row, light[2], noise, y, numbers, evidence, planes)
 
 
 @kernel
-def split_colours(residual: Floats, background: Floats, scale: np.floating, planes: Floats) -> None:
+def weigh_rows(
+    foreground: Floats,
+    background: Floats,
+    noise: Floats,
+    numbers: Floats,
+    evidence: Array,
+    planes: Floats,
+) -> None:
+    for y in range(len(foreground)):
+        _weigh_row(
+            foreground[y],
+            background[y],
+            foreground.dtype.type(1),
+            noise,
+            y,
+            numbers,
+            evidence,
+            planes,
+        )
+
+
+@inner
+def _weigh_row(
+    residual: Floats,
+    background: Floats,
+    scale: np.floating,
+    noise: Floats,
+    y: int,
+    numbers: Floats,
+    evidence: Array,
+    planes: Floats,
+) -> None:
+    if len(residual) > planes.shape[1]:
+        _split_colours(residual, background, scale, planes)
+    else:
+        changes, tints, lights = planes[0], planes[1], planes[2]
+        for x in range(len(residual)):
+            changes[x], tints[x], lights[x] = residual[x] * scale, 0, background[x] * scale
+    last = len(noise) - 1
+    _weigh(
+        planes,
+        noise[0, y],
+        noise[1, y],
+        noise[last, y],
+        numbers,
+        evidence[0, y],
+        evidence[1, y],
+        evidence[2, y],
+    )
+
+
+@inner
+def _split_colours(
+    residual: Floats, background: Floats, scale: np.floating, planes: Floats
+) -> None:
     """The change of brightness, the squared change of colour, and the background's brightness."""
     changes, tints, lights = planes[0], planes[1], planes[2]
     for pixel in range(len(changes)):
@@ -57,8 +132,8 @@ def split_colours(residual: Floats, background: Floats, scale: np.floating, plan
         lights[pixel] = f32(light * scale) * f32(1 / 3)
 
 
-@kernel
-def weigh(
+@inner
+def _weigh(
     planes: Floats,
     brightness_noise: Floats,
     pooled_noise: Floats,
@@ -68,15 +143,15 @@ def weigh(
     departures: Array,
     spikes: Array,
 ) -> None:
-    """Each pixel's evidence of an object. All arrays are flat, and NaN is no evidence."""
+    """Each pixel's evidence of an object. NaN is no evidence."""
     changes, tints, lights = planes[0], planes[1], planes[2]
-    unrest, sensitivity, tolerance, depth = numbers[0], numbers[1], numbers[2], numbers[3]
+    inflation, sensitivity, tolerance, depth = numbers[0], numbers[1], numbers[2], numbers[3]
     darker, brighter, spike = numbers[4], numbers[5], numbers[6]
     for pixel in range(len(votes)):
-        change, noise = changes[pixel], unrest * brightness_noise[pixel]
+        change, noise = changes[pixel], inflation * brightness_noise[pixel]
         shadow, most = depth * abs(lights[pixel]), brighter if change > 0 else darker
         shadow = shadow if shadow < most else most
-        allowed, tinted = tolerance * noise, tolerance * unrest * colour_noise[pixel]
+        allowed, tinted = tolerance * noise, tolerance * inflation * colour_noise[pixel]
         vote = change * change / (allowed * allowed + shadow * shadow)
         other = tints[pixel] / (tinted * tinted + shadow * shadow * f32(0.25))
         vote = sensitivity * sensitivity * (other if other > vote else vote)
@@ -87,7 +162,7 @@ def weigh(
         # What is strong needs no pooling, and would get a halo from it.
         size = abs(change) if abs(change) < f32(6) * noise else f32(0)
         size = size if size < f32(3) * noise else f32(3) * noise
-        size = sensitivity * size / (unrest * pooled_noise[pixel] + shadow * f32(0.1))
+        size = sensitivity * size / (inflation * pooled_noise[pixel] + shadow * f32(0.1))
         size = size if size < f32(15) else f32(15)
         size = size if change > 0 else -size if change < 0 else f32(0)
         departures[pixel] = np.int32(size * f32(DEVIATION_LEVELS) + f32(NO_DEVIATION + 0.5))

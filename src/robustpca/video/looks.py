@@ -13,7 +13,7 @@ from robustpca.video.filters import blur, grey, label, shrink, shrink_factor
 from robustpca.video.scores import LIGHTING, OFFSET, probe_design, regress
 
 
-class View(NamedTuple):
+class Thumbnail(NamedTuple):
     """The scene at one time, as a grey thumbnail."""
 
     picture: Floats
@@ -34,15 +34,15 @@ def group_frames(frames: Floats, floor: float) -> list[Indices]:
     for start in np.linspace(0, count - length, count // length, dtype=int):
         stretch = thumbnails[start : start + length]
         steps = [change(*stretch[index::2]) for index in (0, 1)]
-        views.append(View(median(stretch[1:], 0), np.minimum(*steps) + floor))
+        views.append(Thumbnail(median(stretch[1:], 0), np.minimum(*steps) + floor))
     # What moves all the time, such as a dense specimen, moves as far between any two stretches.
     usual = median(np.array([view.wavering for view in views]), 0)
     if len(views) > 6:
         far = np.array([change(a.picture, b.picture) for a, b in pairwise(views[::2])])
         far = quantile(far, 0.3, 0)  # The others may lie across cuts.
         usual = np.maximum(usual, np.maximum(far, quantile(far, 0.75)))
-    views = [View(picture, np.maximum(wavering, usual)) for picture, wavering in views]
-    leaders: list[View] = []
+    views = [Thumbnail(picture, np.maximum(wavering, usual)) for picture, wavering in views]
+    leaders: list[Thumbnail] = []
     # The stretch between two that are compared may hold the change itself.
     for pair in zip(views, views[2:] or views[1:], strict=False):
         if differ(*pair):
@@ -62,7 +62,7 @@ def _misfit(picture: Floats, seen: Floats) -> float:
     return float(change(picture, seen).mean() * plain**0.25)
 
 
-def differ(one: View, other: View) -> bool:
+def differ(one: Thumbnail, other: Thumbnail) -> bool:
     """Whether all of the picture has changed, or a wide part has and kept its detail.
 
     An object leaves some of the scene as it was, and hides the detail of the rest.

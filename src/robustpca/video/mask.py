@@ -1,5 +1,6 @@
 """Decide which pixels show an object, from what the background leaves unexplained."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -13,8 +14,7 @@ from robustpca.video.kernels import (
     DEVIATION_LEVELS,
     VOTE_LEVELS,
     pool,
-    split_colours,
-    weigh,
+    weigh_rows,
 )
 
 
@@ -27,37 +27,26 @@ class Tolerances(NamedTuple):
     radius: float = 0.0  # of a typical object, in pixels
 
 
-def weigh_pixels(
-    foreground: Floats,
-    background: Floats,
-    noise: Floats,
-    tolerances: Tolerances,
-    *,
-    unrest: float,
-    gain: float,
-    unit: float = 1.0,
-    sensitivity: float = 1.0,
-) -> Array:
-    """The evidence that `find_mask` takes, for a frame or some rows of one."""
-    evidence = np.empty((3, *foreground.shape[:2]), np.uint8)
-    planes, scale = np.empty((3, evidence[0].size), np.float32), foreground.dtype.type(1 / unit)
-    if foreground.shape[-1] == 3:
-        split_colours(foreground.ravel(), background.ravel(), scale, planes)
-    else:
-        planes[1] = 0
-        with np.errstate(over="ignore"):
-            np.multiply(foreground.ravel(), scale, out=planes[0])
-            np.multiply(background.ravel(), scale, out=planes[2])
-    # More light brings stronger shadows and waves.
+def mask_numbers(
+    tolerances: Tolerances, inflation: float, gain: float, sensitivity: float
+) -> Floats:
+    """What the kernel weighs a frame's pixels by. More light brings stronger shadows and waves."""
     numbers = [
-        max(unrest, min(gain, 3)),
+        max(inflation, min(gain, 3)),
         sensitivity,
         settings.NOISE_TOLERANCE,
         settings.SHADOW_DEPTH,
     ]
     numbers += [gain * tolerances.darker, gain * tolerances.brighter, tolerances.spike]
-    noises = noise[0].ravel(), noise[1].ravel(), noise[-1].ravel()
-    weigh(planes, *noises, np.array(numbers, np.float32), *evidence.reshape(3, -1))
+    return np.array(numbers, np.float32)
+
+
+def weigh_pixels(foreground: Floats, background: Floats, noise: Floats, numbers: Floats) -> Array:
+    """The evidence that `find_mask` takes."""
+    height, width, _ = foreground.shape
+    evidence, planes = np.empty((3, height, width), np.uint8), np.empty((3, width), np.float32)
+    flat = (np.ascontiguousarray(one).reshape(height, -1) for one in (foreground, background))
+    weigh_rows(*flat, noise, numbers, evidence, planes)
     return evidence
 
 
@@ -80,7 +69,7 @@ def find_mask(evidence: Array, radius: float) -> Flags:
     return close(holding(mask, seeds), gap, min(8 * radius**2, mask.size / 50))
 
 
-def measure_unrest(sizes: Floats, gain: float) -> float:
+def noise_inflation(sizes: Floats, gain: float) -> float:
     """How much noisier than usual a frame is, from the sizes of some residuals in deviations."""
     sizes = np.sort(sizes[sizes == sizes])
     # A fifth of normal noise lies within 0.253 deviations. Objects widen that too, but not evenly.
@@ -99,25 +88,32 @@ def polarity(changes: Floats, ratio: float = settings.ONE_SIDED) -> int:
     return int(brighter > ratio * darker) - int(darker > ratio * brighter)
 
 
-def fit_tolerances(residuals: Floats, masks: Flags, picture: Floats) -> Tolerances:
-    """Measure the objects. Every frame has an equal say, or a brief intruder would have it all."""
-    sizes, weights, radii = [], [], []
-    for residual, mask in zip(grey(residuals), masks, strict=True):
-        # The median drops specks and streaks, as from cosmic rays.
-        found = cv2.medianBlur(np.where(mask, residual, 0).astype(np.float32), 3)[mask]
-        sizes.append(found := found[np.abs(found) > 0][:: len(found) // 2000 + 1].astype(float))
-        weights.append(np.full(len(found), 1 / (found @ found + 1e-60)))
-        # The denser the objects, the more of a region is neighbours that merely touch.
-        area, outline = int(mask.sum()), int(np.sum(mask & ~erode(mask, 1)))
-        radii.append(2 * area / max(outline, 1) * (1 - area / mask.size))
-    size, weight = np.concatenate(sizes), np.concatenate(weights)
+class Sighting(NamedTuple):
+    """The objects of one frame."""
+
+    sizes: Floats  # of some of their pixels, with their signs
+    radius: float
+
+
+def sight(residual: Floats, mask: Flags) -> Sighting:
+    # The median drops specks and streaks, as from cosmic rays.
+    found = cv2.medianBlur(np.where(mask, grey(residual), 0).astype(np.float32), 3)[mask]
+    # The denser the objects, the more of a region is neighbours that merely touch.
+    area, outline = int(mask.sum()), int(np.sum(mask & ~erode(mask, 1)))
+    radius = 2 * area / max(outline, 1) * (1 - area / mask.size)
+    return Sighting(found[np.abs(found) > 0][:: len(found) // 500 + 1].astype(float), radius)
+
+
+def fit_tolerances(sightings: Sequence[Sighting], picture: Floats) -> Tolerances:
+    """Every frame has an equal say, or a brief intruder would have it all."""
+    size = np.concatenate([sizes for sizes, _ in sightings])
+    weight = np.concatenate([np.full(len(one), 1 / (one @ one + 1e-60)) for one, _ in sightings])
     darker = settings.SHADOW_CONTRAST * _contrast(np.abs(size), weight)
     # Where nothing darkens the scene, objects shine. A flat scene has nothing to reflect either.
     darkening = settings.SHADOW_CONTRAST * _contrast(-size[size < 0], weight[size < 0])
     detail = np.ptp(np.nan_to_num(picture, nan=np.fmax.reduce(picture, axis=None, initial=0)))
-    return Tolerances(
-        darker, min(darker, 2 * darkening, float(detail)), np.inf, float(np.quantile(radii, 0.75))
-    )
+    radius = float(np.quantile([radius for _, radius in sightings], 0.75))
+    return Tolerances(darker, min(darker, 2 * darkening, float(detail)), np.inf, radius)
 
 
 def _contrast(sizes: Floats, weights: Floats) -> float:

@@ -1,6 +1,6 @@
 """What is kept of a recording once it is fitted: arrays and numbers, whatever its length."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -9,7 +9,8 @@ import numpy as np
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.stats.robust import median
 from robustpca.video import settings
-from robustpca.video.filters import erode, shrink_factor, window
+from robustpca.video.align import detail
+from robustpca.video.filters import erode, shrink, shrink_factor, window
 from robustpca.video.mask import Tolerances
 from robustpca.video.sample import float_type
 
@@ -23,6 +24,18 @@ class Look:
     probes: Indices  # (2, probes): the pixels that a frame's scores are fitted to
     origin: Floats  # where a frame with no shift has its top left corner in the pictures
     tolerances: Tolerances
+    _details: dict[int, Floats] = field(default_factory=dict, init=False)
+
+    def detail_at(self, factor: int) -> Floats:
+        """What frames that are so many times smaller are aligned by."""
+        if factor not in self._details:
+            self._details[factor] = detail(shrink(self.pictures[0], factor))
+        return self._details[factor]
+
+    @cached_property
+    def fresh_noise(self) -> Floats:
+        """The usual noise, (planes, 1), against a picture that is taken from a single frame."""
+        return 2**0.5 * median(self.noise[:, *self.probes], 1)[:, None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -18,10 +17,11 @@ from robustpca.video import settings
 from robustpca.video.filters import own_threads
 from robustpca.video.fit import fit_scene
 from robustpca.video.frames import FrameJudge
+from robustpca.video.live import Follower
 from robustpca.video.model import SceneModel
 from robustpca.video.sample import take_sample
 from robustpca.video.settings import MAX_PIXELS
-from robustpca.video.stream import FrameLayers, Separator
+from robustpca.video.step import FrameLayers
 
 __all__ = ["MAX_PIXELS", "FrameLayers", "Separation", "separate_in_passes"]
 
@@ -86,7 +86,7 @@ class Separation:
         # Copies, as a reader may decode every frame into the same buffer.
         frames = map(np.array, read_again(self.frames, self.count))
         for index, step in enumerate(
-            separate_each(self.model, frames, self.sensitivity, self.count)
+            separate_each(Follower(self.model, np.inf, np.inf, None), frames, self.sensitivity)
         ):
             self.shifts[index] = step.shift
             yield step.layers
@@ -127,7 +127,7 @@ def separate_in_passes(
     """
     check_positive("sensitivity", sensitivity)
     scene, count, _ = fit_recording(frames, rank, random_state, region, progress)
-    warn_if_unreliable(scene)
+    warn_if_unreliable(scene.cause)
     return Separation(frames, scene, np.zeros((count, 2)), float(sensitivity), progress)
 
 
@@ -142,34 +142,31 @@ def fit_recording(
     if rank is not None and (not isinstance(rank, Integral) or rank < 1):
         raise InputError(f"rank must be a whole number of at least 1, not {rank!r}")
     rng = np.random.default_rng(seed_from(random_state))
-    sample, count = take_sample(frames, rng, progress)
+    sample, first, count = take_sample(frames, rng, progress)
     progress("Fitting the background", 0, None)
     with own_threads():
-        scene = fit_scene(sample, rank, checked_region(region, sample[0].shape[:2]), rng)
-        likeness = np.median([*map(FrameJudge(scene).likeness, sample[:: len(sample) // 3 + 1])])
-    return Fit(scene, count, bool(likeness > settings.RECOGNISABLE))
+        scene = fit_scene(
+            sample,
+            rank,
+            checked_region(region, sample[0].shape[:2]),
+            rng,
+            count > settings.LONG_RECORDING,
+        )
+        likeness = FrameJudge(scene).likeness
+        usual = np.median([*map(likeness, sample[:: len(sample) // 3 + 1])])
+        # A camera whose own recording opens with a title may do so again.
+        recognisable = usual > settings.RECOGNISABLE and not likeness(first) < settings.SAME_SCENE
+    return Fit(scene, count, bool(recognisable))
 
 
 def separate_each(
-    scene: SceneModel,
-    frames: Iterable[Array],
-    sensitivity: float,
-    fitted: int,
-    patience: float = np.inf,
-    outs: Iterable[tuple[Floats, Floats] | None] = repeat(None),
+    follower: Follower, frames: Iterable[Array], sensitivity: float
 ) -> Iterator[Step]:
-    """The second pass. The scene was fitted to the first `fitted` of these frames.
-
-    Each frame's background and foreground go into the next of `outs`.
-    """
-    separator, judge = Separator(scene, float(sensitivity), patience=patience), FrameJudge(scene)
-    for frame, out in zip(frames, outs, strict=False):
-        # The fit to a short recording holds all its change already.
-        separator.follow = separator.count >= fitted or fitted > settings.LONG_RECORDING
-        layers = separator.separate(frame, out)
-        yield Step(
-            layers, separator.shift, judge.is_bad(frame, layers.background, separator.explained)
-        )
+    """The second pass."""
+    for frame in frames:
+        layers = np.empty((2, *frame.shape), follower.scene.picture.dtype)
+        mask, pose, bad = follower.step(frame, sensitivity, layers)
+        yield Step(FrameLayers(frame, layers[0], layers[1], mask), pose.view.shift, bad)
 
 
 def read_again(frames: Iterable[Array], count: int) -> Iterator[Array]:
@@ -190,10 +187,10 @@ def check_positive(name: str, value: object, most: float = sys.float_info.max) -
         raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
-def warn_if_unreliable(model: SceneModel) -> None:
+def warn_if_unreliable(cause: str) -> None:
     """Warn at the line of the user who called this function's caller."""
-    if model.cause:
-        warnings.warn(f"the layers are unreliable: {model.cause}", UnreliableWarning, stacklevel=3)
+    if cause:
+        warnings.warn(f"the layers are unreliable: {cause}", UnreliableWarning, stacklevel=3)
 
 
 def checked_region(region: ArrayLike | None, shape: tuple[int, ...]) -> Flags | None:

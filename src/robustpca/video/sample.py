@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Array, Flags, Progress
+from robustpca.base.types import Array, Flags, Floats, Progress
+from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
 from robustpca.video.settings import MAX_PIXELS
 
@@ -18,8 +19,8 @@ def float_type(dtype: np.dtype) -> np.dtype:
 
 def take_sample(
     frames: Iterable[Array], rng: Generator, progress: Progress
-) -> tuple[list[Array], int]:
-    """Some frames in order, each as (height, width, channels), and the number of all.
+) -> tuple[list[Array], Array, int]:
+    """Some frames in order, each as (height, width, channels); the first; and the number of all.
 
     One frame of every stretch is kept, and the stretches double whenever the sample is full. The
     frame is drawn at random: a fixed stride would miss a flicker that keeps time with it.
@@ -31,7 +32,7 @@ def take_sample(
         if not kept:
             check_layout(frame.shape, frame.dtype)
             shape, dtype = frame.shape, frame.dtype.newbyteorder("=")
-            room = _room(frame)
+            room, first = _room(frame), frame.astype(dtype)
         check_frame(frame, count, shape, dtype)
         if count == 2 * room * stretch:
             kept = [kept[2 * slot + rng.integers(2)] for slot in range(room)]
@@ -43,7 +44,34 @@ def take_sample(
         progress("Reading", count, None)
     if count < 2:
         raise InputError(f"a recording needs at least 2 frames, but this one has {count}")
-    return _without_blackouts(kept), count
+    return _without_blackouts(kept), first, count
+
+
+class Reservoir:
+    """Past frames of a feed, evenly spread over its last few thousand, with their shifts."""
+
+    def __init__(self) -> None:
+        self._kept: list[tuple[Array, Floats, int]] = []
+        self._stride, self._wait, self._rng = 1, 0, np.random.default_rng(0)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def offer(self, frame: Array, shift: Floats, look: int) -> None:
+        if self._wait:
+            self._wait -= 1
+            return
+        if len(self._kept) == _room(frame):
+            doubles = 2 * self._stride * len(self._kept) <= settings.RESERVOIR_SPAN
+            self._kept = self._kept[::2] if doubles else self._kept[1:]
+            self._stride *= 1 + doubles
+        self._kept.append((frame.copy(), shift, look))
+        # At random: a fixed stride would miss a flicker that keeps time with it.
+        self._wait = int(self._rng.integers(self._stride // 2, self._stride + self._stride // 2))
+
+    def of_look(self, look: int) -> tuple[list[Array], list[Floats]]:
+        kept = [one for one in self._kept if one[2] == look]
+        return [one[0] for one in kept], [one[1] for one in kept]
 
 
 def thinned(sample: list[Array]) -> list[Array]:
@@ -66,18 +94,46 @@ def _without_blackouts(frames: list[Array]) -> list[Array]:
     return [frames[index] for index in np.flatnonzero(~flat)]
 
 
-def measure_levels(frames: list[Array], region: Flags | None) -> tuple[float, float]:
-    """The size of a bright value, and the gap between grey levels as a share of it, or 0."""
-    inside = np.flatnonzero(np.ones(frames[0].shape[:2], bool) if region is None else region)
+def measure_levels(
+    frames: list[Array], region: Flags | None, unit: float | None = None
+) -> tuple[float, float, float]:
+    """The size of a bright value, unless it is given, and two shares of it.
+
+    They are the gap between grey levels, or 0, and the least noise that single photons call for.
+    """
+    height, width, channels = frames[0].shape
+    inside = np.flatnonzero(np.ones((height, width), bool) if region is None else region)
     chosen = np.random.default_rng(0).choice(inside, min(len(inside), 1500), replace=False)
-    glance = np.array([frame.reshape(-1, frame.shape[2])[chosen] for frame in frames], float)
+    around = (chosen + np.array([[0], [-1], [1], [-width], [width]])).clip(0, height * width - 1)
+    glances = np.array([frame.reshape(-1, channels)[around] for frame in frames], float)
+    glance = glances[:, 0]
     values = glance[~np.isnan(glance)]
-    unit = float(np.quantile(np.abs(values[values != 0]), 0.9)) if values.any() else 1.0
-    levels = np.unique(values)
+    unit = unit or (float(np.quantile(np.abs(values[values != 0]), 0.9)) if values.any() else 1.0)
+    levels, grain = np.unique(values), _grain(glances.mean(axis=-1) / unit)
     # The few levels of a drawing are no rounding. Unlike with counts, some of it never changes.
-    drawn = len(levels) < 32 and np.mean((glance != glance[0]).any(axis=0)) < 0.8
+    drawn = len(levels) < 32 and np.mean((glance != glance[0]).any(axis=0)) < 0.8 and not grain
     step = 0.0 if drawn or len(levels) < 2 else float(np.diff(levels).min()) / unit
-    return unit, step if step > 1e-4 else 0.0
+    return unit, step if step > 1e-4 else 0.0, grain
+
+
+def _grain(glances: Floats) -> float:
+    """Where light is scarce, lone pixels flash far beyond the noise's deviation.
+
+    `glances` is (frames, 5, pixels): some pixels, and their four neighbours.
+    """
+    centres = median(glances, 0)
+    changes = glances - centres
+    # Leaves and waves are restless in the neighbours too, and a star flickers only where it is bright.
+    restless = np.abs(changes[:, 1:]).mean(axis=(0, 1))
+    changes = changes[
+        ..., (restless <= quantile(restless, 0.4)) & (centres[0] <= quantile(centres[0], 0.8))
+    ]
+    lone = (changes[:, 0] - np.abs(changes[:, 1:]).max(axis=1)).clip(0)
+    common, rare = (np.nan_to_num(quantile(lone, share)) for share in settings.FLASH_SHARES)
+    # Cosmic rays have no faint kind beside them.
+    if common and rare > settings.FLASH_TAIL * common:
+        return 0.0
+    return float(rare) / settings.FLASH_SIZE
 
 
 def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:

@@ -83,6 +83,14 @@ FLICKER = 0.2
 # Before objects are masked, it may flicker if they explain this share of its variance.
 FLICKERING_SPOT = 0.3
 
+# The light changes if its logarithm has this deviation. A course of the light or of the time is the
+# scene's if that share of the pixels follow it, each by so many standard errors.
+CHANGING_LIGHT, FOLLOWING, FOLLOWED = 0.02, 0.1, 4.0
+# Clouds are sought in blocks of this side, and must change that share of them.
+LIGHT_BLOCK, CLOUDED = 8, 0.2
+# A shorter recording has no time to age.
+LONG_RECORDING = 512
+
 # Noise
 
 # A value this many deviations off is no part of the scene, as normal noise is once in 16,000.
@@ -93,6 +101,10 @@ SWAY, JITTER = 0.5, 0.1
 DIM = 0.4
 # While objects are sought, a spot has at most this many times the noise of its surroundings.
 HOT_SPOT = 2.0
+
+# Photons are measured by the lone pixels at these quantiles, if the rarer is at most so many times
+# the other. The least noise is the rarer over that size: three quarters of a normal deviation.
+FLASH_SHARES, FLASH_TAIL, FLASH_SIZE = (0.98, 0.998), 5, 2.5
 
 # Looks and shifts
 
@@ -137,12 +149,27 @@ SPIKE = 8.0
 # Gaps are bridged up to this share of the objects' radius, so that small ones stay apart.
 GAP = 0.4
 
-# Lasting change
+# Live feeds
 
-# A shorter recording has no time to drift, and its sample holds every eighth frame.
-LONG_RECORDING = 512
-# Frames over which wide and fine change are learnt. Fine change is slow, as it may be a specimen.
-WIDE_MEMORY, FINE_MEMORY = 48, 2048
+# Frames after which something still joins the background: 20 seconds of ordinary video. In a look
+# that is made of one frame, it is likely to be a ghost.
+PATIENCE, GHOST_PATIENCE = 600, 48
+# A feed is reviewed every so many frames: a prime, which no flicker keeps time with.
+REVIEW_EVERY = 7
+# The frames between two refits, at first and at the most, and those that the reservoir spans.
+FIRST_REFIT, LAST_REFIT, RESERVOIR_SPAN = 14, 448, 2048
+# A refit takes over so many frames after it began.
+REFIT_LAG = 7
+# The objects of so many reviews set the tolerances; or the latest few, if they are stronger.
+SIGHTINGS, LATEST_SIGHTINGS = 64, 4
+# A refit takes in lasting change under this share of a bright value, where it has so many views.
+FAINT_CHANGE, FEWEST_VIEWS = 0.08, 4
+# The noise has grown if the median residual is this many deviations. Normal noise has 0.67.
+STALE = 0.95
+# No other look is tried while this share of a frame agrees with the present one.
+SETTLED = 0.97
+# A frame may show a new scene if less agrees, beside what objects usually cover.
+EXPLAINED_WHEN_EMPTY = 0.88
 
 # The verdict
 
@@ -154,10 +181,8 @@ LEFTOVER = 0.4
 # Objects stand clear of it at this many times its local means. Birds in the surf have 8.
 CLEAR = 6.0
 
-# Live feeds
+# Bad frames
 
-# Frames after which something still joins the background: 20 seconds of ordinary video.
-PATIENCE = 600
 # A frame is black or blank under this share of the scene's brightness or contrast.
 BLANK = 0.06
 # It holds only noise within this many deviations. On a plain ground it must be that dark too.

@@ -15,12 +15,15 @@ from robustpca.stats.robust import MAD_TO_SD, median, quantile
 from robustpca.video import settings
 from robustpca.video.components import flicker, flicker_courses, scene_courses, strongest_courses
 from robustpca.video.filters import blur, dilate, grey, local_range
+from robustpca.video.light import cloud_courses, light_courses
 from robustpca.video.mask import (
     Tolerances,
     find_mask,
     fit_tolerances,
-    measure_unrest,
+    mask_numbers,
+    noise_inflation,
     polarity,
+    sight,
     weigh_pixels,
 )
 from robustpca.video.pictures import (
@@ -54,12 +57,17 @@ class Survey(NamedTuple):
     one_sided: bool  # whether nearly all that changes is of one sign, as a specimen is
 
 
-def take_survey(frames: Floats, floor: float, rank: int | None, rng: Generator) -> Survey:
+def take_survey(
+    frames: Floats, floor: float, rank: int | None, long: bool, rng: Generator
+) -> Survey:
     """Start from the still picture under smooth light, and add the components of the scene."""
     lit = rank is None
     most = (rank or min(settings.HIGHEST_RANK, len(frames) // 3)) - 1
     survey, courses, calm = _start(frames, floor, most, lit, rng)
-    moving = np.zeros_like(frames)
+    moving, clouds = np.zeros_like(frames), np.empty((len(frames), 0))
+    if lit:
+        clouds, shaded = cloud_courses(_level(frames, survey.scores), survey.background.pictures[0])
+        survey = survey._replace(hidden=survey.hidden & ~shaded)
     for turn in range(1, 2 * settings.ROUNDS + 1):
         hidden, noise = survey.hidden, survey.background.noise[0]
         changes = np.nan_to_num(survey.residuals, copy=False) + moving
@@ -74,6 +82,9 @@ def take_survey(frames: Floats, floor: float, rank: int | None, rng: Generator) 
         courses = (
             scene_courses(shown, changes, noise, most) if lit else strongest_courses(shown, most)
         )
+        if lit:
+            smooth = light_courses(shown, mean_gain(survey.scores), long)
+            courses = _independent(np.column_stack([clouds, smooth, courses]))[:, :most]
         scores = np.column_stack([survey.scores[:, :LIGHTING], courses])
         background = _refit(frames, scores, hidden, floor)
         scores = _score(frames, background.pictures, background.noise[0], scores, lit, rng)
@@ -87,6 +98,12 @@ def take_survey(frames: Floats, floor: float, rank: int | None, rng: Generator) 
         if settled and turn >= settings.ROUNDS:
             break
     return survey
+
+
+def _independent(courses: Floats) -> Floats:
+    """Without those that the earlier ones hold."""
+    basis, parts = np.linalg.qr(courses)
+    return basis[:, np.abs(parts.diagonal()) > 0.3 * len(courses) ** 0.5] * len(courses) ** 0.5
 
 
 def _start(
@@ -113,9 +130,8 @@ def _start(
         scores = _score(frames, pictures, noise[0], scores, lit, rng)
         levelled = _level(frames, scores)
     changes = levelled - pictures[0]
-    tolerances = fit_tolerances(
-        changes, np.abs(grey(changes)) > settings.OUTLIER * noise[0], pictures[0]
-    )
+    far = np.abs(grey(changes)) > settings.OUTLIER * noise[0]
+    tolerances = fit_tolerances(list(map(sight, changes, far)), pictures[0])
     usual = median(noise.reshape(len(noise), -1), 1)[:, None, None]
     least = max(settings.OUTLIER * usual.flat[0], tolerances.darker)
     courses, spots = flicker_courses(np.nan_to_num(changes), noise[0], most)
@@ -168,12 +184,11 @@ def _mask(
     residuals -= scores[:, OFFSET, None, None, None].astype(frames.dtype)
 
     def mask(index: int) -> Flags:
-        unrest = measure_unrest(
+        inflation = noise_inflation(
             np.abs(grey(residuals[index, ::4, ::4])) / noise[0, ::4, ::4], gains[index]
         )
-        evidence = weigh_pixels(
-            residuals[index], picture, noise, tolerances, unrest=unrest, gain=gains[index]
-        )
+        numbers = mask_numbers(tolerances, inflation, gains[index], 1.0)
+        evidence = weigh_pixels(residuals[index], picture, noise, numbers)
         return find_mask(evidence, 1.2)  # Unclosed, or fused objects would seem ever larger.
 
     masks = np.array(parallel_map(mask, range(len(frames))))
@@ -187,7 +202,7 @@ def _mask(
     rare = hidden.mean(axis=0) > 1 - settings.GLIMPSE
     sizes = grey(np.abs(residuals[:, rare]))
     hidden[:, rare] &= sizes > quantile(sizes, settings.GLIMPSE, 0)
-    tolerances = fit_tolerances(residuals, masks, picture)
+    tolerances = fit_tolerances(list(map(sight, residuals, masks)), picture)
     one_sided = bool(polarity(pooled[:, ::2, ::2], settings.ONE_SIDED**2))
     return Survey(scores, masks, hidden, residuals, background, tolerances, one_sided)
 

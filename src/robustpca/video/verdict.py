@@ -11,6 +11,7 @@ from robustpca.video.filters import blur, grey
 from robustpca.video.survey import Survey
 
 CAMERA = "the camera moves too far to be followed"
+NO_SCENE = "every frame is black, blank or unlike the model's scene"
 COVERED = "objects cover most of the scene for most of the time"
 UNEXPLAINED = "no background explains the frames, as with waves, a dense crowd or a restless camera"
 
