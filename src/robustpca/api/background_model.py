@@ -186,7 +186,7 @@ class BackgroundModel:
             for index, frame in enumerate(each):
                 mask[index], pose, bad[index] = follower.step(frame, self.sensitivity)
                 poses.append((pose.view.look, pose.view.shift, pose.scores))
-        cause = follower.cause or NO_SCENE * bool(bad.all())
+        cause = follower.overall_cause or NO_SCENE * bool(bad.all())
         if not self.cause_:
             warn_if_unreliable(cause)
         return Layers(

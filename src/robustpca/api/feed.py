@@ -31,6 +31,11 @@ class Feed(Generic[Result]):
     def verdict(self) -> str:
         return "unreliable" if self.cause else "clear"
 
+    @property
+    def overall_cause(self) -> str | None:
+        """As `cause`, for all frames so far."""
+        return self._follower.overall_cause or None
+
     def __iter__(self) -> Self:
         return self
 

@@ -23,12 +23,14 @@ def scene_courses(changes: Floats, unmasked: Floats, noise: Floats, most: int) -
     return np.linalg.qr(centred @ patterns.T).Q * len(centred) ** 0.5
 
 
-def flicker_courses(changes: Floats, noise: Floats, most: int) -> tuple[Floats, Flags]:
+def flicker_courses(changes: Floats, picture: Floats, noise: Floats, most: int) -> tuple[Floats, Flags]:
     """The courses of what flickers, and where they explain most of the change."""
     # No object is masked yet. But most steps from frame to frame show a flicker, and few an object.
     steps = np.diff(changes, axis=0)
     reach = 2 * quantile(np.abs(steps), 0.6, 0)
-    patterns = _recurring(_centred(steps.clip(-reach, reach)), noise, most)
+    # A light flickers about its own brightness, and what swims over a dark ground does not.
+    own = np.nan_to_num(np.abs(picture)) / (np.abs(changes).max(axis=0) + 1e-30)
+    patterns = _recurring(_centred(steps.clip(-reach, reach) * own.clip(max=1) ** 2), noise, most)
     patterns = _without_events(patterns, _centred(changes), changes, noise)
     strongest = np.argsort((patterns**2).sum(axis=0))[-400:]
     values = changes.reshape(len(changes), -1)[:, strongest].astype(float)

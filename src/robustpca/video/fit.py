@@ -26,9 +26,9 @@ from robustpca.video.model import (
 from robustpca.video.pictures import Background, fit_pictures
 from robustpca.video.sample import measure_levels, thinned
 from robustpca.video.scores import choose_probes, neutral_scores
-from robustpca.video.step import Pose, pose_in, split, view_of
+from robustpca.video.step import Pose, find_pose, first_pose, pose_in, split, view_of
 from robustpca.video.survey import Survey, take_survey
-from robustpca.video.verdict import CAMERA, find_cause, measure_leftover
+from robustpca.video.verdict import CAMERA, find_cause, mask_cause, measure_leftover, measure_mask
 
 
 def fit_scene(
@@ -51,7 +51,7 @@ def fit_scene(
             f"rank {rank} is too high for a background fitted to {len(sample)} frames of "
             f"{sample[0].size} values; use a rank of at most {highest}"
         )
-    unit, step, grain = measure_levels(sample, region, like and like.unit)
+    unit, step, grain = measure_levels(sample, region, like.unit if like else None)
     floor = max(step / 2, grain, 1e-5)
     stack, small = _align(sample, unit, region)
     looks, causes, exact, cover = [], [CAMERA] if len(small) < len(sample) else [], None, 0.0
@@ -75,7 +75,7 @@ def fit_scene(
             np.array([one[unseen] for one in sample[:: len(sample) // 9 + 1]]), 0
         )
     picture = picture.clip(*value_range(dtype))
-    return SceneModel(
+    scene = SceneModel(
         looks=tuple(looks),
         picture=picture if picture.shape[2] == 3 else picture[..., 0],
         dtype=dtype,
@@ -88,6 +88,19 @@ def fit_scene(
         region=region,
         cause=next(filter(None, causes), ""),
     )
+    return scene if scene.cause or like else replace(scene, cause=_judge_masks(scene, stack))
+
+
+def _judge_masks(scene: SceneModel, stack: "_Stack") -> str:
+    def measure(index: int) -> Floats:
+        frame, ignored = stack.stored[index], stack.ignored[index]
+        pose = find_pose(
+            scene, frame, ignored, first_pose(replace(scene, first_shift=stack.shifts[index]))
+        )
+        return measure_mask(scene, pose, frame, ignored, split(scene, pose, frame, ignored))
+
+    some = range(0, len(stack.stored), len(stack.stored) // settings.JUDGED_FRAMES or 1)
+    return mask_cause(np.sum(parallel_map(measure, some), axis=0))
 
 
 @dataclass(frozen=True)
@@ -183,7 +196,7 @@ def refit_look(scene: SceneModel, look: Look, frames: list[Array], shifts: list[
             else mask
         )
     stack = _Stack(frames, ignored, scene.unit, 1, np.array(shifts), look.origin, shape)
-    pictures, noise, _ = _fit_pictures(
+    pictures, noise, *_ = _fit_pictures(
         stack, np.arange(len(frames)), np.array(hidden), np.array(scores), scene.floor
     )
     free = len(frames) - np.sum(hidden, axis=0, dtype=np.uint8)
@@ -211,9 +224,13 @@ def _fit_pictures(
 def _fit_look(
     stack: _Stack, group: Indices, survey: Survey, waves: float, floor: float, rng: Generator
 ) -> Look:
-    pictures, noise, tails = _fit_pictures(stack, group, survey.hidden, survey.scores, floor)
+    pictures, noise, tails, frozen = _fit_pictures(
+        stack, group, survey.hidden, survey.scores, floor
+    )
     # What objects of one sign leave behind is their own faint kind, and no waves.
     waves *= 0 if survey.one_sided else settings.WAVES
+    # A codec freezes what changes little, and then lets it jump.
+    waves = max(waves, settings.CODEC_JUMP * (floor > 1e-5 and frozen > settings.FROZEN))
     darker, brighter, _, radius = survey.tolerances
     spike = settings.SPIKE * (1 + min(100 * tails, 1))
     tolerances = Tolerances(max(darker, waves), max(brighter, waves), spike, radius * stack.factor)
@@ -229,8 +246,10 @@ def _exact_look(
     box = np.s_[top : top + height, left : left + width]
     # A few pixels tell whether it is so. Masked, someone who stands still adds no rank.
     some = np.unravel_index(rng.permutation(height * width)[:1000], (height, width))
-    glance = in_units(np.array([frame[box][some][:, 0] for frame in stack.stored]), stack.unit)
-    if masks.mean() < 0.3:
+    sparse = masks.mean() < 0.3
+    shown = stack.stored if sparse else frames
+    glance = in_units(np.array([frame[box][some][:, 0] for frame in shown]), stack.unit)
+    if sparse:
         glance[masks[:, some[0] // stack.factor, some[1] // stack.factor]] = np.nan
     factors = exact_factors(glance[:, np.isnan(glance).mean(axis=0) < 0.5], None, seed)
     if not factors or not factors.rank:

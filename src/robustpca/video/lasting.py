@@ -33,7 +33,7 @@ class Stays:
         """The pixels that join the background now, and whether many others rest."""
         places = np.flatnonzero(dilate(mask, settings.MARGIN))
         shown = grey(in_units(foreground.reshape(mask.size, -1)[places], scene.unit))
-        frames = np.zeros(len(places))
+        frames: Floats = np.zeros(len(places))
         if len(self._places):
             at = np.searchsorted(self._places, places).clip(max=len(self._places) - 1)
             slack = np.abs(shown) / 3 + settings.OUTLIER * pose.view.noise[0].ravel()[places]

@@ -20,6 +20,7 @@ from robustpca.video.model import Look, SceneModel, ignored_pixels, in_units, su
 from robustpca.video.sample import Reservoir, check_frame
 from robustpca.video.scores import agreement, choose_probes, neutral_scores
 from robustpca.video.step import Pose, find_pose, first_pose, is_searching, pose_in, split, view_of
+from robustpca.video.verdict import mask_cause, measure_mask
 
 
 class Follower:
@@ -31,7 +32,7 @@ class Follower:
 
     def __init__(self, scene: SceneModel, fitted: float, patience: float, rank: int | None) -> None:
         self.scene, self.pose, self.count = scene, first_pose(scene), 0
-        self.cause = scene.cause
+        self.cause, self._latest, self._overall = scene.cause, np.zeros(5), np.zeros(5)
         self._fitted, self._patience, self._rank = fitted, patience, rank
         self._reservoir, self._stays, self._judge = Reservoir(), Stays(), FrameJudge(scene)
         self._earlier: Floats = np.empty(0)  # a thumbnail from a run of unexplained frames
@@ -40,6 +41,11 @@ class Follower:
         self._fitted_tolerances = scene.looks[0].tolerances
         self._wait, self._due, self._troubled = settings.FIRST_REFIT, 0, 0
         self._refit: tuple[int, int, Look, Future[Look]] | None = None
+
+    @property
+    def overall_cause(self) -> str:
+        """Why the frames so far are unreliable as a whole, or "". `cause` is of the latest."""
+        return self.scene.cause or mask_cause(self._overall)
 
     def step(
         self, frame: Array, sensitivity: float, layers: Floats | None = None
@@ -82,15 +88,21 @@ class Follower:
         mask, look = split(scene, pose, frame, ignored, 1.0, layers), pose.view.look
         # A look that is made of one frame has the ghosts of that frame's objects.
         patience = min(self._patience, settings.GHOST_PATIENCE) if adopted else self._patience
-        settled, resting = self._stays.update(scene, pose, *layers, mask, patience)
+        settled, resting = self._stays.update(scene, pose, layers[0], layers[1], mask, patience)
         if len(settled):
             look = repainted(scene, pose, settled, layers[1])
         if live:
             look = replace(look, tolerances=self._tolerances(layers[1], mask))
         self._replace(self._index, look)
         crowded = mask.mean() > 2 * (settings.EXPLAINED_WHEN_EMPTY - scene.explained) + 0.02
-        if live and (adopted or resting or crowded or median(pose.sizes) > settings.STALE):
+        if live and (adopted or resting or crowded or _is_stale(pose)):
             self._schedule()
+        if live and self.count % settings.JUDGE_EVERY == 1:
+            measures = measure_mask(scene, pose, frame, ignored, mask)
+            self._overall += measures
+            self._latest = settings.VERDICT_MEMORY * self._latest + measures
+            if self._latest[0] > 2 * measures[0]:  # One frame is no trend.
+                self.cause = scene.cause or mask_cause(self._latest, bool(self.cause))
 
     def _tolerances(self, foreground: Floats, mask: Flags) -> Tolerances:
         """Those of the fit, widened for stronger or larger objects than it has seen."""
@@ -193,3 +205,10 @@ class Follower:
         self.pose = pose_in(
             self.scene, view_of(self.scene, look, view.shift), frame, ignored, self.pose
         )
+
+
+def _is_stale(pose: Pose) -> bool:
+    """Whether the residuals have outgrown the noise. A channel has that of the colour too."""
+    noise = pose.view.noise[:, *pose.view.probes]
+    channel = np.sqrt(1 + 2 / 3 * ((noise[2:] / noise[0]) ** 2).sum(axis=0))
+    return bool(median(pose.sizes) > settings.STALE * median(channel))

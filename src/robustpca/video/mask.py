@@ -45,8 +45,8 @@ def weigh_pixels(foreground: Floats, background: Floats, noise: Floats, numbers:
     """The evidence that `find_mask` takes."""
     height, width, _ = foreground.shape
     evidence, planes = np.empty((3, height, width), np.uint8), np.empty((3, width), np.float32)
-    flat = (np.ascontiguousarray(one).reshape(height, -1) for one in (foreground, background))
-    weigh_rows(*flat, noise, numbers, evidence, planes)
+    rest, seen = (np.ascontiguousarray(one).reshape(height, -1) for one in (foreground, background))
+    weigh_rows(rest, seen, noise, numbers, evidence, planes)
     return evidence
 
 

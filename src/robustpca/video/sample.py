@@ -131,9 +131,11 @@ def _grain(glances: Floats) -> float:
     lone = (changes[:, 0] - np.abs(changes[:, 1:]).max(axis=1)).clip(0)
     common, rare = (np.nan_to_num(quantile(lone, share)) for share in settings.FLASH_SHARES)
     # Cosmic rays have no faint kind beside them.
-    if common and rare > settings.FLASH_TAIL * common:
-        return 0.0
-    return float(rare) / settings.FLASH_SIZE
+    rays = common and rare > settings.FLASH_TAIL * common
+    flashes = (
+        rare > settings.FLASH_SIZE * np.nan_to_num(changes[:, 0]).std() if lone.size else False
+    )
+    return float(rare) / settings.FLASH_SIZE if flashes and not rays else 0.0
 
 
 def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:

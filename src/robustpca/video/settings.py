@@ -30,6 +30,8 @@ GLIMPSE = 0.125
 # keep under that share of the change, and if the change is within so many times its detail.
 # Without this, 8% of a clip of nothing but trees is masked; with it, 1%.
 SWAY_OFTEN, SWAY_WIDTH, SWAY_BALANCE, SWAY_DETAIL = 0.05, 4.5, 0.45, 2.0
+# So does one whose mask flips so often for each masked frame, if under that share is ever masked.
+SWAY_FLIPS, SWAY_AREA = 0.8, 0.3
 # Pixels that are hidden around a mask, for an object's soft edge.
 MARGIN = 2
 
@@ -88,8 +90,11 @@ FLICKERING_SPOT = 0.3
 CHANGING_LIGHT, FOLLOWING, FOLLOWED = 0.02, 0.1, 4.0
 # Clouds are sought in blocks of this side, and must change that share of them.
 LIGHT_BLOCK, CLOUDED = 8, 0.2
-# A shorter recording has no time to age.
-LONG_RECORDING = 512
+# The share of their change that the detail and the next block but one must show; and the weakest
+# course that is kept. Clouds have 0.4 to 0.9, and leaves or objects up to 0.15.
+LIGHT_LIKE, FAINTEST_CLOUD = 0.3, 0.002
+# A shorter recording has no time to age. A longer one may turn once in so many sampled frames.
+LONG_RECORDING, AGEING_FRAMES = 512, 4
 
 # Noise
 
@@ -97,13 +102,17 @@ LONG_RECORDING = 512
 OUTLIER = 4.0
 # Swaying moves a pixel by up to this share of the detail around it, and jitter or a codec by that.
 SWAY, JITTER = 0.5, 0.1
+# A recording is coarsely coded if this share of it is frozen, as is noise of under half a level.
+# Then that share of a bright value is tolerated.
+FROZEN, CODEC_JUMP = 0.5, 0.04
 # Under this gain a frame may be noisier in proportion.
 DIM = 0.4
 # While objects are sought, a spot has at most this many times the noise of its surroundings.
 HOT_SPOT = 2.0
 
 # Photons are measured by the lone pixels at these quantiles, if the rarer is at most so many times
-# the other. The least noise is the rarer over that size: three quarters of a normal deviation.
+# the other. The least noise is the rarer over that size, if that passes the deviation. Normal
+# noise has 1.8 deviations there, and scarce photons 6.
 FLASH_SHARES, FLASH_TAIL, FLASH_SIZE = (0.98, 0.998), 5, 2.5
 
 # Looks and shifts
@@ -180,6 +189,13 @@ COVERED = 0.75
 LEFTOVER = 0.4
 # Objects stand clear of it at this many times its local means. Birds in the surf have 8.
 CLEAR = 6.0
+# Masks of over this share of the picture are marginal if half the sensitivity keeps under that
+# share of them. Clips that score over 0.8 keep 0.44 to 0.87, and most under 0.5 keep 0.1 to 0.36.
+NOTABLE, FIRM = 0.002, 0.4
+# Neighbours share less than this of white noise.
+WHITE = 0.4
+# So many frames of the fit are judged. Of a feed, one in so many is, and fades by this share each.
+JUDGED_FRAMES, JUDGE_EVERY, VERDICT_MEMORY = 8, 28, 0.8
 
 # Bad frames
 

@@ -64,7 +64,8 @@ def take_survey(
     lit = rank is None
     most = (rank or min(settings.HIGHEST_RANK, len(frames) // 3)) - 1
     survey, courses, calm = _start(frames, floor, most, lit, rng)
-    moving, clouds = np.zeros_like(frames), np.empty((len(frames), 0))
+    moving = np.zeros_like(frames)
+    clouds: Floats = np.empty((len(frames), 0))
     if lit:
         clouds, shaded = cloud_courses(_level(frames, survey.scores), survey.background.pictures[0])
         survey = survey._replace(hidden=survey.hidden & ~shaded)
@@ -125,7 +126,7 @@ def _start(
     if frames.shape[-1] == 3:  # The pictures' own fit resists only changes of brightness.
         sizes = np.abs(levelled - median(levelled, 0))
         hidden |= grey(sizes > settings.OUTLIER * MAD_TO_SD * median(sizes, 0) + 2 * floor) > 0
-    pictures, noise, _ = _refit(frames, scores, hidden, floor)
+    pictures, noise, *_ = _refit(frames, scores, hidden, floor)
     if scores is not steady:
         scores = _score(frames, pictures, noise[0], scores, lit, rng)
         levelled = _level(frames, scores)
@@ -134,11 +135,15 @@ def _start(
     tolerances = fit_tolerances(list(map(sight, changes, far)), pictures[0])
     usual = median(noise.reshape(len(noise), -1), 1)[:, None, None]
     least = max(settings.OUTLIER * usual.flat[0], tolerances.darker)
-    courses, spots = flicker_courses(np.nan_to_num(changes), noise[0], most)
+    courses, spots = flicker_courses(np.nan_to_num(changes), pictures[0], noise[0], most)
     calm = calm_parts(noise) & ~dilate(spots, settings.MARGIN)
     pictures[0], mended = remove_ghosts(levelled, pictures[0], least, calm)
     noise = np.where(mended, np.minimum(noise, usual), noise)
-    return _mask(frames, scores, Background(pictures, noise, 0.0), tolerances, calm), courses, calm
+    return (
+        _mask(frames, scores, Background(pictures, noise, 0.0, 0.0), tolerances, calm),
+        courses,
+        calm,
+    )
 
 
 def _tightness(frames: Floats) -> float:
@@ -192,7 +197,7 @@ def _mask(
         return find_mask(evidence, 1.2)  # Unclosed, or fused objects would seem ever larger.
 
     masks = np.array(parallel_map(mask, range(len(frames))))
-    masks &= ~_swaying(residuals, masks, picture)
+    masks &= ~_swaying(residuals, masks, picture, calm)
     hidden = np.array([dilate(one, settings.MARGIN) for one in masks])
     # Where objects only darken or only brighten, their faint parts are hidden too.
     pooled = np.array([blur(one) for one in grey(residuals)])
@@ -207,7 +212,7 @@ def _mask(
     return Survey(scores, masks, hidden, residuals, background, tolerances, one_sided)
 
 
-def _swaying(residuals: Floats, masks: Flags, picture: Floats) -> Flags:
+def _swaying(residuals: Floats, masks: Flags, picture: Floats, calm: Flags) -> Flags:
     """Where the masks hold the scene's own detail, moved about, as of a tree in the wind.
 
     Such masks recur in one place, and what darkens there is balanced by what brightens beside it.
@@ -225,4 +230,8 @@ def _swaying(residuals: Floats, masks: Flags, picture: Floats) -> Flags:
     detail = np.nan_to_num(local_range(grey(picture))) * counts.sum(axis=0)
     gross, detail = (blur(one, 2**0.5 * width) for one in (gross, detail))
     swaying = (net < settings.SWAY_BALANCE * gross) & (gross < settings.SWAY_DETAIL * detail)
+    # A branch against the sky only darkens. But it comes and goes in one place, among the others.
+    flips = blur(np.abs(np.diff(counts, axis=0)).sum(axis=0), width)
+    if masks.any(axis=0).mean() < settings.SWAY_AREA:
+        swaying |= (flips > settings.SWAY_FLIPS * blur(counts.sum(axis=0), width)) & ~calm
     return dilate(often & swaying, int(width))

@@ -1,19 +1,22 @@
-"""Whether a fitted background can be trusted."""
+"""Whether a fitted background, and the masks that it gives, can be trusted."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from robustpca.base.types import Floats
+from robustpca.base.types import Array, Flags, Floats
 from robustpca.stats.robust import median
 from robustpca.video import settings
 from robustpca.video.filters import blur, grey
+from robustpca.video.model import SceneModel, in_units
+from robustpca.video.step import Pose, split
 from robustpca.video.survey import Survey
 
 CAMERA = "the camera moves too far to be followed"
 NO_SCENE = "every frame is black, blank or unlike the model's scene"
 COVERED = "objects cover most of the scene for most of the time"
 UNEXPLAINED = "no background explains the frames, as with waves, a dense crowd or a restless camera"
+MARGINAL = "what is masked hardly stands out from the scene's own motion, as in waves or leaves"
 
 
 class Leftover(NamedTuple):
@@ -52,6 +55,31 @@ def find_cause(survey: Survey, leftover: Leftover) -> str:
     moves = slow > max(settings.LEFTOVER * detail, raw / 2, 0.01)
     unrelated = smooth > max(4 * detail, 0.6 * raw)
     return UNEXPLAINED if moves or unrelated else ""
+
+
+def measure_mask(
+    scene: SceneModel, pose: Pose, frame: Array, ignored: Flags | None, mask: Flags
+) -> Floats:
+    """What `mask_cause` judges a frame by. The measures of several frames add up."""
+    layers = np.empty((2, *frame.shape), scene.picture.dtype)
+    firm = split(scene, pose, frame, ignored, 0.5, layers)
+    left = np.nan_to_num(grey(in_units(layers[1, ::8], scene.unit))) * ~mask[::8]
+    sought = mask.size - (0 if ignored is None else np.count_nonzero(ignored))
+    areas = sought, np.count_nonzero(mask), np.count_nonzero(firm)
+    return np.array([*areas, np.vdot(left, left), np.vdot(left[:, 1:], left[:, :-1])])
+
+
+def mask_cause(measures: Floats, doubted: bool = False) -> str:
+    """Why masks are unreliable, or "". Those that were `doubted` must be clearly better.
+
+    Against white noise the thresholds hold, and a faint region is a faint object.
+    """
+    sought, masked, firm, energy, shared = measures
+    slack = 1 + doubted / 4
+    if masked * slack > settings.COVERED * sought:
+        return COVERED
+    marginal = masked * slack > settings.NOTABLE * sought and firm < slack * settings.FIRM * masked
+    return MARGINAL if marginal and shared > settings.WHITE * energy else ""
 
 
 def _hidden_scene(survey: Survey) -> float:

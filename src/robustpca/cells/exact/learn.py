@@ -22,11 +22,11 @@ from robustpca.stats.robust import quantile
 
 
 def exact_factors(X: Floats, rank: int | None = None, seed: int = 0) -> Factors | None:
-    """The low-rank part of X, if X is exactly that plus sparse errors."""
+    """The low-rank part of X, if X is exactly that plus sparse errors, but for a stray column."""
     blocks = ArrayBlocks(X)
     with limit_threads():
         model = learn_exact(Sample(blocks, np.random.default_rng(seed)), rank)
-        if model is None or not model.identified[model.seen].all():
+        if model is None or model.identified[model.seen].mean() < 0.999:
             return None
         rows = model.regression.fit(blocks.take(np.arange(len(X))))
     return Factors(rows.coefficients, model.basis) if rows.identified.all() else None
