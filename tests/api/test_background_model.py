@@ -73,7 +73,7 @@ def test_a_long_feed_needs_no_more_memory():
     found = rp.BackgroundModel().fit(frames).objects(frames[time % 56] for time in range(1, 10**9))
     tracemalloc.start()
     sizes = []
-    for count in (100, 400):
+    for count in (400, 400):  # The reservoir is full after the first.
         assert sum(map(len, islice(found, count))) == count
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()

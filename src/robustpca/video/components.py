@@ -23,7 +23,9 @@ def scene_courses(changes: Floats, unmasked: Floats, noise: Floats, most: int) -
     return np.linalg.qr(centred @ patterns.T).Q * len(centred) ** 0.5
 
 
-def flicker_courses(changes: Floats, picture: Floats, noise: Floats, most: int) -> tuple[Floats, Flags]:
+def flicker_courses(
+    changes: Floats, picture: Floats, noise: Floats, most: int
+) -> tuple[Floats, Flags]:
     """The courses of what flickers, and where they explain most of the change."""
     # No object is masked yet. But most steps from frame to frame show a flicker, and few an object.
     steps = np.diff(changes, axis=0)

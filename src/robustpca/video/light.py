@@ -8,25 +8,50 @@ from robustpca.video import settings
 from robustpca.video.filters import blur, grey, shrink
 
 
-def light_courses(changes: Floats, gains: Floats, long: bool) -> Floats:
-    """The courses of a response to light that is no plain gain, and of a `long` recording's ageing.
+def curve_courses(changes: Floats, gains: Floats) -> Floats:
+    """The courses of a response to light that is no plain gain."""
+    light = np.log(gains) - np.log(gains).mean()
+    tried = [light**power for power in (1, 2, 3) if light.std() > settings.CHANGING_LIGHT / 4]
+    courses = _orthogonal(tried, len(gains))
+    return courses[:, _followed(changes, courses)]
 
-    Each must be followed by a wide part of the picture, as no object's is.
+
+def clipping(frames: Floats) -> Flags:
+    """Where the light often pushes a pixel to the camera's top value, and bends its curve."""
+    return (frames == np.nanmax(frames)).any(axis=-1).mean(axis=0) > 2 * settings.GLIMPSE
+
+
+def ageing_courses(changes: Floats, shown: Floats, picture: Floats) -> Floats:
+    """The slow courses of a long recording that scale its detail, as no soft object does.
+
+    `shown` are the changes without the objects.
     """
-    count, light = len(gains), np.log(gains) - np.log(gains).mean()
-    tried = [light**power for power in (1, 2, 3) if light.std() > settings.CHANGING_LIGHT]
-    time = np.linspace(0, np.pi, count)
-    tried += [np.cos(turns * time) for turns in range(1, count // settings.AGEING_FRAMES) if long]
-    if not tried or count < 3 * len(tried):
-        return np.empty((count, 0))
-    smooth = np.linalg.qr(np.column_stack([np.ones(count), *tried])).Q[:, 1:]
-    centred = (changes - changes.mean(axis=0)).reshape(count, -1)
-    parts = smooth.T.astype(centred.dtype) @ centred
-    turn = np.linalg.eigh(parts @ parts.T).eigenvectors[:, ::-1]
-    shares = (turn.T @ parts) ** 2
-    left = ((centred**2).sum(axis=0) - shares.sum(axis=0)) / (count - len(tried) - 1)
-    followed = np.mean(shares > settings.FOLLOWED**2 * left + 1e-12, axis=1) > settings.FOLLOWING
-    return smooth @ turn[:, followed] * count**0.5
+    time = np.linspace(0, np.pi, len(changes))
+    around = (np.arange(len(time)) + np.arange(-2, 3)[:, None]).clip(0, len(time) - 1)
+    lasting = median(grey(changes)[around], 0)
+    turns = range(1, len(time) // settings.AGEING_FRAMES)
+    courses = _orthogonal([np.cos(turn * time) for turn in turns], len(time))
+    patterns, still = np.tensordot(courses.T, lasting, 1), np.nan_to_num(grey(picture))
+    smooth, level = np.array([blur(one) for one in patterns]).reshape(patterns.shape), blur(still)
+    expected = smooth * (still - level) / (np.abs(level) + 1e-9)
+    if np.vdot(patterns - smooth, expected) <= settings.LIGHT_LIKE * np.vdot(expected, expected):
+        return courses[:, :0]
+    flat = patterns.reshape(len(patterns), -1)
+    courses = courses @ np.linalg.eigh(flat @ flat.T).eigenvectors[:, ::-1]
+    return courses[:, _followed(shown, courses)]
+
+
+def _orthogonal(tried: list[Floats], count: int) -> Floats:
+    columns = np.column_stack([np.ones(count), *tried[: count // 4]])
+    return np.linalg.qr(columns).Q[:, 1:] * count**0.5
+
+
+def _followed(changes: Floats, courses: Floats) -> Flags:
+    """Whether a wide part of the picture follows each course, as it follows no object."""
+    count, centred = len(changes), (changes - changes.mean(axis=0)).reshape(len(changes), -1)
+    shares = (courses.T.astype(centred.dtype) @ centred) ** 2 / count
+    left = ((centred**2).sum(axis=0) - shares.sum(axis=0)) / max(count - len(shares) - 1, 1)
+    return np.mean(shares > settings.FOLLOWED**2 * left + 1e-12, axis=1) > settings.FOLLOWING
 
 
 def cloud_courses(frames: Floats, picture: Floats) -> tuple[Floats, Flags]:

@@ -20,7 +20,7 @@ from robustpca.video.model import Look, SceneModel, ignored_pixels, in_units, su
 from robustpca.video.sample import Reservoir, check_frame
 from robustpca.video.scores import agreement, choose_probes, neutral_scores
 from robustpca.video.step import Pose, find_pose, first_pose, is_searching, pose_in, split, view_of
-from robustpca.video.verdict import mask_cause, measure_mask
+from robustpca.video.verdict import MARGINAL, mask_cause, measure_mask
 
 
 class Follower:
@@ -32,7 +32,7 @@ class Follower:
 
     def __init__(self, scene: SceneModel, fitted: float, patience: float, rank: int | None) -> None:
         self.scene, self.pose, self.count = scene, first_pose(scene), 0
-        self.cause, self._latest, self._overall = scene.cause, np.zeros(5), np.zeros(5)
+        self.cause, self._latest, self._overall = scene.cause, np.zeros(7), np.zeros(7)
         self._fitted, self._patience, self._rank = fitted, patience, rank
         self._reservoir, self._stays, self._judge = Reservoir(), Stays(), FrameJudge(scene)
         self._earlier: Floats = np.empty(0)  # a thumbnail from a run of unexplained frames
@@ -45,7 +45,12 @@ class Follower:
     @property
     def overall_cause(self) -> str:
         """Why the frames so far are unreliable as a whole, or "". `cause` is of the latest."""
-        return self.scene.cause or mask_cause(self._overall)
+        return self._cause_of(self._overall) if self._overall.any() else self.scene.cause
+
+    def _cause_of(self, measures: Floats) -> str:
+        """Refits can mend the fit's marginal masks, but none of its other faults."""
+        lasting = "" if self.scene.cause == MARGINAL else self.scene.cause
+        return lasting or mask_cause(measures, bool(self.cause))
 
     def step(
         self, frame: Array, sensitivity: float, layers: Floats | None = None
@@ -102,7 +107,7 @@ class Follower:
             self._overall += measures
             self._latest = settings.VERDICT_MEMORY * self._latest + measures
             if self._latest[0] > 2 * measures[0]:  # One frame is no trend.
-                self.cause = scene.cause or mask_cause(self._latest, bool(self.cause))
+                self.cause = self._cause_of(self._latest)
 
     def _tolerances(self, foreground: Floats, mask: Flags) -> Tolerances:
         """Those of the fit, widened for stronger or larger objects than it has seen."""

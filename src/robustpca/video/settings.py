@@ -30,8 +30,9 @@ GLIMPSE = 0.125
 # keep under that share of the change, and if the change is within so many times its detail.
 # Without this, 8% of a clip of nothing but trees is masked; with it, 1%.
 SWAY_OFTEN, SWAY_WIDTH, SWAY_BALANCE, SWAY_DETAIL = 0.05, 4.5, 0.45, 2.0
-# So does one whose mask flips so often for each masked frame, if under that share is ever masked.
-SWAY_FLIPS, SWAY_AREA = 0.8, 0.3
+# Its mask must flip so often for each masked frame. A restless one needs no balance if it keeps to
+# that share of the picture.
+SWAY_FLIPS, SWAY_TIP = 0.8, 0.04
 # Pixels that are hidden around a mask, for an object's soft edge.
 MARGIN = 2
 
@@ -61,6 +62,8 @@ BACKING = 0.3
 OUTLINE, RELIEF = 2.0, 1.3
 # The rival wavers, and differs just outside the ghost, by at most these shares of the difference.
 STILLNESS, SPILL = 0.15, 0.07
+# A picture is a blur if the nearest frames are so many times further than the stillest waver.
+BLURRED = 1.7
 # Objects are of one sign if it has this many times the other's energy. Colloids start at 3, and a
 # tree against the sky at 2.2. Then local means of that sign are hidden from so many deviations on.
 ONE_SIDED, FAINT_HIDDEN = 2.5, 2.5
@@ -191,7 +194,9 @@ LEFTOVER = 0.4
 CLEAR = 6.0
 # Masks of over this share of the picture are marginal if half the sensitivity keeps under that
 # share of them. Clips that score over 0.8 keep 0.44 to 0.87, and most under 0.5 keep 0.1 to 0.36.
-NOTABLE, FIRM = 0.002, 0.4
+NOTABLE, FIRM = 0.005, 0.4
+# A specimen has so many times the energy in one sign. No more than that share may be masked.
+SPECIMEN, MASKED = 40, 0.9
 # Neighbours share less than this of white noise.
 WHITE = 0.4
 # So many frames of the fit are judged. Of a feed, one in so many is, and fades by this share each.

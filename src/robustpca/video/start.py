@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from robustpca.base.types import Flags, Floats
-from robustpca.stats.robust import median
+from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
 from robustpca.video.filters import blur, close, dilate, erode, grey, label
 from robustpca.video.mask import polarity
@@ -67,6 +67,20 @@ def remove_ghosts(
     for start in np.unique(np.linspace(0, len(frames) - length, 15, dtype=int)):
         rival = median(stretch := frames[start : start + length], 0)
         rivals.append((rival, grey(np.abs(stretch - rival).mean(axis=0))))
+    # Nobody stands as still as the scene. So a picture that no frame is near is someone's blur.
+    nearest = blur(
+        quantile(
+            np.array([blur(grey(np.abs(one - picture))) for one in frames]), settings.GLIMPSE, 0
+        )
+    )
+    waverings = np.array([blur(wavering, 2) for _, wavering in rivals])
+    best = waverings.argmin(axis=0)
+    stillest = np.choose(best[..., None], [rival for rival, _ in rivals])
+    blurred = (
+        nearest > settings.BLURRED * np.maximum(waverings.min(axis=0), median(nearest))
+    ) & calm
+    blurred = dilate(blurred, 2) & (grey(np.abs(stillest - picture)) > tolerance)
+    picture, mended = np.where(blurred[..., None], stillest, picture), blurred
     ordered = np.sort(frames, axis=0)
     for end in (ordered, ordered[::-1]):
         outer, rival, inner = end[
@@ -79,14 +93,14 @@ def remove_ghosts(
         rival, wavering = rivals[-1 if side < 0 else -2]
         difference = grey(np.abs(rival - picture))
         rough, smooth = (blur(np.nan_to_num(_edges(one)) ** 2, 3) for one in (picture, rival))
-        mended = (
+        smoother = (
             (rough > settings.OUTLINE * smooth)
             & (wavering < settings.STILLNESS * difference)
             & calm
         )
         # A ghost is a spot. Where the two differ widely, the rival shows objects of the other sign.
-        mended &= blur(np.nan_to_num(difference), settings.PATCH) < tolerance
-        picture = np.where(mended[..., None], rival, picture)
+        smoother &= blur(np.nan_to_num(difference), settings.PATCH) < tolerance
+        picture, mended = np.where(smoother[..., None], rival, picture), mended | smoother
     for index, (rival, wavering) in enumerate(rivals):
         # Over a wide area, the darkest and brightest values are those of a swarm.
         largest = mended.size / (10 if index >= len(rivals) - 2 else 1)

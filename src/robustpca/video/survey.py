@@ -14,8 +14,8 @@ from robustpca.base.types import Flags, Floats
 from robustpca.stats.robust import MAD_TO_SD, median, quantile
 from robustpca.video import settings
 from robustpca.video.components import flicker, flicker_courses, scene_courses, strongest_courses
-from robustpca.video.filters import blur, dilate, grey, local_range
-from robustpca.video.light import cloud_courses, light_courses
+from robustpca.video.filters import blur, dilate, grey, label, local_range
+from robustpca.video.light import ageing_courses, clipping, cloud_courses, curve_courses
 from robustpca.video.mask import (
     Tolerances,
     find_mask,
@@ -66,11 +66,15 @@ def take_survey(
     survey, courses, calm = _start(frames, floor, most, lit, rng)
     moving = np.zeros_like(frames)
     clouds: Floats = np.empty((len(frames), 0))
+    clipped = np.zeros(frames.shape[1:3], bool)
     if lit:
         clouds, shaded = cloud_courses(_level(frames, survey.scores), survey.background.pictures[0])
         survey = survey._replace(hidden=survey.hidden & ~shaded)
+        curve = curve_courses(np.nan_to_num(survey.residuals), mean_gain(survey.scores))
+        courses = _independent(np.column_stack([curve, courses]))
+        clipped = clipping(frames) if curve.size else clipped
     for turn in range(1, 2 * settings.ROUNDS + 1):
-        hidden, noise = survey.hidden, survey.background.noise[0]
+        hidden, noise = survey.hidden & ~clipped, survey.background.noise[0]
         changes = np.nan_to_num(survey.residuals, copy=False) + moving
         if courses.size:
             flickers, fitted = flicker(changes, courses)
@@ -84,8 +88,11 @@ def take_survey(
             scene_courses(shown, changes, noise, most) if lit else strongest_courses(shown, most)
         )
         if lit:
-            smooth = light_courses(shown, mean_gain(survey.scores), long)
-            courses = _independent(np.column_stack([clouds, smooth, courses]))[:, :most]
+            smooth = [curve_courses(changes, mean_gain(survey.scores))]
+            smooth += (
+                [ageing_courses(changes, shown, survey.background.pictures[0])] if long else []
+            )
+            courses = _independent(np.column_stack([clouds, *smooth, courses]))[:, :most]
         scores = np.column_stack([survey.scores[:, :LIGHTING], courses])
         background = _refit(frames, scores, hidden, floor)
         scores = _score(frames, background.pictures, background.noise[0], scores, lit, rng)
@@ -98,7 +105,7 @@ def take_survey(
         survey = _mask(frames - moving, scores, background, survey.tolerances, calm & still)
         if settled and turn >= settings.ROUNDS:
             break
-    return survey
+    return survey._replace(hidden=survey.hidden & ~clipped)
 
 
 def _independent(courses: Floats) -> Floats:
@@ -229,9 +236,13 @@ def _swaying(residuals: Floats, masks: Flags, picture: Floats, calm: Flags) -> F
     net, gross = blur(grey(net), width), grey(np.abs(shown).sum(axis=0))
     detail = np.nan_to_num(local_range(grey(picture))) * counts.sum(axis=0)
     gross, detail = (blur(one, 2**0.5 * width) for one in (gross, detail))
-    swaying = (net < settings.SWAY_BALANCE * gross) & (gross < settings.SWAY_DETAIL * detail)
-    # A branch against the sky only darkens. But it comes and goes in one place, among the others.
     flips = blur(np.abs(np.diff(counts, axis=0)).sum(axis=0), width)
-    if masks.any(axis=0).mean() < settings.SWAY_AREA:
-        swaying |= (flips > settings.SWAY_FLIPS * blur(counts.sum(axis=0), width)) & ~calm
+    often &= flips > settings.SWAY_FLIPS * blur(counts.sum(axis=0), width)
+    # A branch against the sky only darkens. But it stays small, among others that are restless.
+    count, places = label(masks.any(axis=0))
+    tips = (
+        ~calm
+        & (np.bincount(places.ravel(), minlength=count) < settings.SWAY_TIP * places.size)[places]
+    )
+    swaying = tips | (net < settings.SWAY_BALANCE * gross) & (gross < settings.SWAY_DETAIL * detail)
     return dilate(often & swaying, int(width))

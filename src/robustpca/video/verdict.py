@@ -63,23 +63,27 @@ def measure_mask(
     """What `mask_cause` judges a frame by. The measures of several frames add up."""
     layers = np.empty((2, *frame.shape), scene.picture.dtype)
     firm = split(scene, pose, frame, ignored, 0.5, layers)
-    left = np.nan_to_num(grey(in_units(layers[1, ::8], scene.unit))) * ~mask[::8]
+    changes = np.nan_to_num(grey(in_units(layers[1, ::8], scene.unit)))
+    left, objects = changes * ~mask[::8], changes[mask[::8]]
     sought = mask.size - (0 if ignored is None else np.count_nonzero(ignored))
     areas = sought, np.count_nonzero(mask), np.count_nonzero(firm)
-    return np.array([*areas, np.vdot(left, left), np.vdot(left[:, 1:], left[:, :-1])])
+    energies = [np.vdot(one, one) for one in (objects.clip(0), objects.clip(max=0), left)]
+    return np.array([*areas, *energies, np.vdot(left[:, 1:], left[:, :-1])])
 
 
 def mask_cause(measures: Floats, doubted: bool = False) -> str:
     """Why masks are unreliable, or "". Those that were `doubted` must be clearly better.
 
-    Against white noise the thresholds hold, and a faint region is a faint object.
+    Against white noise the thresholds hold, and a faint region is a faint object. So it is in a
+    specimen of one sign, which leaves its own faint kind behind.
     """
-    sought, masked, firm, energy, shared = measures
-    slack = 1 + doubted / 4
-    if masked * slack > settings.COVERED * sought:
+    sought, masked, firm, brighter, darker, energy, shared = measures
+    slack = 1 + doubted / 8
+    if slack * masked > settings.MASKED * sought:
         return COVERED
     marginal = masked * slack > settings.NOTABLE * sought and firm < slack * settings.FIRM * masked
-    return MARGINAL if marginal and shared > settings.WHITE * energy else ""
+    specimen = max(brighter, darker) > settings.SPECIMEN * min(brighter, darker)
+    return MARGINAL if marginal and shared > settings.WHITE * energy and not specimen else ""
 
 
 def _hidden_scene(survey: Survey) -> float:
