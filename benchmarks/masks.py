@@ -2,22 +2,26 @@
 
 python -m benchmarks.masks [FOLDER [TABLE ...]]
 
-FOLDER holds recordings/, clips/ and hard-clips/. A clip is an .npz with two (T, H, W) uint8 arrays:
-`frames`, and `truth`, in which 1 is foreground, 0 is background and 255 is unlabelled.
+FOLDER holds recordings/, clips/, hard-clips/ and colour-clips/. A clip is an .npz with two
+(T, H, W) uint8 arrays: `frames`, and `truth`, in which 1 is foreground, 0 is background and 255 is
+unlabelled. A colour clip has its frames in an .mp4 of the same name.
 """
 
 import itertools
 import sys
+import time
 import tracemalloc
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import cv2
 import numpy as np
 
 import robustpca as rp
-from benchmarks import real_recordings
+from benchmarks import empty_scenes, real_recordings
 from benchmarks.measure import seconds, table
 from benchmarks.recording_cases import (
     CHANGES,
@@ -32,8 +36,6 @@ from robustpca.datasets import dark_field, night_sky
 from robustpca.video.passes import separate_in_passes
 
 UNLABELLED = 255
-# The grey levels tried where a threshold is tuned on the truth.
-THRESHOLDS = (2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 45, 60)
 
 
 class Clip(NamedTuple):
@@ -48,15 +50,38 @@ class Clip(NamedTuple):
 
     def relit(self):
         """The gain swings by 30%, and half-way a lamp comes on that adds 60% at the left edge."""
-        count, _, width = self.frames.shape
+        count, _, width = self.truth.shape
         progress = np.linspace(0, 1, count).reshape(-1, 1, 1)
         lamp = np.where(progress > 0.5, np.linspace(0.6, 0, width), 0)
         light = 1 + 0.3 * np.sin(3 * np.pi * progress) + lamp
-        return (light * self.frames).astype(np.float32)
+        return (light.T * self.frames.T).T.astype(np.float32)
+
+    def whole(self, frames=None):
+        layers = rp.separate(self.frames if frames is None else frames)
+        return self.score(layers.mask), layers.verdict
+
+    def live(self):
+        """Fitted to the first 100 frames or the first third, and scored on the rest."""
+        model = rp.BackgroundModel().fit(self.frames[: self.start])
+        layers = model.separate(self.frames[self.start :])
+        return self.score(layers.mask, self.start), layers.verdict
+
+    @property
+    def start(self):
+        return min(100, len(self.frames) // 3)
+
+
+def load_clip(path):
+    arrays = dict(np.load(path))
+    if "frames" not in arrays:
+        with av.open(path.with_suffix(".mp4")) as video:
+            decoded = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+        arrays["frames"] = np.array(decoded)
+    return Clip(path.stem, arrays["frames"], arrays["truth"])
 
 
 def load(folder):
-    return [Clip(path.stem, **np.load(path)) for path in sorted(folder.glob("*.npz"))]
+    return map(load_clip, sorted(folder.glob("*.npz")))
 
 
 def despeckled(masks):
@@ -68,39 +93,51 @@ def knn(frames):
     return despeckled(map(cv2.createBackgroundSubtractorKNN().apply, frames))
 
 
-def tuned_median(clip):
-    size = np.abs(clip.frames - np.median(clip.frames, axis=0).astype(np.float32))
-    return max(clip.score(despeckled(size > threshold)) for threshold in THRESHOLDS)
-
-
-def stream(model, frames):
-    return (layers.mask for layers in model.stream(frames))
-
-
-def clip_rows(clips):
+def clip_rows(clips, judged):
+    """`judged` collects each of our scores with its verdict."""
     figures = []
     for clip in clips:
-        frames, count, half = clip.frames, len(clip.frames), len(clip.frames) // 2
-        layers, model = rp.separate(frames), separate_in_passes(frames[:half]).model
-        figures.append(
-            [
-                clip.score(layers.mask),
-                clip.score(knn([*frames, *frames])[count:]),
-                tuned_median(clip),
-                clip.score(rp.separate(clip.relit()).mask),
-                clip.score(np.array(list(stream(model, frames[half:]))), half),
-                clip.score(knn(frames)[half:], half),
-            ]
-        )
-        yield clip.name, *(f"{figure:.2f}" for figure in figures[-1]), layers.verdict
-    yield "mean", *(f"{figure:.3f}" for figure in np.mean(figures, axis=0)), ""
+        frames, count = clip.frames, len(clip.frames)
+        twice = knn([*frames, *frames])
+        ours = [clip.whole(), clip.live()] + [clip.whole(clip.relit())] * (frames.ndim == 3)
+        peers = clip.score(twice[count:]), clip.score(twice[clip.start : count], clip.start)
+        judged += ours
+        figures.append([*peers, *(score for score, _ in ours)])
+        marked = (f"{score:.2f}{' !' * (verdict != 'clear')}" for score, verdict in ours)
+        yield clip.name, *(f"{figure:.2f}" for figure in peers), *marked
+    yield "mean", *(f"{figure:.3f}" for figure in np.mean(figures, axis=0))
 
 
 def labelled(folder):
-    columns = ["clip", "F", "KNN, second pass", "median, tuned on the truth", "relit"]
-    columns += ["second half, streamed", "KNN, streamed", "verdict"]
-    for title, name in [("Labelled clips", "clips"), ("Hard clips", "hard-clips")]:
-        table(title, columns, clip_rows(load(folder / name)))
+    columns, judged = ["clip", "KNN, second pass", "KNN, live", "whole", "live", "relit"], []
+    for name in ("clips", "hard-clips", "colour-clips"):
+        shown = columns[: 5 if name == "colour-clips" else 6]
+        table(f"F on {name}; ! is unreliable", shown, clip_rows(load(folder / name), judged))
+    bands = {"under 0.5": (0, 0.5), "0.5 to 0.8": (0.5, 0.8), "over 0.8": (0.8, 2)}
+    verdicts = {
+        name: [verdict for score, verdict in judged if low <= score < high]
+        for name, (low, high) in bands.items()
+    }
+    rows = ((name, len(some), some.count("unreliable")) for name, some in verdicts.items())
+    table("The verdict on all those runs", ["F", "runs", "unreliable"], rows)
+
+
+def empty_figures(kind, seed):
+    frames = kind(np.random.default_rng(seed))
+    crossed, centres = empty_scenes.with_a_square(frames)
+    masks = rp.separate(frames).mask.view(np.uint8)
+    regions = sum(cv2.connectedComponents(one)[0] - 1 for one in masks)
+    return regions / len(frames), rp.separate(crossed).mask[centres].mean()
+
+
+def empty(_):
+    def row(kind):
+        invented, found = np.transpose([empty_figures(kind, seed) for seed in range(10)])
+        figures = invented.mean(), invented.max(), found.min()
+        return kind.__name__.replace("_", " "), *(f"{figure:.2f}" for figure in figures)
+
+    columns = ["camera", "regions masked a frame", "in the worst seed", "a square is found"]
+    table("Empty scenes, 10 seeds", columns, map(row, empty_scenes.KINDS))
 
 
 def real(folder):
@@ -169,49 +206,96 @@ def flickering(_):
 
 def long_stream(_):
     def rows():
-        pairs = endless(0)
-        model = separate_in_passes([frame for frame, _ in itertools.islice(pairs, 200)]).model
-        separator = Separator(model, follow=True, patience=PATIENCE)
-        for _ in range(5):
-            for frame, _ in itertools.islice(pairs, 19_500):
-                separator.separate(frame)
-            tracemalloc.start()
-            last = itertools.islice(pairs, 500)
-            score = np.mean([f_measure(separator.separate(one).mask, truth) for one, truth in last])
-            yield f"{separator.count:,}", f"{score:.3f}", tracemalloc.get_traced_memory()[0] // 1000
-            tracemalloc.stop()
+        frames, truths = itertools.tee(endless(0))
+        frames, truths = (frame for frame, _ in frames), (truth for _, truth in truths)
+        model = rp.BackgroundModel().fit(itertools.islice(frames, 200))
+        pairs = zip(model.stream(frames), itertools.islice(truths, 200, None), strict=True)
+        tracemalloc.start()
+        for turn in range(1, 6):
+            scores = [f_measure(one.mask, truth) for one, truth in itertools.islice(pairs, 20_000)]
+            worst = np.reshape(scores, (-1, 500)).mean(axis=1).min()
+            del scores
+            yield f"{turn * 20_000:,}", f"{worst:.3f}", tracemalloc.get_traced_memory()[0] // 1000
+        tracemalloc.stop()
 
-    columns = ["frames", "F of the last 500", "kB that those left allocated"]
+    columns = ["frames", "F of the worst 500 since", "kB held"]
     table("A long stream of 48×64 frames under changing light", columns, rows())
 
 
 def speed(_):
-    frames = colour_video(200, (720, 1280))
-    model = separate_in_passes(frames).model
+    frames = colour_video(400, (720, 1280))
+    model = rp.BackgroundModel().fit(frames[:100])
+    # A corner that brightens for good calls for refits.
+    changed = frames.copy()
+    changed[100:, :200, :300] = frames[100:, :200, :300].clip(max=243) + 12
 
-    def mog2():
-        subtractor = cv2.createBackgroundSubtractorMOG2()
-        for frame in frames:
-            cv2.medianBlur(subtractor.apply(frame), 5)
+    def slowest(results):
+        ends = [time.perf_counter(), *(time.perf_counter() for _ in results)]
+        return np.diff(ends)[1:].max()
 
-    jobs = {
-        "OpenCV's MOG2 and a median filter": mog2,
-        "the stream": lambda: sum(mask.any() for mask in stream(model, frames)),
-        "the fit": lambda: separate_in_passes(frames),
-        "`separate_in_passes`": lambda: sum(one.mask.any() for one in separate_in_passes(frames)),
-        "`separate`": lambda: rp.separate(frames),
-        "only filling arrays as large as its layers": lambda: np.ones((2, *frames.shape), "f4"),
+    feeds = {
+        "OpenCV's MOG2": lambda: map(cv2.createBackgroundSubtractorMOG2().apply, frames),
+        "`stream`": lambda: model.stream(frames),
+        "`stream`, with refits": lambda: model.stream(changed),
+        "`separate_in_passes`": lambda: separate_in_passes(frames),
     }
+    jobs = {name: lambda feed=feed: slowest(feed()) for name, feed in feeds.items()}
+    jobs["`separate`"] = lambda: rp.separate(frames)
+    jobs["`separate` and its foreground"] = lambda: rp.separate(frames).foreground
     times = {name: seconds(job, warm=False) for name, job in jobs.items()}
     peer = next(iter(times.values()))
-    rows = ((name, f"{time:.1f}", f"{time / peer:.1f}") for name, time in times.items())
-    table("200 colour frames at 720p", ["job", "seconds", "over MOG2"], rows)
+    worst = {name: f"{1000 * jobs[name]():.0f}" for name in feeds}
+    rows = (
+        (name, f"{1000 * took / len(frames):.1f}", f"{took / peer:.2f}", worst.get(name, ""))
+        for name, took in times.items()
+    )
+    columns = ["job", "ms a frame", "over MOG2", "the slowest frame, in ms"]
+    table("400 colour frames at 720p", columns, rows)
+
+
+def suite(folder):
+    """For the ablation."""
+
+    def generated(scene, name, start=0):
+        frames = scene.frames
+        model = rp.BackgroundModel().fit(frames[: start or None])
+        layers = model.separate(frames, fitted=not start)
+        return {name: f_measure(layers.mask, scene.mask)}
+
+    def specimen(*case):
+        scene = specimens(*case, count=64)
+        layers = rp.separate(scene.frames)
+        found = f_measure(layers.mask, scene.mask)
+        return {"specimens: kept": kept(layers.foreground, scene), "specimens: F": found}
+
+    def invented(kind):
+        regions, found = empty_figures(kind, 0)
+        return {"empty": -min(regions, 1), "square": found}
+
+    def labelled_clip(clip, name):
+        (whole, verdict), (live, _) = clip.whole(), clip.live()
+        right = (verdict == "clear") == (whole > 0.5) or 0.5 < whole < 0.8
+        return {name: whole, f"{name}, live": live, "verdict": right}
+
+    cases = {kind.__name__: partial(invented, kind) for kind in empty_scenes.KINDS}
+    for name in ("clips", "hard-clips") if folder else ():
+        for clip in load(folder / name):
+            cases[f"{name}/{clip.name}"] = partial(labelled_clip, clip, name)
+    for change in CHANGES:
+        cases[change] = partial(generated, changing(0, change, 80)[0], "changes")
+    for change in ("cut", "night", "sun", "nudge"):
+        cases[f"{change}, live"] = partial(generated, changing(1, change)[0], "changes, live", 40)
+    for case in [(0, 5, 0.2, 8, 0.02, True), (1, -5, 2, 4, 0.3), (2, -20, 0.3, 16, 0.1, True)]:
+        cases[f"specimens {case[0]}"] = partial(specimen, *case)
+    cases["dark field"] = partial(generated, dark_field(count=40, shape=(90, 120)), "flicker")
+    cases["night sky"] = partial(generated, night_sky(count=50, shape=(60, 80)), "flicker")
+    return cases
 
 
 def main(folder=None, *names):
     warnings.simplefilter("ignore", rp.UnreliableWarning)
     tables = [real, labelled] if folder else []
-    for benchmark in [*tables, sweep, changes, flickering, long_stream, speed]:
+    for benchmark in [*tables, empty, sweep, changes, flickering, long_stream, speed]:
         if not names or benchmark.__name__ in names:
             benchmark(folder and Path(folder))
     if not folder:

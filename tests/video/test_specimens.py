@@ -108,4 +108,4 @@ def test_an_object_that_comes_back_the_same_way_is_not_the_scene(seed):
 @pytest.mark.parametrize(("start", "stop"), [(0, 240), (0, 120), (100, 240)])
 def test_trees_in_the_wind_are_no_objects(shared, start, stop):
     frames = np.load(shared / "data/clips/wavingtrees.npz")["frames"][start:stop]
-    assert rp.separate(frames).mask.mean() < 0.02
+    assert rp.separate(frames).mask.mean() < 0.003

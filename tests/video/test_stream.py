@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import robustpca as rp
+from benchmarks.masks import load_clip
 from benchmarks.recording_cases import NOISE, changing, f_measure, specimens, texture
 from robustpca.video.passes import separate_in_passes
 
@@ -87,3 +89,56 @@ def test_a_model_of_the_empty_scene_finds_what_comes_later(seed, contrast):
     empty = scene.background[:40] + np.random.default_rng(9).normal(0, NOISE, (40, 72, 96))
     *_, masks = streamed(empty, scene.frames)
     assert f_measure(masks, scene.mask) > 0.9
+
+
+@pytest.mark.parametrize("name", ["pedestrian", "office"])
+def test_a_real_camera_is_followed_from_its_first_hundred_frames(shared, name):
+    assert load_clip(shared / f"data/colour-clips/{name}.npz").live()[0] > 0.85
+
+
+def aged(seed, count=160):
+    """From frame 40 on, the noise is higher and a part of the scene is a little brighter."""
+    rng = np.random.default_rng(seed)
+    later = (np.arange(count) >= 40).reshape(-1, 1, 1)
+    noise = (1 + 0.8 * later) * rng.normal(size=(count, 72, 96))
+    return texture(rng, (72, 96)) + noise + 6 * later * (np.arange(96) % 48 < 8)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_faint_lasting_change_is_refitted_alike_on_any_number_of_threads(seed):
+    frames = aged(seed)
+    models = (rp.BackgroundModel(n_jobs=n_jobs).fit(frames[:40]) for n_jobs in (1, 3))
+    one, many = (model.separate(frames[40:]) for model in models)
+    assert one.mask[:5].mean() > 0.05 and one.mask[-50:].mean() < 0.001
+    assert np.array_equal(one.mask, many.mask) and np.array_equal(one.background, many.background)
+
+
+def test_the_caller_says_whether_frames_are_the_fitted_ones():
+    frames = aged(0)
+    model, altered = rp.BackgroundModel().fit(frames), frames.copy()
+    altered[0, 0, 0] += 1e-9
+    for fitted in (False, True):
+        own, other = (model.separate(one, fitted=fitted) for one in (frames, altered))
+        assert np.allclose(own.background, other.background)
+    assert np.array_equal(model.separate(frames, fitted=True).mask, rp.separate(frames).mask)
+
+
+def test_the_layers_do_not_change_with_the_array_that_they_came_from():
+    frames = aged(0, 30)
+    layers, before = rp.separate(frames), frames.copy()
+    frames[:] = 0
+    assert np.allclose(layers.background + layers.foreground, before)
+    assert np.abs(layers.foreground).max() < 6
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_feed_warns_once_when_waves_rise_and_is_clear_again_after_them(seed):
+    rng = np.random.default_rng(seed)
+    frames = texture(rng, (72, 96)) + rng.normal(size=(700, 72, 96))
+    waves = ndimage.gaussian_filter(rng.normal(size=(250, 40, 96)), (0, 2, 2))
+    frames[100:350, 32:] += waves * 15 / waves.std()
+    feed = rp.BackgroundModel().fit(frames[:40]).stream(frames)
+    with pytest.warns(rp.UnreliableWarning, match="from frame") as caught:
+        verdicts = [feed.verdict for _ in feed]
+    assert len(caught) == 1
+    assert set(verdicts[:100]) == {"clear"} == set(verdicts[-20:])

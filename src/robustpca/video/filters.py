@@ -71,12 +71,10 @@ def label(mask: Flags) -> tuple[int, Array]:
 
 
 def holding(mask: Flags, seeds: Flags) -> Flags:
-    """The regions of a mask that hold a seed."""
+    """The regions of a mask that hold a seed. All seeds lie in it."""
     # Filling from the seeds is several times quicker than labelling every region.
     filled = mask.view(np.uint8).copy()
-    outlines, _ = cv2.findContours(
-        (seeds & mask).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
-    )
+    outlines, _ = cv2.findContours(seeds.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     for x, y in (outline[0, 0].tolist() for outline in outlines):
         if filled[y, x] == 1:
             cv2.floodFill(filled, None, (x, y), (2,), flags=8)
@@ -85,7 +83,9 @@ def holding(mask: Flags, seeds: Flags) -> Flags:
 
 def close(mask: Flags, gap: int, hole: float) -> Flags:
     """Bridge gaps up to the radius `gap`, and fill holes of up to `hole` pixels."""
-    closed = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * gap + 1,) * 2))
+    closed = cv2.morphologyEx(
+        mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * gap + 1,) * 2, np.uint8)
+    )
     outlines, family = cv2.findContours(closed, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     for index in np.flatnonzero(family[0, :, 3] >= 0).tolist() if outlines else ():
         if cv2.contourArea(outlines[index]) <= hole:

@@ -19,7 +19,8 @@ class Stays:
 
     def __init__(self) -> None:
         self._places: Indices = np.empty(0, np.intp)
-        self._frames, self._shown = np.empty((2, 0))
+        self._frames: Floats = np.empty(0)
+        self._shown: Floats = np.empty(0)
 
     def update(
         self,
@@ -41,7 +42,9 @@ class Stays:
             frames = (self._frames[at] + settings.REVIEW_EVERY) * still
         self._places, self._frames, self._shown = places, frames, shown
         settled, inside = places[frames > patience], mask.ravel()[places]
-        if np.count_nonzero((frames > 0) & inside) > mask.size / 1000:
+        # Once a region has been found to be no ghost, it is looked at less and less often.
+        reviews = (frames[inside] / settings.REVIEW_EVERY).astype(int)
+        if np.count_nonzero((reviews > 1) & (reviews & (reviews - 1) == 0)) > mask.size / 1000:
             settled = np.union1d(
                 settled, _ghosts(scene, pose, background, foreground, places[frames > 0])
             )

@@ -3,15 +3,20 @@
 import numpy as np
 
 from robustpca.base.types import Flags, Floats
-from robustpca.stats.robust import median
+from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
 from robustpca.video.filters import blur, grey, shrink
 
 
-def curve_courses(changes: Floats, gains: Floats) -> Floats:
-    """The courses of a response to light that is no plain gain."""
-    light = np.log(gains) - np.log(gains).mean()
-    tried = [light**power for power in (1, 2, 3) if light.std() > settings.CHANGING_LIGHT / 4]
+def curve_courses(changes: Floats, gains: Floats, picture: Floats) -> Floats:
+    """The courses of a response to light that is no plain gain, as over a camera's offset."""
+    height = np.nan_to_num(grey(picture) - quantile(grey(picture), 0.1))
+    bright = height > np.quantile(height, 0.9)
+    if not bright.any():
+        return np.empty((len(gains), 0))
+    light = np.log((gains + median(grey(changes[:, bright]) / height[bright], 1)).clip(0.05))
+    light -= light.mean()
+    tried = [light**power for power in (1, 2, 3) if light.std() > settings.CHANGING_LIGHT]
     courses = _orthogonal(tried, len(gains))
     return courses[:, _followed(changes, courses)]
 

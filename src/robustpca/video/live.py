@@ -1,6 +1,6 @@
 """Follow a feed: take up a new scene, let what stays join it, and refit it to past frames."""
 
-from collections import deque
+from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,12 +11,13 @@ from robustpca.base.types import Array, Flags, Floats
 from robustpca.stats.robust import median
 from robustpca.video import settings
 from robustpca.video.filters import own_threads
-from robustpca.video.fit import fit_scene, refit_look
+from robustpca.video.fit import fit_scene
 from robustpca.video.frames import FrameJudge
 from robustpca.video.lasting import Stays, repainted
 from robustpca.video.looks import Thumbnail, change, differ, thumbnail
 from robustpca.video.mask import Sighting, Tolerances, fit_tolerances, sight
 from robustpca.video.model import Look, SceneModel, ignored_pixels, in_units, survey_factor
+from robustpca.video.refit import refit_look
 from robustpca.video.sample import Reservoir, check_frame
 from robustpca.video.scores import agreement, choose_probes, neutral_scores
 from robustpca.video.step import Pose, find_pose, first_pose, is_searching, pose_in, split, view_of
@@ -32,7 +33,8 @@ class Follower:
 
     def __init__(self, scene: SceneModel, fitted: float, patience: float, rank: int | None) -> None:
         self.scene, self.pose, self.count = scene, first_pose(scene), 0
-        self.cause, self._latest, self._overall = scene.cause, np.zeros(7), np.zeros(7)
+        self.cause, self._causes = scene.cause, Counter[str]()
+        self._latest: Floats = np.zeros(1)
         self._fitted, self._patience, self._rank = fitted, patience, rank
         self._reservoir, self._stays, self._judge = Reservoir(), Stays(), FrameJudge(scene)
         self._earlier: Floats = np.empty(0)  # a thumbnail from a run of unexplained frames
@@ -44,13 +46,8 @@ class Follower:
 
     @property
     def overall_cause(self) -> str:
-        """Why the frames so far are unreliable as a whole, or "". `cause` is of the latest."""
-        return self._cause_of(self._overall) if self._overall.any() else self.scene.cause
-
-    def _cause_of(self, measures: Floats) -> str:
-        """Refits can mend the fit's marginal masks, but none of its other faults."""
-        lasting = "" if self.scene.cause == MARGINAL else self.scene.cause
-        return lasting or mask_cause(measures, bool(self.cause))
+        """Why most frames so far are unreliable, or "". `cause` is of the latest."""
+        return self._causes.most_common(1)[0][0] if self._causes else self.scene.cause
 
     def step(
         self, frame: Array, sensitivity: float, layers: Floats | None = None
@@ -61,9 +58,19 @@ class Follower:
         with own_threads():
             ignored = ignored_pixels(frame, self.scene.region)
             pose = self._place(frame, ignored)
+            live = self.count >= self._fitted or self._index == self._adopted
+            due = self.count % settings.REVIEW_EVERY == 0 and (live or self._patience < np.inf)
+            self.count += 1
+            if due and layers is None:
+                layers = np.empty((2, *frame.shape), self.scene.picture.dtype)
             mask = split(self.scene, pose, frame, ignored, float(sensitivity), layers)
             bad = self._judge.is_bad(frame, pose.view.pictures[0], agreement(pose.sizes))
-            self._learn(frame, ignored, bad)
+            if live and not bad:
+                self._reservoir.offer(frame, pose.view.shift, self._index)
+            if due and layers is not None and not bad:
+                # What is learnt must not depend on the sensitivity.
+                usual = mask if sensitivity == 1 else split(self.scene, pose, frame, ignored)
+                self._review(frame, ignored, usual, layers.reshape(2, *frame.shape), live)
         return mask, pose, bad
 
     def _place(self, frame: Array, ignored: Flags | None) -> Pose:
@@ -74,23 +81,15 @@ class Follower:
             self._hand_over(frame, ignored)
         return self.pose
 
-    def _learn(self, frame: Array, ignored: Flags | None, bad: bool) -> None:
-        live = self.count >= self._fitted or self._index == self._adopted
-        self.count += 1
-        if live and not bad:
-            self._reservoir.offer(frame, self.pose.view.shift, self._index)
-        due = self.count % settings.REVIEW_EVERY == 1
-        if due and not bad and (live or self._patience < np.inf):
-            self._review(frame, ignored, live)
-
     @property
     def _index(self) -> int:
         return self.scene.looks.index(self.pose.view.look)
 
-    def _review(self, frame: Array, ignored: Flags | None, live: bool) -> None:
+    def _review(
+        self, frame: Array, ignored: Flags | None, mask: Flags, layers: Floats, live: bool
+    ) -> None:
         scene, pose, adopted = self.scene, self.pose, self._index == self._adopted
-        layers = np.empty((2, *frame.shape), scene.picture.dtype)
-        mask, look = split(scene, pose, frame, ignored, 1.0, layers), pose.view.look
+        look = pose.view.look
         # A look that is made of one frame has the ghosts of that frame's objects.
         patience = min(self._patience, settings.GHOST_PATIENCE) if adopted else self._patience
         settled, resting = self._stays.update(scene, pose, layers[0], layers[1], mask, patience)
@@ -99,15 +98,22 @@ class Follower:
         if live:
             look = replace(look, tolerances=self._tolerances(layers[1], mask))
         self._replace(self._index, look)
-        crowded = mask.mean() > 2 * (settings.EXPLAINED_WHEN_EMPTY - scene.explained) + 0.02
+        crowded = (
+            np.count_nonzero(mask) / mask.size
+            > 2 * (settings.EXPLAINED_WHEN_EMPTY - scene.explained) + 0.02
+        )
         if live and (adopted or resting or crowded or _is_stale(pose)):
             self._schedule()
         if live and self.count % settings.JUDGE_EVERY == 1:
-            measures = measure_mask(scene, pose, frame, ignored, mask)
-            self._overall += measures
-            self._latest = settings.VERDICT_MEMORY * self._latest + measures
-            if self._latest[0] > 2 * measures[0]:  # One frame is no trend.
-                self.cause = self._cause_of(self._latest)
+            self._give_verdict(measure_mask(scene, pose, frame, ignored, mask))
+
+    def _give_verdict(self, measures: Floats) -> None:
+        """Refits can mend the fit's marginal masks, but none of its other faults."""
+        self._latest = settings.VERDICT_MEMORY * self._latest + measures
+        if self._latest[0] > 2 * measures[0]:  # One frame is no trend.
+            lasting = "" if self.scene.cause == MARGINAL else self.scene.cause
+            self.cause = lasting or mask_cause(self._latest, bool(self.cause))
+            self._causes[self.cause] += 1
 
     def _tolerances(self, foreground: Floats, mask: Flags) -> Tolerances:
         """Those of the fit, widened for stronger or larger objects than it has seen."""

@@ -26,6 +26,9 @@ class Tolerances(NamedTuple):
     spike: float = np.inf  # deviations up to which one pixel alone is noise
     radius: float = 0.0  # of a typical object, in pixels
 
+    def at_least(self, change: float) -> "Tolerances":
+        return self._replace(darker=max(self.darker, change), brighter=max(self.brighter, change))
+
 
 def mask_numbers(
     tolerances: Tolerances, inflation: float, gain: float, sensitivity: float

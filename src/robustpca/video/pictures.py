@@ -22,7 +22,6 @@ class Background(NamedTuple):
     pictures: Floats  # (rank, height, width, channels): the still picture, then the components
     noise: Floats  # (2 or 3, height, width): of the brightness, its local mean, and the colour
     tails: float  # the share of the values that are outliers though not hidden
-    frozen: float  # the share that is exactly as in the frame before
 
 
 def gain_fields(scores: Floats, shape: tuple[int, ...], dtype: np.dtype) -> Floats:
@@ -50,7 +49,7 @@ def fit_pictures(read: Reader, shape: tuple[int, ...], scores: Floats, floor: fl
         np.concatenate(part, 1) for part in zip(*parallel_map(fit, bands), strict=True)
     )
     tails = float(sums[0].sum() / max(sums[1].sum(), 1))
-    return Background(pictures, _noise(sums[1:], grey(pictures[0]), floor), tails, sums[3].mean())
+    return Background(pictures, _noise(sums[1:], grey(pictures[0]), floor), tails)
 
 
 def _fit_band(

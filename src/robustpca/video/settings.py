@@ -107,7 +107,7 @@ OUTLIER = 4.0
 SWAY, JITTER = 0.5, 0.1
 # A recording is coarsely coded if this share of it is frozen, as is noise of under half a level.
 # Then that share of a bright value is tolerated.
-FROZEN, CODEC_JUMP = 0.5, 0.04
+FROZEN, CODEC_JUMP = 0.5, 0.05
 # Under this gain a frame may be noisier in proportion.
 DIM = 0.4
 # While objects are sought, a spot has at most this many times the noise of its surroundings.

@@ -15,6 +15,7 @@ from robustpca.stats.robust import MAD_TO_SD, median, quantile
 from robustpca.video import settings
 from robustpca.video.components import flicker, flicker_courses, scene_courses, strongest_courses
 from robustpca.video.filters import blur, dilate, grey, label, local_range
+from robustpca.video.levels import Levels
 from robustpca.video.light import ageing_courses, clipping, cloud_courses, curve_courses
 from robustpca.video.mask import (
     Tolerances,
@@ -58,19 +59,19 @@ class Survey(NamedTuple):
 
 
 def take_survey(
-    frames: Floats, floor: float, rank: int | None, long: bool, rng: Generator
+    frames: Floats, levels: Levels, rank: int | None, long: bool, rng: Generator
 ) -> Survey:
     """Start from the still picture under smooth light, and add the components of the scene."""
-    lit = rank is None
+    lit, floor = rank is None, levels.floor
     most = (rank or min(settings.HIGHEST_RANK, len(frames) // 3)) - 1
-    survey, courses, calm = _start(frames, floor, most, lit, rng)
-    moving = np.zeros_like(frames)
+    survey, courses, calm = _start(frames, levels, most, lit, rng)
+    moving, picture = np.zeros_like(frames), survey.background.pictures[0]
     clouds: Floats = np.empty((len(frames), 0))
     clipped = np.zeros(frames.shape[1:3], bool)
     if lit:
-        clouds, shaded = cloud_courses(_level(frames, survey.scores), survey.background.pictures[0])
+        clouds, shaded = cloud_courses(_level(frames, survey.scores), picture)
         survey = survey._replace(hidden=survey.hidden & ~shaded)
-        curve = curve_courses(np.nan_to_num(survey.residuals), mean_gain(survey.scores))
+        curve = curve_courses(np.nan_to_num(survey.residuals), mean_gain(survey.scores), picture)
         courses = _independent(np.column_stack([curve, courses]))
         clipped = clipping(frames) if curve.size else clipped
     for turn in range(1, 2 * settings.ROUNDS + 1):
@@ -88,10 +89,8 @@ def take_survey(
             scene_courses(shown, changes, noise, most) if lit else strongest_courses(shown, most)
         )
         if lit:
-            smooth = [curve_courses(changes, mean_gain(survey.scores))]
-            smooth += (
-                [ageing_courses(changes, shown, survey.background.pictures[0])] if long else []
-            )
+            smooth = [curve_courses(changes, mean_gain(survey.scores), picture)]
+            smooth += [ageing_courses(changes, shown, picture)] if long else []
             courses = _independent(np.column_stack([clouds, *smooth, courses]))[:, :most]
         scores = np.column_stack([survey.scores[:, :LIGHTING], courses])
         background = _refit(frames, scores, hidden, floor)
@@ -102,7 +101,8 @@ def take_survey(
         )
         # To hide the faint side of a flicker would keep it from being learnt.
         still = ~dilate(grey(moving).std(axis=0) > background.noise[0], settings.MARGIN)
-        survey = _mask(frames - moving, scores, background, survey.tolerances, calm & still)
+        tolerances = survey.tolerances.at_least(levels.jump)
+        survey = _mask(frames - moving, scores, background, tolerances, calm & still)
         if settled and turn >= settings.ROUNDS:
             break
     return survey._replace(hidden=survey.hidden & ~clipped)
@@ -115,11 +115,11 @@ def _independent(courses: Floats) -> Floats:
 
 
 def _start(
-    frames: Floats, floor: float, most: int, lit: bool, rng: Generator
+    frames: Floats, levels: Levels, most: int, lit: bool, rng: Generator
 ) -> tuple[Survey, Floats, Flags]:
     """The survey at rank 1, free of crowds and ghosts; what flickers; and which parts are calm."""
     steady = np.tile(neutral_scores(1), (len(frames), 1))
-    tightness = _tightness(frames)
+    tightness, floor = _tightness(frames), levels.floor
     rough = np.full(frames.shape[1:3], max(tightness, floor))
     scores = _score(frames, median(frames, 0)[None], rough, steady, lit, rng)
     # A crowd can mislead that fit, so it stands only if it steadies the frames.
@@ -133,13 +133,13 @@ def _start(
     if frames.shape[-1] == 3:  # The pictures' own fit resists only changes of brightness.
         sizes = np.abs(levelled - median(levelled, 0))
         hidden |= grey(sizes > settings.OUTLIER * MAD_TO_SD * median(sizes, 0) + 2 * floor) > 0
-    pictures, noise, *_ = _refit(frames, scores, hidden, floor)
+    pictures, noise, _ = _refit(frames, scores, hidden, floor)
     if scores is not steady:
         scores = _score(frames, pictures, noise[0], scores, lit, rng)
         levelled = _level(frames, scores)
     changes = levelled - pictures[0]
     far = np.abs(grey(changes)) > settings.OUTLIER * noise[0]
-    tolerances = fit_tolerances(list(map(sight, changes, far)), pictures[0])
+    tolerances = fit_tolerances(list(map(sight, changes, far)), pictures[0]).at_least(levels.jump)
     usual = median(noise.reshape(len(noise), -1), 1)[:, None, None]
     least = max(settings.OUTLIER * usual.flat[0], tolerances.darker)
     courses, spots = flicker_courses(np.nan_to_num(changes), pictures[0], noise[0], most)
@@ -147,7 +147,7 @@ def _start(
     pictures[0], mended = remove_ghosts(levelled, pictures[0], least, calm)
     noise = np.where(mended, np.minimum(noise, usual), noise)
     return (
-        _mask(frames, scores, Background(pictures, noise, 0.0, 0.0), tolerances, calm),
+        _mask(frames, scores, Background(pictures, noise, 0.0), tolerances, calm),
         courses,
         calm,
     )
@@ -239,7 +239,7 @@ def _swaying(residuals: Floats, masks: Flags, picture: Floats, calm: Flags) -> F
     flips = blur(np.abs(np.diff(counts, axis=0)).sum(axis=0), width)
     often &= flips > settings.SWAY_FLIPS * blur(counts.sum(axis=0), width)
     # A branch against the sky only darkens. But it stays small, among others that are restless.
-    count, places = label(masks.any(axis=0))
+    count, places = label(counts.max(axis=0) > 0)
     tips = (
         ~calm
         & (np.bincount(places.ravel(), minlength=count) < settings.SWAY_TIP * places.size)[places]
