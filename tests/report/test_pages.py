@@ -23,7 +23,7 @@ from robustpca.report.matrix import matrix_page
 from robustpca.report.preview import Preview
 from robustpca.report.recording import Watched, recording_page
 from robustpca.report.track_map import TrackMap
-from robustpca.tracking.tracks import ROW
+from robustpca.tracking.tracker import ROW
 from robustpca.video.passes import FrameLayers
 
 LIMIT = 10_000_000

@@ -6,7 +6,7 @@ import robustpca as rp
 from benchmarks.objects import diffusion, mouse_errors, trackpy_tracks
 from benchmarks.recording_cases import NOISE, texture
 from benchmarks.swimmers import KINDS, score_tracks, swimmers
-from robustpca.tracking.tracks import Tracker
+from robustpca.tracking.tracker import Tracker
 
 SHAPE = (60, 90)
 

@@ -229,12 +229,12 @@ class BackgroundModel:
         """
         import pandas as pd
 
-        from robustpca.tracking.tracks import Tracker
+        from robustpca.tracking.tracker import Tracker
 
-        tracker = Tracker(self._fitted().noise, min_area, only)
+        tracker = Tracker(self._fitted().noise_map, min_area, only)
         follower, frames = self._follow(feed, False)
         tables = (
-            pd.DataFrame(tracker.link(layers.foreground, layers.mask, shift, bad))
+            pd.DataFrame(tracker.link(layers.foreground, layers.mask, shift, bad).rows)
             for layers, shift, bad in separate_each(follower, frames, self.sensitivity)
         )
         return Feed(tables, follower, self.n_jobs)

@@ -1,5 +1,6 @@
 """What a recording is split into."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,6 +13,8 @@ from robustpca.video.replay import Replay
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from robustpca.tracking.rows import Found
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,12 +106,10 @@ class Layers:
         """
         import pandas as pd
 
-        from robustpca.tracking.tracks import Tracker
+        from robustpca.tracking.review import review
 
-        tracker = Tracker(self.noise, min_area, only)
-        foregrounds = (layers[1] for layers in self._replay.layers())
-        each = zip(foregrounds, self.mask, self.shifts, self.bad_frames, strict=True)
-        return pd.DataFrame(np.concatenate([tracker.link(*frame) for frame in each]))
+        rows = np.concatenate([found.rows for found in self._found(min_area, only)])
+        return pd.DataFrame(review(rows, self.shifts, self.noise)[0])
 
     def findings(self) -> list[str]:
         """Say what the recording holds and when, as `robustpca video` does.
@@ -135,6 +136,13 @@ class Layers:
             tally(*frame)
         summary = {"cause": self.cause, "largest_shift": tally.largest_shift}
         return list(map(plain, recording_findings(summary, tally, Timeline())))
+
+    def _found(self, min_area: float = 1, only: str | None = None) -> Iterator["Found"]:
+        from robustpca.tracking.tracker import Tracker
+
+        tracker = Tracker(self.noise_map, min_area, only)
+        foregrounds = (layers[1] for layers in self._replay.layers())
+        return map(tracker.link, foregrounds, self.mask, self.shifts, self.bad_frames)
 
     def _layer(self, index: int) -> Floats:
         layer = np.empty(self._replay.frames.shape, self.picture.dtype)

@@ -29,7 +29,7 @@ from robustpca.io.recordings.recording import Read, Recording
 from robustpca.report.preview import Preview
 from robustpca.report.recording import Watched, recording_page
 from robustpca.report.track_map import TrackMap
-from robustpca.tracking.tracks import Tracker
+from robustpca.tracking.tracker import Tracker
 from robustpca.video.passes import FrameLayers, Step
 
 # Below this a frame is done in less time than a thread takes to start.

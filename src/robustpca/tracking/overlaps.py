@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gamma
 
-from robustpca.base.types import Array, Floats
+from robustpca.base.types import Array, Floats, Indices
 from robustpca.tracking import settings
 from robustpca.tracking.objects import MaskedPixels
 
@@ -21,13 +21,16 @@ class Overlap(NamedTuple):
     measures: Floats  # for each object: its centre, area, mass and box
     covariances: Floats
     misfit: float  # the share of the region's energy that they leave
+    pixels: Indices  # those of the region
+    owners: Indices  # for each, the object that shows most in it
 
 
 def fit_overlap(
     pixels: MaskedPixels, host: int, box: Floats, expected: Floats, shapes: Array
 ) -> Overlap:
     """Fit objects of these shapes to the region `host`, from where they are expected."""
-    places, seen, own_places, own_weights = _surroundings(pixels, host, box)
+    places, seen, own = _surroundings(pixels, host, box)
+    own_places, own_weights = pixels.places[:, own], pixels.weights[own]
     unit, radii = shapes["height"].max(), shapes["radius"]
     seen, heights, steepness = seen / unit, shapes["height"][:, None] / unit, shapes["steepness"]
     if shapes["textured"].any():
@@ -80,13 +83,11 @@ def fit_overlap(
         covered = own_places[:, np.argsort(-look)[: int(area)]]
         corners = *covered.min(axis=1), *covered.max(axis=1) + 1
         measures.append([*pose[:2], covered.shape[1], mass, *corners])
-    return Overlap(np.array(measures), covariances, misfit)
+    return Overlap(np.array(measures), covariances, misfit, own, shown.argmax(axis=0))
 
 
-def _surroundings(
-    pixels: MaskedPixels, host: int, box: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Places and weights: of a region and the empty ground around it; then of the region alone."""
+def _surroundings(pixels: MaskedPixels, host: int, box: Floats) -> tuple[Floats, Floats, Indices]:
+    """The places and weights of a region and the empty ground around it; and its own pixels."""
     margin = (box[2:] - box[:2]).min() // 4 + 1
     low, high = (box[:2] - margin).clip(0), np.minimum(box[2:] + margin, pixels.shape)
     first, last = np.searchsorted(pixels.places[0], [low[0], high[0]])
@@ -98,4 +99,4 @@ def _surroundings(
     step = int((picture.size / _FITTED_PIXELS) ** 0.5) + 1
     known = ~np.isnan(picture := picture[::step, ::step])
     fitted = step * np.array(np.nonzero(known)) + low[:, None]
-    return fitted, picture[known], places[:, own], weights[own]
+    return fitted, picture[known], near[own]

@@ -40,3 +40,25 @@ OVERLAP_ROUNDS, OVERLAP_PRIOR = 5, 0.4
 # Tracks stop sharing a region if their fit leaves this share of it for so many frames. Swimmers
 # leave 0.03, most colloids 0.1, and the parts of a person 0.2 to 0.4.
 MISFIT, MISFITTING_FRAMES = 0.18, 15
+
+# An object's light is summed this share of its width beyond its box, up to so many pixels.
+SKIRT, WIDEST_SKIRT = 0.3, 5
+
+# The review of a whole recording
+
+# A track is a part of others if it spends this share of its time within that share of their summed
+# lengths, and has under so much of their area.
+ATTACHED, PART_REACH, PART_AREA = 0.7, 0.5, 0.6
+# Speed and mass are taken over so many frames at the end of a track.
+STEADY_FRAMES = 5
+# Only tracks of so many frames are joined, up to this cost: 1 for each length off course, for the
+# longest wait, and for 7 times the mass.
+FEWEST_SIGHTINGS, JOIN_COST = 3, 2.0
+# A track travels if it covers so many of its lengths, and is seen in this share of the frames.
+TRAVEL, SEEN_SHARE = 2.0, 0.7
+# Of the others, none has only so many pixels, or lies where the noise is so many times the usual.
+SPECK, RESTLESS = 3, 30
+# Each has this share of the usual area or mass; and that of the usual frames, or so many.
+SMALLEST, BRIEFEST, LASTING = 0.25, 0.2, 15
+# Daughters lie within so many of their lengths, and each has half of the mass, to within this.
+DAUGHTERS_APART, HALVING = 2.0, 0.18

@@ -14,7 +14,10 @@ def curve_courses(changes: Floats, gains: Floats, picture: Floats) -> Floats:
     bright = height > np.quantile(height, 0.9)
     if not bright.any():
         return np.empty((len(gains), 0))
-    light = np.log((gains + median(grey(changes[:, bright]) / height[bright], 1)).clip(0.05))
+    further = median(ratios := grey(changes[:, bright]) / height[bright], 1)
+    # Foam or leaves change the bright parts too, but not all alike.
+    alike = further.std() > settings.ALIKE * median(np.abs(ratios - further[:, None]))
+    light = np.log((gains + alike * further).clip(0.05))
     light -= light.mean()
     tried = [light**power for power in (1, 2, 3) if light.std() > settings.CHANGING_LIGHT]
     courses = _orthogonal(tried, len(gains))

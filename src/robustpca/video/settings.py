@@ -91,6 +91,8 @@ FLICKERING_SPOT = 0.3
 # The light changes if its logarithm has this deviation. A course of the light or of the time is the
 # scene's if that share of the pixels follow it, each by so many standard errors.
 CHANGING_LIGHT, FOLLOWING, FOLLOWED = 0.02, 0.1, 4.0
+# The bright parts change alike if they do so many times more than they differ.
+ALIKE = 2
 # Clouds are sought in blocks of this side, and must change that share of them.
 LIGHT_BLOCK, CLOUDED = 8, 0.2
 # The share of their change that the detail and the next block but one must show; and the weakest
@@ -145,6 +147,8 @@ NOISE_TOLERANCE = 2.25
 # Shadows and reflections pass any test against the noise. So this share of the objects' contrast is
 # tolerated too, up to that share of the pixel's brightness: nothing casts a shadow on a dark field.
 SHADOW_CONTRAST, SHADOW_DEPTH = 0.2, 0.3
+# It is not measured where the scene is so many times a bright value.
+GLARE = 3
 # The objects' contrast is the size below which this share of their energy lies.
 CONTRAST_ENERGY = 0.8
 # Waves are tolerated too, up to this many times the slow change that is left unexplained. With

@@ -139,7 +139,9 @@ def _start(
         levelled = _level(frames, scores)
     changes = levelled - pictures[0]
     far = np.abs(grey(changes)) > settings.OUTLIER * noise[0]
-    tolerances = fit_tolerances(list(map(sight, changes, far)), pictures[0]).at_least(levels.jump)
+    tolerances = fit_tolerances(
+        list(map(sight, changes, far & _unglaring(pictures[0]))), pictures[0]
+    ).at_least(levels.jump)
     usual = median(noise.reshape(len(noise), -1), 1)[:, None, None]
     least = max(settings.OUTLIER * usual.flat[0], tolerances.darker)
     courses, spots = flicker_courses(np.nan_to_num(changes), pictures[0], noise[0], most)
@@ -151,6 +153,11 @@ def _start(
         courses,
         calm,
     )
+
+
+def _unglaring(picture: Floats) -> Flags:
+    """The flicker of a bright star says nothing of the objects' contrast."""
+    return ~dilate(grey(picture) > settings.GLARE, settings.MARGIN)
 
 
 def _tightness(frames: Floats) -> float:
@@ -214,7 +221,7 @@ def _mask(
     rare = hidden.mean(axis=0) > 1 - settings.GLIMPSE
     sizes = grey(np.abs(residuals[:, rare]))
     hidden[:, rare] &= sizes > quantile(sizes, settings.GLIMPSE, 0)
-    tolerances = fit_tolerances(list(map(sight, residuals, masks)), picture)
+    tolerances = fit_tolerances(list(map(sight, residuals, masks & _unglaring(picture))), picture)
     one_sided = bool(polarity(pooled[:, ::2, ::2], settings.ONE_SIDED**2))
     return Survey(scores, masks, hidden, residuals, background, tolerances, one_sided)
 

@@ -10,7 +10,7 @@ import numpy as np
 from robustpca.base.types import Array
 from robustpca.io.recordings.recording import Recording, Selection
 from robustpca.io.recordings.tiff_format import TiffFormat
-from robustpca.tracking.tracks import BOX, ROW
+from robustpca.tracking.tracker import BOX, ROW
 from robustpca.video.passes import Step
 
 OBJECTS, FRAMES = "objects.csv", "frames.csv"

@@ -8,36 +8,33 @@ from robustpca.tracking import linking, settings
 from robustpca.tracking.motion import TRACK, Motion, is_distinct
 from robustpca.tracking.objects import MaskedPixels, find_objects, measure
 from robustpca.tracking.overlaps import fit_overlap
+from robustpca.stats.robust import median
+from robustpca.tracking.rows import BOX, ROW, Found, fill_in
 from robustpca.video.filters import own_threads
 
-# `bottom` and `right` lie one past the box, as in a slice.
-BOX = ("top", "left", "bottom", "right")
-# One for each object in each frame.
-ROW = np.dtype(
-    [("frame", int), ("particle", int), ("y", float), ("x", float), ("area", int), ("mass", float)]
-    + [(side, int) for side in BOX]
-)
 _SIGNS = {None: 0, "bright": 1, "dark": -1}
 
 
 class Tracker:
     """Give it each frame's layers in turn. It keeps only the tracks that are still open."""
 
-    def __init__(self, noise: float, min_area: float = 1, only: str | None = None) -> None:
+    def __init__(self, noise_map: Floats, min_area: float = 1, only: str | None = None) -> None:
         if not isinstance(only, str | None) or only not in _SIGNS:
             raise InputError(f'only must be "bright", "dark" or None, not {only!r}')
         if not (isinstance(min_area, int | float | np.number) and min_area >= 0):
             raise InputError(f"min_area must be a number of pixels, not {min_area!r}")
         self.frames: int = 0
         self.particles: int = 0
-        self._search: tuple[float, float, int] = float(np.nan_to_num(noise)), min_area, _SIGNS[only]
+        usual = max(float(np.nan_to_num(median(noise_map))), 1e-30)
+        self._noise: Floats = np.where(noise_map > 0, noise_map, usual)
+        self._search: tuple[float, float, int] = usual, min_area, _SIGNS[only]
         self._tracks: Array = np.zeros(0, TRACK)
         self._shift: Floats = np.zeros(2)
         self._motion: Motion = Motion()
 
     @own_threads()
-    def link(self, foreground: Floats, mask: Flags, shift: Floats, bad: bool = False) -> Array:
-        """The next frame's objects, as records of type `ROW`. A bad frame has none."""
+    def link(self, foreground: Floats, mask: Flags, shift: Floats, bad: bool = False) -> Found:
+        """The next frame's objects. A bad frame has none."""
         mask = np.zeros_like(mask) if bad else mask
         tracks, pixels = self._tracks, find_objects(foreground, mask, *self._search)
         tracks["centre"] += shift - self._shift
@@ -53,14 +50,21 @@ class Tracker:
         born["centre"] = shapes["centre"][fresh]
         tracks, found = np.concatenate([tracks, born]), np.concatenate([found, fresh])
         expected = np.concatenate([expected, born["centre"]])
-        rows = _rows(tracks, expected, found, pixels, shapes)
-        rows["frame"] = self.frames
+        rows, owners = _rows(tracks, expected, found, pixels, shapes)
+        rows["frame"], rows["parent"], rows["inferred"] = self.frames, -1, tracks["sharing"]
         self._motion.follow(tracks, expected, np.column_stack([rows["y"], rows["x"]]), found >= 0)
         _remember(tracks, found, shapes, clearance)
         tracks["excused"] = np.minimum(tracks["excused"] + bad, settings.HIDDEN_FRAMES)
         self._tracks = tracks[tracks["missed"] - tracks["excused"] <= settings.MISSED_FRAMES]
         self.frames, self.particles = self.frames + 1, self.particles + len(born)
-        return rows[found >= 0]
+        places = pixels.places[:, owners >= 0].astype(int)
+        flat, owners = np.ravel_multi_index(tuple(places), mask.shape), owners[owners >= 0]
+        result = Found(rows[found >= 0], flat, (np.cumsum(found >= 0) - 1)[owners])
+        # The noise belongs to the scene, which may have moved.
+        in_scene = places - np.rint(shift).astype(int)[:, None]
+        noise = self._noise.take(np.ravel_multi_index(tuple(in_scene), mask.shape, "clip"))
+        fill_in(result, foreground, mask, noise)
+        return result
 
 
 def _remember(tracks: Array, found: Indices, shapes: Array, clearance: Floats) -> None:
@@ -75,8 +79,8 @@ def _remember(tracks: Array, found: Indices, shapes: Array, clearance: Floats) -
 
 def _rows(
     tracks: Array, expected: Floats, found: Indices, pixels: MaskedPixels, shapes: Array
-) -> Array:
-    """A row for each track. That of a missed one holds nothing."""
+) -> tuple[Array, Indices]:
+    """A row for each track, which holds nothing for a missed one; and each pixel's track, or -1."""
     boxes = np.repeat([[np.inf], [np.inf], [0], [0]], len(shapes), axis=1)
     for axis, place in enumerate(pixels.places):
         np.minimum.at(boxes[axis], pixels.owners, place)
@@ -84,19 +88,22 @@ def _rows(
     measures = np.vstack([shapes["centre"].T, shapes["area"], shapes["mass"], boxes]).T
     table = np.zeros((len(tracks), measures.shape[1]))
     table[found >= 0] = measures[found[found >= 0]]
+    holders = np.full(len(shapes), -1)
+    holders[found[found >= 0]] = np.flatnonzero(found >= 0)
+    owners = holders[pixels.owners]
     for host in np.unique(found[tracks["sharing"]]):
         members = np.flatnonzero(found == host)
         overlap = fit_overlap(
             pixels, host, boxes[:, host], expected[members], tracks["shape"][members]
         )
-        table[members] = overlap.measures
+        table[members], owners[overlap.pixels] = overlap.measures, members[overlap.owners]
         tracks["shape"]["covariance"][members] = overlap.covariances
         _doubt(tracks, members, overlap.misfit)
     rows = np.zeros(len(tracks), ROW)
     rows["particle"] = tracks["particle"]
     for name, column in zip(("y", "x", "area", "mass", *BOX), table.T, strict=True):
         rows[name] = column
-    return rows
+    return rows, owners
 
 
 def _doubt(tracks: Array, members: Indices, misfit: float) -> None:
