@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from recording_files import SAVERS, clip, save_pictures, saved, write_layers
 
-from robustpca import InputError
+from robustpca import InputError, UnreliableWarning
 from robustpca.base.threads import limit_threads
 
 FOLDERS = ("png", "jpg", "bmp", "webp")
@@ -75,6 +75,7 @@ def outcomes(folder, name, copies, seed):
 
 def main(copies, seed=0, *names):
     warnings.simplefilter("error")
+    warnings.simplefilter("ignore", UnreliableWarning)
     with tempfile.TemporaryDirectory() as folder, limit_threads(1):
         for name in names or (*SAVERS, *FOLDERS):
             start = time.perf_counter()

@@ -1,5 +1,6 @@
 """Small recordings, and ways to save and read them, for the tests of files and commands."""
 
+from fractions import Fraction
 from functools import partial
 from itertools import product
 
@@ -35,6 +36,29 @@ def save_video(path, frames, codec="libx264", layout="yuv420p", rate=15, prepare
         for frame in frames:
             given = layout if frame.itemsize > 1 else "rgb24" if frame.ndim == 3 else "gray"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=given)))
+        container.mux(stream.encode())
+    return path
+
+
+def save_timed(path, milliseconds, stated=25, coding=None, sound=False, noise=0, **options):
+    """A clip with a time for each frame. `coding` is a codec and its layout."""
+    codec, layout = coding or ("libvpx-vp9" if path.suffix == ".webm" else "libx264", "yuv420p")
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, stated, options, width=48, height=32, pix_fmt=layout)
+        stream.codec_context.thread_count = 1
+        if path.suffix not in (".avi", ".mpg") and codec != "mpeg2video":
+            stream.codec_context.time_base = Fraction(1, 1000)
+        audio = sound and container.add_stream("mp2", 32000, layout="mono")
+        frames = clip(len(milliseconds))
+        frames += np.random.default_rng(0).integers(0, noise + 1, frames.shape, np.uint8)
+        for time, pixels in zip(milliseconds, frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels, format="gray")
+            frame.pts, frame.time_base = int(time), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        for block in range(int(milliseconds[-1] + 500) // 36 if audio else 0):
+            samples = av.AudioFrame.from_ndarray(np.zeros((1, 1152), np.int16), layout="mono")
+            samples.rate, samples.pts = 32000, 1152 * block
+            container.mux(audio.encode(samples))
         container.mux(stream.encode())
     return path
 

@@ -12,5 +12,7 @@ from .base.errors import UnreliableWarning as UnreliableWarning
 from .estimators.r2pca import R2PCA as R2PCA
 from .estimators.robust_pca import RobustPCA as RobustPCA
 from .io.models import load as load
+from .io.recordings.lazy import RecordingFile as RecordingFile
+from .io.recordings.lazy import read_recording as read_recording
 
 __version__: str

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -18,7 +18,7 @@ from robustpca.base.types import Array, Progress
 from robustpca.io.models import MODEL, load, model_file
 from robustpca.io.recordings import Recording, Selection, open_recording, select
 from robustpca.io.recordings.layers import layer_names, still_names
-from robustpca.io.recordings.measurements import FRAMES, OBJECTS, frame_interval
+from robustpca.io.recordings.measurements import FRAMES, OBJECTS
 from robustpca.io.recordings.npy import NpyFormat
 from robustpca.io.recordings.piped import ENDLESS
 from robustpca.io.recordings.recording import describe
@@ -88,7 +88,7 @@ class Job:
     steps: Iterator[Step]
     feed: Feed[Step]  # for its verdict
     count: int | None  # of the frames, if it is known
-    interval: float | None  # between the input's frames, in seconds
+    time_of: Callable[[int], float] | None  # an input's frame, in seconds
     live: bool
 
 
@@ -99,7 +99,7 @@ def open_source(source: Path, settings: Settings, progress: Progress) -> Recordi
     if settings.kind == "npy":
         return recording.written_as(NpyFormat())
     if settings.kind == "tiff" and isinstance(own, VideoFormat):
-        return recording.written_as(TiffFormat.of_video(own.rate, own.aspect))
+        return recording.written_as(TiffFormat.of_video(recording.rate, own.aspect))
     if settings.kind == "tiff" and not isinstance(own, TiffFormat):
         return recording.written_as(TiffFormat())
     return recording
@@ -130,7 +130,7 @@ def prepare(whole: Recording, settings: Settings, progress: Progress) -> Job:
     if settings.model:
         _check_size(model, recording, settings)
         if not isinstance(recording.format, VideoFormat):  # A stack's header holds its length.
-            count = sum(1 for _ in recording) if recording.rate else recording.count
+            count = recording.count
     elif live:
         frames = _fit_to_first(model, iter(recording), progress)
     else:
@@ -145,7 +145,7 @@ def prepare(whole: Recording, settings: Settings, progress: Progress) -> Job:
         raise InputError(f"{whole.path} ended before the first frame that --frames selects")
     settings = replace(settings, sensitivity=model.sensitivity)
     steps = chain(_drained(first), feed)
-    return Job(settings, recording, model, steps, feed, count, frame_interval(whole), live)
+    return Job(settings, recording, model, steps, feed, count, whole.time_of, live)
 
 
 def _loaded(settings: Settings) -> BackgroundModel:

@@ -119,7 +119,7 @@ def _until_failure(items: Iterator[Any], failures: list[InputError]) -> Iterator
 
 def watch(job: Job) -> Watched:
     chosen = job.settings.selection
-    timeline = Timeline(chosen.start, chosen.step, job.interval)
+    timeline = Timeline(chosen.start, chosen.step, job.time_of)
     return Watched(timeline, Tally(), Preview(job.count or 0), TrackMap(job.model.picture_))
 
 
@@ -136,7 +136,7 @@ def separate_into(
     write_scene(folder, job.recording, model.picture_, model.noise_map_)
     tracker = Tracker(model.noise_, settings.min_area / settings.selection.shrink**2, settings.only)
     with ExitStack() as files:
-        write = files.enter_context(measurement_writer(folder, settings.selection, job.interval))
+        write = files.enter_context(measurement_writer(folder, settings.selection, job.time_of))
 
         def measure(step: Step) -> None:
             layers = step.layers

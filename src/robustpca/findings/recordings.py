@@ -16,19 +16,24 @@ class Timeline:
 
     start: int = 0
     step: int = 1
-    interval: float | None = None  # between the input's frames, in seconds
+    time_of: Callable[[int], float] | None = None  # an input's frame, in seconds
 
     def span(self, first: int, last: int) -> str:
         """Such as "frame 30 (1.0 s)" or "frames 30–60 (1.0 s to 2.0 s)"."""
         ends = dict.fromkeys(self.start + index * self.step for index in (first, last))
         text = f"frame{'s' * (len(ends) > 1)} {'–'.join(f'{end:,}' for end in ends)}"
-        if not self.interval:
+        if not self.time_of:
             return text
-        digits = 1 if (last - first or np.inf) * self.step * self.interval >= 0.1 else 3
-        return f"{text} ({' to '.join(clock(end * self.interval, digits) for end in ends)})"
+        times = list(map(self.time_of, ends))
+        digits = 1 if (times[-1] - times[0] or np.inf) >= 0.1 else 3
+        return f"{text} ({' to '.join(clock(time, digits) for time in times)})"
 
     def seconds(self, frames: int) -> float | None:
-        return self.interval and frames * self.step * self.interval
+        """How long the frames last, the last one for as long as their mean."""
+        if not self.time_of or frames < 2:
+            return None
+        span = self.time_of(self.start + (frames - 1) * self.step) - self.time_of(self.start)
+        return span * frames / (frames - 1)
 
 
 def recording_findings(summary: dict[str, Any], tally: Tally, timeline: Timeline) -> list[str]:

@@ -17,6 +17,10 @@ _NOT_OF_THE_DATA = (InputError, PermissionError, FileNotFoundError, KeyboardInte
 _UNCLEAR = (TypeError, AttributeError, NameError, ImportError, NotImplementedError, MemoryError)
 
 
+class Undecodable(InputError):
+    """A decoder has refused a file's data."""
+
+
 @contextmanager
 def decoding(subject: object, kind: str = "what its name says") -> Iterator[None]:
     """Turn a decoder's failure into one message, and let every other error through.
@@ -38,7 +42,7 @@ def decoding(subject: object, kind: str = "what its name says") -> Iterator[None
     >>> with decoding("a.gz"):  # doctest: +ELLIPSIS
     ...     gzip.decompress(b"text")
     Traceback (most recent call last):
-    robustpca.base.errors.InputError: a.gz is damaged, or is not what its name says (...)
+    robustpca.io.failures.Undecodable: a.gz is damaged, or is not what its name says (...)
     """
     try:
         yield
@@ -53,7 +57,7 @@ def decoding(subject: object, kind: str = "what its name says") -> Iterator[None
             raise InputError(
                 f"{subject} cannot be read: {decoder} failed ({name}: {cause})"
             ) from error
-        raise InputError(f"{subject} is damaged, or is not {kind} ({cause})") from error
+        raise Undecodable(f"{subject} is damaged, or is not {kind} ({cause})") from error
 
 
 def _decoder_behind(error: BaseException) -> str | None:

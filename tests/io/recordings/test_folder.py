@@ -6,7 +6,7 @@ from astropy.io import fits
 from PIL import Image, ImageOps
 from recording_files import clip, read, save_pictures, save_video, write_layers
 
-from robustpca import InputError
+from robustpca import InputError, UnreliableWarning
 from robustpca.io.recordings import open_recording
 
 
@@ -88,8 +88,8 @@ def test_a_folder_that_is_not_one_recording_is_refused(tmp_path, frames, name, c
 def test_a_truncated_picture_is_named(tmp_path, suffix):
     path = save_pictures(tmp_path, clip(), "{}." + suffix) / f"7.{suffix}"
     path.write_bytes(path.read_bytes()[:-80])
-    with pytest.raises(InputError, match=rf"7\.{suffix} .*truncated"):
-        read(tmp_path)
+    with pytest.warns(UnreliableWarning, match=rf"7\.{suffix} .*truncated"):
+        assert read(tmp_path).any(axis=(1, 2)).tolist() == [at != 7 for at in range(12)]
 
 
 def test_a_folder_without_pictures_is_refused(tmp_path):

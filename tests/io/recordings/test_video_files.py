@@ -6,10 +6,9 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from recording_files import clip, load_video, read, save_video, saved, write_layers
+from recording_files import clip, load_video, read, save_timed, save_video, saved, write_layers
 
 from robustpca import InputError
-from robustpca.base.threads import limit_threads
 from robustpca.io.recordings import open_recording
 
 
@@ -125,15 +124,6 @@ def test_a_size_that_changes_midway_is_refused(tmp_path):
         read(tmp_path / "joined.h264")
 
 
-@pytest.mark.parametrize("n_jobs", [1, 4])
-def test_a_frame_that_is_cut_short_is_refused(tmp_path, n_jobs):
-    frames = np.random.default_rng(0).integers(0, 255, (8, 64, 64), np.uint8)
-    path = save_video(tmp_path / "a.ts", frames)
-    path.write_bytes(path.read_bytes()[: -5 * 188])  # Whole packets: only the decoder can tell.
-    with limit_threads(n_jobs), pytest.raises(InputError, match="truncated"):
-        read(path)
-
-
 def test_damage_is_not_blamed_on_permissions(tmp_path):
     path = saved(tmp_path, "wmv2.wmv", clip())
     data = path.read_bytes()
@@ -209,19 +199,6 @@ def test_a_pixel_shape_that_only_the_stream_states_is_kept(tmp_path, name, codec
 
     path = save_video(tmp_path / name, clip(), codec, rate=25, prepare=widen)
     assert open_recording(path).format.aspect == Fraction(32, 27)
-
-
-def save_timed(path, milliseconds, stated):
-    with av.open(path, "w") as container:
-        codec = "libvpx-vp9" if path.suffix == ".webm" else "libx264"
-        stream = container.add_stream(codec, stated, width=48, height=32)
-        stream.codec_context.time_base = Fraction(1, 1000)
-        for time, pixels in zip(milliseconds, clip(len(milliseconds)), strict=True):
-            frame = av.VideoFrame.from_ndarray(pixels, format="gray")
-            frame.pts, frame.time_base = int(time), Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return path
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.webm", "a.ts", "a.mp4"])

@@ -183,6 +183,7 @@ def _only(whole: Recording, numbers: Indices) -> Recording:
     return replace(
         whole,
         count=len(numbers),
+        times=None if whole.times is None else whole.times[numbers],
         read=lambda wanted: whole.read(numbers[wanted].tolist()),
         read_gray=read_gray and (lambda wanted: read_gray(numbers[wanted].tolist())),
         own_format=lambda chosen: whole.format_of(

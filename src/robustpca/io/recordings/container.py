@@ -1,5 +1,6 @@
 """Open a video's container safely, and learn what it tells without decoding."""
 
+from array import array
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +10,10 @@ import numpy as np
 from av.container import InputContainer
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Floats
-from robustpca.io.recordings.recording import check_size, truncated
-from robustpca.io.recordings.truncation import is_truncated
+from robustpca.base.types import Flags, Floats
+from robustpca.io.recordings.recording import check_size, damaged, truncated
+from robustpca.io.recordings.truncation import broken_blocks, is_truncated
+from robustpca.video.passes import MAX_PIXELS
 
 # Containers that hold their own frames. Playlists and the like, which name other files and URLs,
 # are left out, and MOV follows its references only when told to.
@@ -21,48 +23,123 @@ CONTAINERS = (
 )
 # With no codec allowed, opening cannot allocate a frame before its size is checked.
 NO_DECODING = {"codec_whitelist": "none"}
+# Decoders test this against a frame with its padding, so it is only the second line of defence.
+DECODER_LIMIT = {"max_pixels": str(MAX_PIXELS * 5 // 4)}
 # Before version 19, PyAV fails on a title that is not UTF-8 unless it is told not to.
 _ANY_TITLE: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 _COVER_ART: int = av.stream.Disposition.attached_pic.value
 # FFmpeg's flags of a format: AVFMT_NOTIMESTAMPS and AVFMT_TS_DISCONT.
 _NO_TIMES, _TIMES_JUMP = 0x80, 0x200
-# A camera that drops a frame now and then keeps its stated rate; below this share the rate varies.
-_STEADY_SHARE = 0.9
-# FFmpeg's own sign that a broadcast stream's clock was reset.
-_JUMP_SECONDS = 10
+# In these a frame's time follows from those before it.
+_COUNTED = ("avi", "dv", "cine", "yuv4mpegpipe", "gif", "apng")
+# These store each packet in one piece, with short headers. Others cut packets into padded blocks.
+_UNBROKEN = ("matroska", "nut", "ivf", "flv")
+_HEADER_BYTES, _BLOCK_BYTES = 64, 8192
+# A SER file's header, and its clock: steps of 100 ns.
+_SER_HEADER, _SER_TICK = 178, 1e-7
 
 
-class StreamFacts(NamedTuple):
-    packets: int
-    stated_rate: Fraction | None
-    mean_rate: Fraction | None  # Only where it is not the stated one.
+class Packets(NamedTuple):
+    """What a container tells of its picture stream, with an entry for each packet."""
+
+    pts: Floats  # The times of showing and of decoding, in seconds; NaN where there is none.
+    dts: Floats
+    sizes: Floats
+    stray: Floats  # The bytes up to the next packet, or the file's end, that are in no packet.
+    slack: int  # How many of those the container may spend on itself, beyond what is usual.
+    keys: Flags
+    corrupt: Flags
+    discarded: Flags  # Needed to decode others, but cut from the clip.
+    missing_end: float  # The seconds by which the packets fall short of the stated duration.
+    indexed: bool  # Whether an index lists every packet, so that none can be lost.
+    counted: bool  # Whether the times come from counting packets, and so hide a loss.
+    jumps: bool  # Whether the clock may be set in the middle.
+    rate: Fraction | None
     aspect: Fraction | None
-    sized: bool  # Whether the container states the frames' size, which is then within the limit.
+    options: dict[str, str]  # To open the file again, and meet the same packets.
 
 
-def stream_facts(path: Path) -> StreamFacts:
-    """Refuse a truncated or oversized video, and count its packets."""
+def read_packets(path: Path) -> Packets:
+    """Refuse a truncated or oversized video, and list its packets."""
     if is_truncated(path):
         raise truncated(path)
-    with open_container(path, NO_DECODING) as container:
-        stream = picture_stream(path, container)
+    return _packets(path, {})
+
+
+def _packets(path: Path, options: dict[str, str]) -> Packets:
+    with open_container(path, NO_DECODING | options) as container:
+        stream, kind = picture_stream(path, container), container.format
         height, width = stream.codec_context.height, stream.codec_context.width
         if height and width:
             check_size(path, height, width)
-        times, last = [], None
-        for packet in container.demux(stream):
-            if packet.size:
-                times.append((packet.dts, packet.dts if packet.pts is None else packet.pts))
+        listed = sum(entry.size > 0 for entry in stream.index_entries)
+        rows, last, payload, end = array("d"), None, 0, 0.0
+        for packet in container.demux():
+            if packet.size and packet.stream_index == stream.index:
                 last = packet
-        if last is not None and _is_cut(path, container, last):
+                flags = packet.is_keyframe, packet.is_corrupt, packet.is_discard
+                row = packet.pts, packet.dts, packet.size, packet.pos, payload, *flags
+                rows.extend(np.nan if value is None else value for value in row)
+            if packet.pts is not None and (base := packet.time_base):
+                ticks = packet.pts + (packet.duration or 0)
+                end = max(end, ticks * base.numerator / base.denominator)
+            payload += packet.size
+        if last is None:
+            raise undecodable(path)
+        if _is_cut(path, container, last):
             raise truncated(path)
-        stated = mean = None
-        if not container.format.flags & _NO_TIMES:  # FFmpeg makes up a rate for a bare stream.
-            stated = fraction(stream.average_rate)
-            jumps = bool(container.format.flags & _TIMES_JUMP)
-            mean = _mean_rate(np.array(times, float), fraction(stream.time_base), stated, jumps)
-        aspect = fraction(stream.sample_aspect_ratio)
-        return StreamFacts(len(times), stated, mean, aspect, bool(height and width))
+        pts, dts, sizes, starts, before, *marks = np.reshape(rows, (-1, 8)).T
+        if kind.name == "avi" and listed > len(pts) and not options:
+            return _packets(path, {"fflags": "+sortdts"})  # This makes FFmpeg follow the index.
+        if kind.name == "avi" and listed < len(pts) and stream.frames > (last.dts or 0) + 1:
+            raise damaged(
+                path, f"it has {len(pts):,} of its {stream.frames:,} frames, and no index"
+            )
+        timed, tick = has_times(container), float(fraction(stream.time_base) or 0)
+        pts, dts = (stamps * (tick if timed else np.nan) for stamps in (pts, dts))
+        if kind.name == "avi":  # While it waits for a B-frame, Xvid writes packets of one byte.
+            dts -= tick * np.cumsum(sizes == 1)
+        unused = np.append(starts - before, path.stat().st_size - payload)
+        keys, corrupt, discarded = (mark > 0 for mark in marks)
+        if kind.name == "mpegts":
+            after = np.nan_to_num(np.fmax.accumulate(starts)).searchsorted(broken_blocks(path))
+            corrupt[(after - 1).clip(0)] = True
+        # Other containers' durations are estimates, or come with an index.
+        stated = kind.name.startswith("matroska") and container.duration
+        return Packets(
+            _ser_times(path, len(pts), int(sizes[0])) if kind.name == "ser" else pts,
+            dts,
+            sizes,
+            np.diff(np.nan_to_num(np.fmax.accumulate(unused))),
+            _HEADER_BYTES if kind.name.startswith(_UNBROKEN) else _BLOCK_BYTES,
+            keys,
+            corrupt,
+            discarded,
+            missing_end=max((stated or 0) / av.time_base - end, 0),
+            indexed=listed >= len(pts) or kind.name == "ser",
+            counted=kind.name in _COUNTED or not timed,
+            jumps=bool(kind.flags & _TIMES_JUMP),
+            rate=fraction(stream.average_rate) if timed else None,
+            aspect=fraction(stream.sample_aspect_ratio),
+            # Where the container states no size, opening must not decode a frame to find it.
+            options=options | (DECODER_LIMIT if height and width else NO_DECODING),
+        )
+
+
+def has_times(container: InputContainer) -> bool:
+    """FFmpeg makes up a rate for SER and for a bare stream."""
+    return not (container.format.flags & _NO_TIMES or container.format.name == "ser")
+
+
+def undecodable(path: Path) -> InputError:
+    return InputError(f"{path} holds no picture that can be decoded; it may be truncated")
+
+
+def _ser_times(path: Path, count: int, frame_bytes: int) -> Floats:
+    """From the trailer, which is optional."""
+    ticks = np.fromfile(path, "<i8", count, offset=_SER_HEADER + count * frame_bytes)
+    stamped = len(ticks) == count and ticks[0] > 0 and (np.diff(ticks) >= 0).all()
+    return (ticks - ticks[0]) * _SER_TICK if stamped else np.full(count, np.nan)
 
 
 def fraction(ratio: Any) -> Fraction | None:
@@ -95,23 +172,3 @@ def _is_cut(path: Path, container: InputContainer, last: av.Packet) -> bool:
     if container.format.name == "yuv4mpegpipe":  # FFmpeg drops its incomplete frame unannounced.
         return (last.pos or 0) + last.size < path.stat().st_size
     return last.is_corrupt
-
-
-def _mean_rate(
-    times: Floats, tick: Fraction | None, stated: Fraction | None, jumps: bool
-) -> Fraction | None:
-    """By each packet's times of decoding and showing, unless they bear the stated rate out."""
-    if tick is None or len(times) < 2 or np.isnan(times[:, 1]).any():
-        return None
-    gaps = np.diff(times[:, 0]) * float(tick)
-    resets = np.flatnonzero(jumps & ((gaps < 0) | (gaps > _JUMP_SECONDS))) + 1
-    steps = np.concatenate([np.diff(np.sort(run)) for run in np.split(times[:, 1], resets)])
-    if not steps.any():
-        return None
-    mean = len(steps) / (int(steps.sum()) * tick)
-    if stated and _STEADY_SHARE <= mean / stated <= 1 / _STEADY_SHARE:
-        # Times are rounded to a tick, and some muxers' to a millisecond before that.
-        slack = max(1, 0.001 / tick) if stated * tick < 1 / 2 else 1 / 2
-        if (np.abs(steps - float(1 / (stated * tick))) <= slack).mean() >= _STEADY_SHARE:
-            return None
-    return mean

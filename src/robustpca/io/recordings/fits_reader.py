@@ -2,8 +2,8 @@
 
 import gzip
 import math
-import re
 import warnings
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,8 +16,9 @@ from astropy.io import fits
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.io.failures import decoding
-from robustpca.io.recordings.axes import CHANNEL, COLOUR, PLANE, TIME, grid, joined, lone_channel
+from robustpca.io.recordings.axes import CHANNEL, PLANE, TIME, grid, joined, lone_channel
 from robustpca.io.recordings.fits_format import BITPIX, BLOCK_BYTES, FitsFormat
+from robustpca.io.recordings.fits_header import axis_kind, pixel_in, times_in
 from robustpca.io.recordings.fits_units import check_counts, find_frames
 from robustpca.io.recordings.raw import check_length, read_raw
 from robustpca.io.recordings.recording import (
@@ -28,13 +29,6 @@ from robustpca.io.recordings.recording import (
     frame_shape,
     truncated,
 )
-
-# The standard's codes for times and for spectral and polarisation axes, and what cameras write.
-_TYPES = {
-    TIME: "TIME|UTC|TAI|TT|TDB|TCB|TCG|GPS|UT1|MJD|JD|FRAME",
-    CHANNEL: "FREQ|ENER|WAV|AWAV|VRAD|VOPT|ZOPT|VELO|FELO|BETA|STOKES|LAMBDA|CHAN|RGB|COLO|BAND",
-    PLANE: "[XYZ]$|DEPTH|FOCUS|RA--|DEC-|.LON-|.LAT-|HPL[NT]-",
-}
 
 
 class _Unit(NamedTuple):
@@ -58,7 +52,7 @@ def open_fits(path: Path) -> Recording:
         primary = parts[0].header.copy()
         if (each := math.prod(leading)) == 1:
             _check_none_lost(path, parts)
-    kinds = [_kind(units[0].header, len(whole) - place) for place in range(len(leading))]
+    kinds = [axis_kind(units[0].header, len(whole) - place) for place in range(len(leading))]
     long = [place for place, size in enumerate(leading) if size > 1]
     timed = [place for kind in (TIME, None) for place in long if kinds[place] == kind]
     # Where no axis is time, a lone one stands in for it.
@@ -99,15 +93,11 @@ def open_fits(path: Path) -> Recording:
                 yield _physical(frame, unit.header).astype(depth, copy=False)
 
     recording = Recording(path, each * len(units), shape, depth, format_of(units[0]), read)
+    with warnings.catch_warnings(action="ignore"):
+        headers = [ChainMap(unit.header, primary) for unit in units]
+        times = np.concatenate([times_in(header, leading) for header in headers])
+        recording = replace(recording, times=times, **pixel_in(headers[0]))
     return replace(recording, own_format=own_format, why_single=why_single, axes=axes)
-
-
-def _kind(header: fits.Header, axis: int) -> str | None:
-    """What an axis counts, by its CTYPE. Three pictures of no stated kind are by custom RGB."""
-    stated = str(header.get(f"CTYPE{axis}", "")).upper()
-    if kind := next((kind for kind, types in _TYPES.items() if re.match(types, stated)), None):
-        return kind
-    return COLOUR if axis == 3 and header["NAXIS3"] == 3 else None
 
 
 def _stored(path: Path, header: fits.Header) -> np.dtype:

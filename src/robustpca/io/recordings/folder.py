@@ -22,6 +22,7 @@ from robustpca.io.recordings.axes import (
 from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, VIDEOS, open_file
 from robustpca.io.recordings.recording import Axis, Format, Recording, Selection, Shape, unequal
 from robustpca.io.recordings.series import named_axes, one_series
+from robustpca.io.recordings.tiff_format import TiffFormat
 
 
 def open_folder(folder: Path, progress: Progress) -> Recording:
@@ -38,7 +39,8 @@ def join_files(
     """All their pictures. The files of `one_set` know their places; others' names may tell."""
     first = open_file(files[0])
     # Of each file only these are kept, and no header: there may be very many.
-    counts, declared, seconds = [], [], 0.0
+    counts, declared, times, seconds = [], [], [], 0.0
+    separable = True
     shape, may_be_gray, tint = first.shape, True, 0
     for done, file in enumerate(files, 1):
         piece = open_file(file)
@@ -52,7 +54,11 @@ def join_files(
             shape, may_be_gray = piece.shape, may_be_gray and piece.read_gray is not None
         counts.append(piece.count)
         declared.append(piece.axes)
-        seconds, tint = seconds + piece.count / (piece.rate or 1), max(tint, piece.tint)
+        own = np.full(piece.count, np.nan) if piece.times is None else piece.times
+        # A video's times start at 0, and it is taken to begin where the one before it ends.
+        times.append(own + seconds)
+        seconds += own[-1] + 1 / piece.rate if piece.rate else 0
+        tint, separable = max(tint, piece.tint), separable and piece.separable
         progress("Checking files", done, len(files))
     if shape[2:] and files[0].name.lower().endswith(FITS):
         raise InputError(f"{folder} mixes FITS files with colour pictures; keep one kind in it")
@@ -70,9 +76,12 @@ def join_files(
             else:
                 names = {int(number): axes[kind].names.get(at, "") for number, at in pairs}
                 axes[kind] = named._replace(names=names)
-    if first.rate and not np.isclose(seconds, starts[-1] / float(first.rate), rtol=1e-4):
+    timed = not np.isnan(joined_times := np.concatenate(times)).any()
+    if timed and first.rate and not np.isclose(seconds * first.rate, starts[-1], rtol=1e-4):
         rate = Fraction(starts[-1] / seconds).limit_denominator(1001)
-        first = replace(first, rate=rate, format=replace(first.format, rate=rate))  # type: ignore[type-var]
+        stack = isinstance(first.format, TiffFormat)
+        output = first.format if stack else replace(first.format, rate=rate)  # type: ignore[type-var]
+        first = replace(first, rate=rate, format=output)
     return replace(
         first,
         path=folder,
@@ -86,6 +95,8 @@ def join_files(
         own_format=lambda selection: _own_format(first, files, starts, selection),
         axes=axes,
         siblings=None,
+        times=joined_times if timed else None,
+        separable=separable,
     )
 
 

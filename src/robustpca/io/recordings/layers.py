@@ -36,7 +36,7 @@ def still_names(recording: Recording) -> tuple[str, str]:
     """Of the empty scene's picture and of its noise map."""
     video = isinstance(recording.format, VideoFormat)
     suffix = ".tif" if video else recording.format.suffix
-    picture = ".png" if video and recording.depth == np.uint8 else suffix
+    picture = ".png" if recording.format.suffix == ".mp4" else suffix
     return "picture" + picture, "noise_map" + suffix
 
 
@@ -45,8 +45,8 @@ def write_scene(folder: Path, recording: Recording, picture: Floats, noise_map: 
     output = recording.format
     for name, still in zip(still_names(recording), (picture, noise_map), strict=True):
         path = folder / name
-        if path.suffix == ".png":
-            Image.fromarray(to_levels(still, recording.depth)).save(path)
+        if path.suffix == ".png" and isinstance(output, VideoFormat):
+            Image.fromarray(to_levels(still, np.dtype(np.uint8), gain=output.gain)).save(path)
         elif path.suffix == ".tif":
             tiff = output if isinstance(output, TiffFormat) else TiffFormat()
             colours = "rgb" if still.ndim == 3 else "minisblack"

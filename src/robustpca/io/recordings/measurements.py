@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from robustpca.base.types import Array
-from robustpca.io.recordings.recording import Recording, Selection
-from robustpca.io.recordings.tiff_format import TiffFormat
+from robustpca.io.recordings.recording import Selection
 from robustpca.tracking.tracks import BOX, ROW
 from robustpca.video.passes import Step
 
@@ -17,16 +16,9 @@ OBJECTS, FRAMES = "objects.csv", "frames.csv"
 _OBJECT_LINE = "%d,%d,%.3f,%.3f,%d,%.6g,%d,%d,%d,%d\n"
 
 
-def frame_interval(recording: Recording) -> float | None:
-    """The seconds from one frame to the next, if the file states them."""
-    if recording.rate:
-        return float(1 / recording.rate)
-    return recording.format.interval if isinstance(recording.format, TiffFormat) else None
-
-
 @contextmanager
 def measurement_writer(
-    folder: Path, selection: Selection, interval: float | None
+    folder: Path, selection: Selection, time_of: Callable[[int], float] | None
 ) -> Iterator[Callable[[Step, Array], None]]:
     """Yield a function to call with each frame and its objects. Both files are whole after it."""
     numbers, shrink = count(selection.start, selection.step), selection.shrink
@@ -43,7 +35,7 @@ def measurement_writer(
             rows["frame"] = number
             objects.write("".join(_OBJECT_LINE % row for row in rows.tolist()))
             objects.flush()
-            time = "" if interval is None else round(number * interval, 9)
+            time = round(time_of(number), 9) if time_of else ""
             share = np.count_nonzero(mask) / mask.size
             down, across = np.round(step.shift * shrink, 3) + 0.0
             frames.write(f"{number},{time},{len(rows)},{share:.6g},{down},{across},{step.bad}\n")

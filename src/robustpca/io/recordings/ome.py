@@ -16,9 +16,10 @@ import numpy as np
 import tifffile
 
 from robustpca.base.errors import InputError
+from robustpca.base.types import Floats, Indices
 from robustpca.io.recordings.axes import CHANNEL, PLANE, POSITION, TIME
-from robustpca.io.recordings.kinds import TIFF
 from robustpca.io.recordings.recording import Axes, Axis, damaged, whole_number
+from robustpca.io.recordings.units import in_seconds
 
 _KINDS = {"T": TIME, "Z": PLANE, "C": CHANNEL}
 
@@ -29,6 +30,7 @@ class DataSet(NamedTuple):
     images: list[Element]
     runs: dict[str, list[tuple[int, Element]]]  # by the file's name: an image and its TiffData
     names: dict[str | None, str]  # of the files, by UUID
+    times: dict[tuple[int, ...], float]  # by the image, T, Z and C
 
 
 class Part(NamedTuple):
@@ -80,6 +82,22 @@ class Part(NamedTuple):
         return [path for name in names if (path := _beside(self.path, name)).is_file()]
 
     def axes(self, pages: int, samples: int) -> Axes:
+        names = {CHANNEL: dict(enumerate(self.channel_names))}
+        places = self._places(pages, samples)
+        axes = {kind: Axis(at, names.get(kind, {})) for kind, at in places.items()}
+        if self._sizes(self.pixels, samples)["C"] == 1:
+            del axes[CHANNEL]
+        return axes
+
+    def times(self, pages: int, samples: int) -> Floats:
+        """Each page's DeltaT in seconds, or NaN."""
+        if not (stated := self.data_set.times):
+            return np.full(pages, np.nan)
+        at = self._places(pages, samples)
+        places = zip(*(at[kind].tolist() for kind in (POSITION, *_KINDS.values())), strict=True)
+        return np.array([stated.get(place, np.nan) for place in places])
+
+    def _places(self, pages: int, samples: int) -> dict[str, Indices]:
         """Where each page lies; -1 for one that the description leaves out."""
         at = {kind: np.full(pages, -1) for kind in (*_KINDS.values(), POSITION)}
         for image, run in self.runs or [(0, Element("TiffData"))]:
@@ -93,11 +111,7 @@ class Part(NamedTuple):
                 places, at[_KINDS[axis]][first : first + len(places)] = np.divmod(places, size)
             at[_KINDS[next(iter(sizes))]][first : first + len(places)] = places
             at[POSITION][first : first + len(places)] = image
-        names = {CHANNEL: dict(enumerate(self.channel_names))}
-        axes = {kind: Axis(values, names.get(kind, {})) for kind, values in at.items()}
-        if self._sizes(self.pixels, samples)["C"] == 1:
-            del axes[CHANNEL]
-        return axes
+        return at
 
     def _sizes(self, pixels: Element, samples: int) -> dict[str, int]:
         """The slowest axis first. SizeC counts an RGB page as three."""
@@ -123,14 +137,14 @@ def _parsed(xml: str) -> Element:
 
 @lru_cache(maxsize=1)
 def _data_set_in(path: Path, _modified: int) -> DataSet:
-    if path.suffix.lower() in TIFF:
-        return _data_set(ElementTree.XML(tifffile.tiffcomment(path) or ""))
-    return _data_set(ElementTree.parse(path).getroot())
+    if path.suffix.lower() in (".ome", ".xml"):
+        return _data_set(ElementTree.parse(path).getroot())
+    return _data_set(ElementTree.XML(tifffile.tiffcomment(path) or ""))
 
 
 @lru_cache(maxsize=1)
 def _data_set(root: Element) -> DataSet:
-    data_set = DataSet(root.findall("{*}Image/{*}Pixels"), defaultdict(list), {})
+    data_set = DataSet(root.findall("{*}Image/{*}Pixels"), defaultdict(list), {}, {})
     for image, pixels in enumerate(data_set.images):
         for run in pixels.iterfind("{*}TiffData"):
             name = ""
@@ -138,4 +152,9 @@ def _data_set(root: Element) -> DataSet:
                 name = PureWindowsPath(file.get("FileName", file.text or "")).name
                 data_set.names[file.text or name] = name
             data_set.runs[name].append((image, run))
+        for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
+            place = [plane.get(f"The{axis}", "0") for axis in _KINDS]
+            if all(map(str.isdecimal, place)):
+                seconds = in_seconds(plane.get("DeltaT"), plane.get("DeltaTUnit", "s"))
+                data_set.times[image, *map(int, place)] = seconds
     return data_set

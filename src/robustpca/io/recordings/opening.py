@@ -2,18 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Array, Progress, no_progress
-from robustpca.io.failures import decoding
-from robustpca.io.recordings.axes import CHANNEL, PLANE, choose, holds
+from robustpca.base.types import Array, Floats, Progress, no_progress
+from robustpca.io.failures import Undecodable, decoding
+from robustpca.io.recordings.axes import CHANNEL, PLANE, POSITION, choose, holds
 from robustpca.io.recordings.folder import join_files, open_folder
 from robustpca.io.recordings.kinds import open_file
-from robustpca.io.recordings.recording import Recording, Selection, describe
+from robustpca.io.recordings.recording import (
+    Read,
+    Recording,
+    Selection,
+    blank,
+    describe,
+    warn_of_blanks,
+)
 from robustpca.io.recordings.shrinking import block_means
+from robustpca.io.recordings.tiff_format import TiffFormat
 
 
 def open_recording(
@@ -22,6 +31,7 @@ def open_recording(
     *,
     channel: int | str | None = None,
     plane: int | None = None,
+    position: int | str | None = None,
 ) -> Recording:
     """Check the headers of a file, or of a folder's files. The frames stay on disk.
 
@@ -33,6 +43,8 @@ def open_recording(
         Told how the check of a folder goes.
     channel, plane
         The one to take where there are several, by its number. A channel may have a name.
+    position
+        Likewise, of a file's stage positions or series.
 
     Returns
     -------
@@ -47,7 +59,7 @@ def open_recording(
     ...     open_recording(Path(folder, "a.npy"), channel="green").shape
     (8, 6)
     """
-    given = {CHANNEL: channel, PLANE: plane}
+    given = {CHANNEL: channel, PLANE: plane, POSITION: position}
     wanted = {kind: str(value) for kind, value in given.items() if value is not None}
     whole = open_folder(path, progress) if path.is_dir() else open_file(path)
     if whole.siblings and not holds(whole, wanted) and len(files := whole.siblings()) > 1:
@@ -62,7 +74,38 @@ def open_recording(
             f"{path} holds a single frame, but a background needs at least 2; "
             "give a video, a stack or a folder of numbered pictures"
         )
-    return whole
+    if whole.separable:
+        gray = whole.read_gray and partial(_past_damage, whole.path, whole.read_gray)
+        whole = replace(whole, read=partial(_past_damage, whole.path, whole.read), read_gray=gray)
+    return replace(whole, times=_from_the_first(whole))
+
+
+def _from_the_first(whole: Recording) -> Floats | None:
+    """The frames' own times if they rise, as those of a clock too coarse for them don't."""
+    times = whole.times
+    if times is not None and (whole.rate or (np.diff(times) > 0).all()):
+        # A date in seconds is exact only to a microsecond.
+        return np.round(times - times[0], 6 if abs(times[0]) > 1e6 else 9)
+    interval = whole.format.interval if isinstance(whole.format, TiffFormat) else None
+    return None if interval is None else np.round(np.arange(whole.count) * interval, 9)
+
+
+def _past_damage(path: Path, read: Read, wanted: Sequence[int]) -> Iterator[Array]:
+    """The first frame must be whole, or the fault may as well be a coding that is unknown."""
+    done, blanks = 0, []
+    while done < len(wanted):
+        try:
+            with decoding(path):
+                for frame in read(wanted[done:]):
+                    yield frame
+                    done += 1
+            break
+        except Undecodable as error:
+            (first,) = read([0])
+            yield blank(first.shape, first.dtype)
+            blanks.append(f"frame {wanted[done]}: {error}")
+            done += 1
+    warn_of_blanks(path, blanks)
 
 
 def select(
@@ -92,7 +135,12 @@ def select(
     shape = (whole.shape[0] // shrink, whole.shape[1] // shrink, *whole.shape[2:])
     output = whole.format_of(replace(selection, start=chosen.start))
     rate = whole.rate and whole.rate / selection.step
-    return Recording(path, len(chosen), shape, whole.depth, output, read, rate=rate)
+    return replace(
+        Recording(path, len(chosen), shape, whole.depth, output, read, rate=rate),
+        times=None if whole.times is None else whole.times[chosen],
+        pixel_size=whole.pixel_size and whole.pixel_size * shrink,
+        pixel_unit=whole.pixel_unit,
+    )
 
 
 def _is_gray(recording: Recording, chosen: range, progress: Progress) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -11,8 +12,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from robustpca.base.errors import InputError
-from robustpca.base.types import Array, Indices
+from robustpca.base.errors import InputError, UnreliableWarning
+from robustpca.base.types import Array, Floats, Indices
 from robustpca.io.failures import decoding
 from robustpca.video.passes import MAX_PIXELS
 
@@ -69,7 +70,7 @@ class Recording:
     """Frames on disk. Each iteration reads them again, and holds only a few at a time."""
 
     path: Path
-    count: int  # For video an upper bound: some packets hold no frame.
+    count: int
     shape: Shape  # Of one frame: (H, W) or (H, W, 3).
     depth: np.dtype  # The type of the stored values.
     format: Format
@@ -82,6 +83,17 @@ class Recording:
     why_single: str | None = None  # Why a file of several pictures gives only its first.
     axes: Axes = field(default_factory=dict)  # Until `choose` has left only time.
     siblings: Callable[[], list[Path]] | None = None  # Lists all the files of its data set.
+    # In seconds: from any moment until `open_recording` is done, and then from the first frame.
+    times: Floats | None = None
+    clock: Callable[[int], float] | None = None  # A pipe's times, of the frames read so far.
+    pixel_size: float | None = None  # The side of a pixel, in `pixel_unit`.
+    pixel_unit: str | None = None
+    separable: bool = False  # Whether each frame is stored on its own, and so damaged on its own.
+
+    @property
+    def time_of(self) -> Callable[[int], float] | None:
+        """Gives a frame's time by its number, in a file and a pipe alike."""
+        return self.clock if self.times is None else self.times.item
 
     def written_as(self, output: Format) -> "Recording":
         return replace(self, format=output, own_format=None)
@@ -92,6 +104,21 @@ class Recording:
     def __iter__(self) -> Iterator[Array]:
         with decoding(self.path):
             yield from self.read(range(self.count))
+
+
+def blank(shape: Shape, depth: np.dtype) -> Array:
+    """Stands for a frame that cannot be decoded, so that the later ones keep their numbers."""
+    return np.full(shape, np.nan if depth.kind == "f" else 0, depth)
+
+
+def warn_of_blanks(path: Path, causes: list[str]) -> None:
+    if causes:
+        warnings.warn(
+            f"left {len(causes):,} of the frames of {path} blank, as they cannot be decoded; "
+            f"the first is {causes[0]}",
+            UnreliableWarning,
+            stacklevel=2,
+        )
 
 
 def damaged(path: Path, cause: str) -> InputError:

@@ -14,17 +14,20 @@ import tifffile
 from robustpca.io.recordings.raw import layer_depth, write_raw
 from robustpca.io.recordings.recording import Selection, Shape, Write
 from robustpca.io.recordings.tiff_axes import shaped
+from robustpca.io.recordings.units import in_seconds, square_pixel
 
 # Classic TIFF has 32-bit offsets; the margin is for the pages' descriptions.
 _CLASSIC_BYTES = 2**32 - 2**28
 _BYTES_A_PAGE = 256
 _NO_UNIT = 1  # TIFF's code for a resolution that gives only the pixels' shape.
+_MICROMETRES = {2: 25_400, 3: 10_000, 4: 1000, 5: 1}  # In each of its other units.
+# Programs write a screen's or a printer's resolution when they know none: up to 1200 dots an inch.
+_FINEST_PRINT = 21
 
 # The entries of ImageJ's and OME's descriptions that give a scale, and so carry over.
 _IMAGEJ_KEYS = ("unit", "yunit", "zunit", "tunit", "spacing", "finterval", "fps", "Info")
 _OME_SIZES = ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement")
 _OME_KEYS = (*_OME_SIZES, *(f"{size}Unit" for size in _OME_SIZES))
-_SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "µs": 1e-6, "min": 60, "h": 3600}
 # ImageJ's map from stored values to real ones, which holds for the background alone.
 _CALIBRATION_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "vunit")
 # ImageJ's description is ASCII, with µ as in Java. tifffile sees to that only from late 2026.
@@ -43,9 +46,9 @@ class TiffFormat:
     suffix = ".tif"
 
     @classmethod
-    def of_video(cls, rate: Fraction, aspect: Fraction | None) -> "TiffFormat":
+    def of_video(cls, rate: Fraction | None, aspect: Fraction | None) -> "TiffFormat":
         """`aspect` is a pixel's width over its height. TIFF itself has no tag for a rate."""
-        timing = {"finterval": float(1 / rate), "fps": float(rate)}
+        timing = {"finterval": float(1 / rate), "fps": float(rate)} if rate else {}
         return cls("imagej", (1.0, float(aspect or 1)), _NO_UNIT, timing)
 
     @classmethod
@@ -74,8 +77,25 @@ class TiffFormat:
         """The seconds from one frame to the next, if they are stated."""
         length = self.described.get("finterval", self.described.get("TimeIncrement"))
         unit = self.described.get("tunit", self.described.get("TimeIncrementUnit", "s"))
-        known = isinstance(length, int | float) and 0 < length < np.inf and str(unit) in _SECONDS
-        return length * _SECONDS[unit] if known and length else None
+        seconds = in_seconds(length, unit)
+        return seconds if seconds > 0 else None
+
+    @property
+    def pixel(self) -> dict[str, Any]:
+        """A recording's `pixel_size` and `pixel_unit`."""
+        stated = self.described.get
+        if self.flavour == "ome":
+            units = (stated(f"PhysicalSize{axis}Unit", "µm") for axis in "XY")
+            across = stated("PhysicalSizeX")
+            return square_pixel(across, stated("PhysicalSizeY", across), *units)
+        if not self.resolution:
+            return {}
+        across, down = (1 / count for count in self.resolution)
+        if unit := stated("unit"):
+            return square_pixel(across, down, unit, stated("yunit", unit))
+        length = _MICROMETRES.get(self.unit or _NO_UNIT, np.inf)
+        measured = across * length < _FINEST_PRINT
+        return square_pixel(across * length, down * length, "µm", "µm") if measured else {}
 
     def selected(self, selection: Selection) -> "TiffFormat":
         shrink, step = selection.shrink, selection.step

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -33,6 +34,7 @@ from robustpca.io.recordings.recording import (
 from robustpca.io.recordings.tiff_axes import page_axes
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.tiff_pixels import Pixels, pixels_of
+from robustpca.io.recordings.units import in_seconds
 
 # tifffile logs damage and reads on. The checks here refuse it, with one message.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -40,13 +42,15 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 _AS_THEY_ARE = dict.fromkeys(
     ["_multifile", "is_lsm", "is_mmstack", "is_ndpi", "is_scanimage"], False
 )
+_SCANIMAGE_TIME = re.compile(r'frameTimestamps_sec"?\s*[=:]\s*([-+.\deE]+)')
 
 
 def open_tiff(path: Path) -> Recording:
     with _open(path) as tiff:
         _check_ends(path, tiff)
         first = tiff.pages.first
-        present = _check_pages(path, tiff)
+        stamps = _check_pages(path, tiff)
+        present = list(stamps)
         pixels = pixels_of(path, tiff)
         part = ome.Part.of(path, tiff.ome_metadata) if tiff.ome_metadata else None
         pages, axes = page_axes(path, tiff, present, part)
@@ -54,6 +58,12 @@ def open_tiff(path: Path) -> Recording:
             path, _stored_shape(path, first)[:2] + (3,) * pixels.colour, pixels.depth
         )
         output = TiffFormat.of(tiff, part and part.pixels)
+        times = np.array([stamps.get(page, np.nan) for page in pages])
+        if part and np.isnan(times).any():
+            stated = dict(
+                zip(present, part.times(len(present), first.samplesperpixel), strict=True)
+            )
+            times = np.array([stated.get(page, np.nan) for page in pages])
         # Past 4 GB ImageJ describes only the first page, and the others' pixels follow it.
         if headless := len(pages) > len(present):
             if len(present) > 1 or not first.is_final or first.dtype is None:
@@ -78,6 +88,9 @@ def open_tiff(path: Path) -> Recording:
         partial(read, colour=False) if pixels.coded else None,
         axes=_with_samples(axes, len(pages), pixels),
         siblings=part and part.siblings,
+        times=times.repeat(pixels.channels),
+        separable=True,
+        **output.pixel,
     )
 
 
@@ -130,10 +143,10 @@ def _stored_shape(path: Path, page: Any) -> Shape:
     return (height, width) if page.axes == "YX" else (height, width, int(page.samplesperpixel))
 
 
-def _check_pages(path: Path, tiff: TiffFile) -> list[int]:
-    """The numbers of the pages that are frames, not thumbnails. They must be whole and alike."""
+def _check_pages(path: Path, tiff: TiffFile) -> dict[int, float]:
+    """The pages that are frames, not thumbnails, and their times. They must be whole and alike."""
     first = tiff.pages.first
-    pages: list[int] = []
+    pages: dict[int, float] = {}
     expected = _stored_shape(path, first)
     for index in range(len(tiff.pages)):
         page = tiff.pages.get(index).aspage()
@@ -146,5 +159,13 @@ def _check_pages(path: Path, tiff: TiffFile) -> list[int]:
         ends = [sum(part) for part in zip(page.dataoffsets, page.databytecounts, strict=False)]
         if len(ends) < math.prod(page.chunked) or max(ends) > tiff.filehandle.size:
             raise truncated(path)
-        pages.append(index)
+        pages[index] = _time_stamp(page)
     return pages
+
+
+def _time_stamp(page: Any) -> float:
+    """ScanImage's or Micro-Manager's. TIFF's own DateTime tells only when a file was written."""
+    if stamp := _SCANIMAGE_TIME.search(page.description):
+        return in_seconds(stamp[1], "s")
+    described = page.tags.valueof("MicroManagerMetadata")
+    return in_seconds(isinstance(described, dict) and described.get("ElapsedTime-ms"), "ms")

@@ -8,6 +8,8 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from robustpca.io.recordings.recording import damaged
 
 # Some writers count a RIFF chunk's own 8-byte header in its length.
@@ -16,8 +18,8 @@ _RIFF_SLACK = 8
 _OPEN_ENDED = (b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75")
 # FLV's tags of sound, pictures and metadata.
 _FLV_TAGS = (8, 9, 18)
-# The length of a packet and of its time stamp: in MPEG-TS, and in camcorders' M2TS.
-_TRANSPORT_PACKETS = ((188, 0), (192, 4))
+# The length of a block and of its time stamp: in MPEG-TS, and in camcorders' M2TS.
+_TRANSPORT_BLOCKS = ((188, 0), (192, 4))
 
 
 def is_truncated(path: Path) -> bool:
@@ -37,7 +39,7 @@ def is_truncated(path: Path) -> bool:
             return _flv_end(file) > size
         if start.startswith(b"GIF8"):
             return _gif_end(file) > size
-        return _ends_inside_a_packet(file, size)
+        return bool((blocks := _transport_blocks(file)) and size % blocks[0])
 
 
 def _riff_end(file: BinaryIO) -> int:
@@ -89,13 +91,22 @@ def _variable_integer(file: BinaryIO) -> bytes:
     return first + file.read(8 - first[0].bit_length()) if first.strip(b"\0") else b""
 
 
-def _ends_inside_a_packet(file: BinaryIO, size: int) -> bool:
-    """A transport stream states no length, but all its packets have one size and start with G."""
+def broken_blocks(path: Path) -> list[int]:
+    """Where a transport stream's blocks have lost their first byte. FFmpeg steps over those."""
+    broken: list[int] = []
+    with path.open("rb") as file:
+        length, lead = _transport_blocks(file) or (0, 0)
+        file.seek(0)
+        while data := file.read(length << 12):
+            wrong = np.frombuffer(data[lead::length], "S1") != b"G"
+            broken += (file.tell() - len(data) + length * np.flatnonzero(wrong)).tolist()
+    return broken
+
+
+def _transport_blocks(file: BinaryIO) -> tuple[int, int] | None:
+    """A transport stream states no length, but all its blocks have one size and start with G."""
     start = file.read(1024)
-    return any(
-        start[lead::length].startswith(b"GGGG") and size % length > 0
-        for length, lead in _TRANSPORT_PACKETS
-    )
+    return next((k for k in _TRANSPORT_BLOCKS if start[k[1] :: k[0]].startswith(b"GGGG")), None)
 
 
 def _asf_end(file: BinaryIO) -> int:

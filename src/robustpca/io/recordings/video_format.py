@@ -21,6 +21,7 @@ _QUICK_FROM_PIXELS = 1280 * 720
 _QUALITY = {"crf": "18"}
 # Without look-ahead, libvpx holds no queue of frames.
 _VP9 = {"deadline": "realtime", "cpu-used": "8", "lag-in-frames": "0", "b": "0"}
+_DEFAULT_RATE = Fraction(25)  # FFmpeg's own, to play a stream that has no times.
 # H.264 takes no longer side.
 _H264_SIDE = 16384
 
@@ -34,7 +35,7 @@ _PRIMARIES, _CURVES = {1, *range(4, 13)}, {1, *range(4, 19)}
 def pixel_format(bits: int, colour: bool) -> str:
     if bits == 8:
         return "rgb24" if colour else "gray"
-    return f"{'gbrp' if colour else 'gray'}{bits}le"
+    return f"{'gbrp' if colour else 'gray'}{'f' * (bits == 32)}{bits}le"
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,27 @@ class VideoFormat:
     matrix: int = _BT601
     primaries: int = _UNSPECIFIED
     curve: int = _UNSPECIFIED
+    gain: float = 1  # From the input's levels to those of `bits`.
 
     @classmethod
     def of(
-        cls, frame: av.VideoFrame, rate: Fraction, bits: int, aspect: Fraction | None
+        cls,
+        frame: av.VideoFrame,
+        rate: Fraction | None,
+        bits: int,
+        aspect: Fraction | None,
+        viewed: bool,
     ) -> "VideoFormat":
+        """If the input is only to be `viewed`, 8 bits do for its layers."""
         kept = not frame.format.is_rgb and frame.colorspace in (_UNSPECIFIED, *_MATRICES)
         return cls(
-            rate,
-            bits,
+            rate or _DEFAULT_RATE,
+            8 if viewed else bits,
             aspect,
             frame.colorspace if kept else _BT601,
             frame.color_primaries if frame.color_primaries in _PRIMARIES else _UNSPECIFIED,
             frame.color_trc if frame.color_trc in _CURVES else _UNSPECIFIED,
+            255 / (2**bits - 1) if viewed else 1,
         )
 
     @property
@@ -75,8 +84,8 @@ class VideoFormat:
         if name == "mask":
             return replace(self, bits=8).encoder(path, shape[1:], gain=255, lossless=True)
         if name == "foreground":  # Halved around mid-gray, so that both signs fit whole.
-            return self.encoder(path, shape[1:], gain=0.5, zero=2 ** (self.bits - 1))
-        return self.encoder(path, shape[1:])
+            return self.encoder(path, shape[1:], gain=self.gain / 2, zero=2 ** (self.bits - 1))
+        return self.encoder(path, shape[1:], gain=self.gain)
 
     @contextmanager
     def encoder(
