@@ -9,6 +9,7 @@ from robustpca.base.errors import InputError
 # The modules that parse files. On damaged data they raise errors of any type.
 _DECODERS = (
     *("astropy.", "av.", "imagecodecs.", "numpy.lib.", "PIL.", "tifffile."),
+    *("bioio_base.", "bioio_czi.", "bioio_lif.", "bioio_nd2."),
     *("pyarrow.", "python_calamine.", "pyo3_runtime.", "xml."),
     *("bz2.", "gzip.", "json.", "lzma.", "zipfile."),
 )

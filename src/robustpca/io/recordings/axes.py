@@ -23,6 +23,9 @@ SLICE, DEFAULT, COLOUR = "slice", "unnamed channel", "colour"
 RGB = {0: "red", 1: "green", 2: "blue"}
 # Fewer unnamed channels than these are true ones.
 _MOST_CHANNELS = 8
+_ONE_POSITION = (
+    "save each position as its own file or folder, or choose one with read_recording's `position`"
+)
 
 
 def grid(kinds: Sequence[str | None], sizes: Sequence[int], names: Sequence[str] = ()) -> Axes:
@@ -72,7 +75,7 @@ def choose(whole: Recording, wanted: Mapping[str, str]) -> Recording:
     """The pictures of the wanted channel and plane, each a number or a name, in order of time."""
     axes, wanted = _settled(whole, wanted), dict(wanted)
     if whole.shape[2:] and CHANNEL in wanted and CHANNEL not in axes:
-        colour = _number(whole.path, CHANNEL, Axis(np.arange(3), RGB), wanted.pop(CHANNEL))
+        colour = number_on(whole.path, CHANNEL, Axis(np.arange(3), RGB), wanted.pop(CHANNEL))
         whole = _one_colour(whole, colour)
     if not axes and not wanted:
         return whole
@@ -82,7 +85,7 @@ def choose(whole: Recording, wanted: Mapping[str, str]) -> Recording:
         kept &= axis.at >= 0
     for kind, text in wanted.items():
         axis = axes.get(kind, Axis(np.zeros(whole.count, int), {}))
-        kept &= axis.at == _number(whole.path, kind, axis, text)
+        kept &= axis.at == number_on(whole.path, kind, axis, text)
     left = {kind: axis._replace(at=axis.at[kept]) for kind, axis in sorted(axes.items())}
     _check_one_left(whole.path, {kind: axis for kind, axis in left.items() if len(axis.held) > 1})
     numbers = np.flatnonzero(kept)
@@ -124,9 +127,13 @@ def _may_be_time(channels: Axis) -> bool:
     return len(channels.held) == len(channels.at) >= _MOST_CHANNELS and not named
 
 
-def _number(path: Path, kind: str, axis: Axis, text: str) -> int:
-    if (number := _numbers(axis).get(text.casefold())) is None:
-        raise InputError(f"{path} has no {kind} {text!r}; --{kind} takes {_listed(axis)}")
+def number_on(path: Path, kind: str, axis: Axis, text: str | None) -> int:
+    """The one that a user means. With no `text`, there must be only one."""
+    if (number := _numbers(axis).get(("0" if text is None else text).casefold())) is None:
+        option = "position" if kind == POSITION else f"--{kind}"
+        raise InputError(f"{path} has no {kind} {text!r}; {option} takes {_listed(axis)}")
+    if text is None and len(axis.held) > 1:
+        raise InputError(f"{path} has the {kind}s {_listed(axis)}; {_ONE_POSITION}")
     return number
 
 
@@ -150,7 +157,7 @@ def _check_one_left(path: Path, axes: Axes) -> None:
     if frames == 1 and not others:
         way_out = "give a folder with one such file for each time, and " + way_out
     if set(axes) - {CHANNEL, PLANE}:
-        way_out = "save each position as its own file or folder"
+        way_out = _ONE_POSITION
     raise InputError(
         f"{path} is a hyperstack of {frames} frame{'s' * int(frames > 1)} × {sizes}, "
         f"but a recording has one picture at each time; {way_out}"

@@ -19,7 +19,7 @@ from robustpca.io.recordings.axes import (
     joined,
     stands_in_for_time,
 )
-from robustpca.io.recordings.kinds import FITS, PICTURES, TIFF, VIDEOS, open_file
+from robustpca.io.recordings.kinds import FITS, MICROSCOPES, PICTURES, TIFF, VIDEOS, open_file
 from robustpca.io.recordings.recording import Axis, Format, Recording, Selection, Shape, unequal
 from robustpca.io.recordings.series import named_axes, one_series
 from robustpca.io.recordings.tiff_format import TiffFormat
@@ -126,7 +126,7 @@ def _candidates(folder: Path) -> list[Path]:
     shown = sorted(p for p in folder.iterdir() if not p.name.startswith(".") and not p.is_dir())
     stacks, pictures, videos = (
         [path for path in shown if path.name.lower().endswith(kind)]
-        for kind in ((*TIFF, *FITS, ".npy"), PICTURES, VIDEOS)
+        for kind in ((*TIFF, *FITS, *MICROSCOPES, ".npy"), PICTURES, VIDEOS)
     )
     files = stacks + pictures
     if len(pictures) <= len(videos) > len(stacks) and (not stacks or _size(videos) > _size(stacks)):

@@ -9,6 +9,7 @@ from robustpca.io.recordings.recording import Recording
 TIFF = (".tif", ".tiff", ".btf", ".tf8")
 FITS = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz", ".fts.gz", ".fz")
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pnm", ".webp", ".jp2")
+MICROSCOPES = (".nd2", ".czi", ".lif")
 # Of a folder's files. A single file of any other name is tried as video too.
 VIDEOS = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
@@ -16,7 +17,7 @@ VIDEOS = (
 )
 
 
-def open_file(path: Path) -> Recording:
+def open_file(path: Path, position: str | None = None) -> Recording:
     """All the frames of one file, however few. FFmpeg gets whatever has no known suffix."""
     if not path.is_file():
         cause = "is not a regular file, and must be read more than once"
@@ -24,6 +25,11 @@ def open_file(path: Path) -> Recording:
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty")
     name = path.name.lower()
+    if name.endswith(MICROSCOPES):
+        from robustpca.io.recordings.microscope import open_microscope
+
+        with decoding(path):
+            return open_microscope(path, position)
     if name.endswith(TIFF):
         from robustpca.io.recordings.tiff_reader import open_tiff as reader
     elif name.endswith(FITS):

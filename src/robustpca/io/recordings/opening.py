@@ -61,7 +61,7 @@ def open_recording(
     """
     given = {CHANNEL: channel, PLANE: plane, POSITION: position}
     wanted = {kind: str(value) for kind, value in given.items() if value is not None}
-    whole = open_folder(path, progress) if path.is_dir() else open_file(path)
+    whole = open_folder(path, progress) if path.is_dir() else open_file(path, wanted.get(POSITION))
     if whole.siblings and not holds(whole, wanted) and len(files := whole.siblings()) > 1:
         whole = join_files(path, files, progress, one_set=True)
     whole = choose(whole, wanted)
