@@ -14,5 +14,6 @@ from .estimators.robust_pca import RobustPCA as RobustPCA
 from .io.models import load as load
 from .io.recordings.lazy import RecordingFile as RecordingFile
 from .io.recordings.lazy import read_recording as read_recording
+from .io.tables.frame import read_table as read_table
 
 __version__: str

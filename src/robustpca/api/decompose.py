@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from robustpca.api.containers import as_pandas
 from robustpca.api.decomposition import Decomposition
 from robustpca.api.destinations import InMemory, check_stores, destination_for
 from robustpca.api.sources import (
@@ -55,6 +56,7 @@ def decompose(
     X : array, DataFrame, Series, stored array or Dask array
         Rows are samples, and NaN is a missing cell. Rows with dates as their index are a log, in
         which only sure faults are replaced, and the rest is reported. One column is a series.
+        Frames of polars, Arrow, xarray and Dask are taken as pandas' own.
     rank, noise
         The rank, and the noise's standard deviation. Each is found from the data unless given.
     method : str
@@ -96,6 +98,7 @@ def decompose(
     >>> rp.decompose(X)
     <Decomposition: 20 × 15, rank 1, exact, 1 outlier (0.33%)>
     """
+    X = as_pandas(X)
     blocks = open_blocks(as_columns(X))
     height, width = blocks.shape
     counted = period is not None or longest_gap is not None or width == 1

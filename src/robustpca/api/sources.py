@@ -114,7 +114,7 @@ def _in_memory(X: Any) -> Array:
     if isinstance(X, str | PathLike | Mapping):
         raise InputError(
             f"X must be the numbers themselves, not a {type(X).__name__}; "
-            "read the file, or pick one array of it"
+            "read the file with robustpca.read_table, or pick one array of it"
         )
     if hasattr(X, "toarray"):
         raise InputError("X is a sparse matrix, but its low-rank part is dense; pass X.toarray()")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from robustpca.api.containers import as_pandas, plain_index
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
 from robustpca.stats.robust import median
@@ -76,6 +77,7 @@ def _as_dates(index: Any) -> Any:
     """Python's dates become pandas', and a few that are blank lie between their neighbours."""
     import pandas as pd
 
+    index = plain_index(index)
     if index.dtype == object and index.inferred_type in ("date", "datetime"):
         index = pd.to_datetime(index, utc=index.inferred_type == "datetime")
     if index.dtype.kind in "mM" and 0 < index.isna().mean() < 0.5:
@@ -88,7 +90,7 @@ def times_of(X: Any, height: int, given: Any = None, counted: bool = False) -> T
     if given is False:
         return None
     pd: Any = sys.modules.get("pandas") if given is None else import_module("pandas")
-    index: Any = getattr(X, "index", None) if given is None else given
+    index: Any = getattr(X, "index", None) if given is None else as_pandas(given)
     if pd and isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if pd and isinstance(index, pd.Index | pd.Series | list | np.ndarray):

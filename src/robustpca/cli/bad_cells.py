@@ -15,7 +15,6 @@ from robustpca.cli.console import told
 from robustpca.cli.tabular import numbered_frame, with_labels
 from robustpca.findings import cells, logs
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
-from robustpca.io.tables.long_form import widened, with_time_of_day
 from robustpca.io.tables.on_disk import NpyRows
 from robustpca.report.labels import row_names
 from robustpca.series.episodes import outages
@@ -45,19 +44,6 @@ class _NumberedRows(_StoredRows):
 
 def file_names(source: Path) -> list[str]:
     return [*(part + output_suffix(source) for part in PARTS), "anomalies.csv", "episodes.csv"]
-
-
-def as_log(data: Table) -> tuple[Table, pd.Index | None]:
-    """A column for each sensor, and each row's time. A blank time lies between its neighbours."""
-    times = data.time_index()
-    if times is None:
-        return data, None
-    data, times = with_time_of_day(data, times)
-    filled = pd.Index(pd.Series(times).interpolate(limit_direction="both"))
-    if isinstance(times, pd.DatetimeIndex):
-        return widened(data, filled.rename(None))
-    numbers = data.labels.apply(pd.to_numeric, errors="coerce").astype(float)
-    return widened(data, filled.rename(numbers.eq(times.to_numpy(), axis=0).sum().idxmax()))
 
 
 def split_into(
@@ -90,7 +76,7 @@ def split_into(
             if asked
             else getattr(parts, part)
         )
-        write_like(data, values.to_numpy(), path)
+        write_like(data, values.to_numpy(), path, verbatim=part == "repaired")
     return parts
 
 

@@ -77,7 +77,7 @@ def table(
     from robustpca.cli.output import REPORT, result_folder, write_summary
     from robustpca.cli.tabular import describe_input, missing_cells, print_summary
     from robustpca.io.models import model_file
-    from robustpca.io.tables import ReadOptions, read_table
+    from robustpca.io.tables import ReadOptions, open_table
 
     settings = {name: given.pop(name) for name in _OF_THE_FIT}
     reading = ReadOptions(**given)
@@ -89,7 +89,7 @@ def table(
         with collected_warnings() as warnings, progress() as report:
             report("reading", 0, None)
             saved = _with_names(bad_rows.load_fit(model)) if model else None
-            data = read_table(source, reading, bad_rows.named_columns(saved))
+            data = open_table(source, reading, bad_rows.named_columns(saved))
             report("analysing", 0, None)
             found = bad_rows.solve(data, saved, settings, n_jobs)
             report("writing", 0, None)

@@ -54,7 +54,7 @@ def decoding(subject: object, kind: str = "what its name says") -> Iterator[None
         name = type(error).__name__
         words = (getattr(error, "strerror", None) or str(error) or name).split()
         cause = "".join(filter(str.isprintable, " ".join(words)[:200]))
-        if isinstance(error, _UNCLEAR):
+        if isinstance(error, _UNCLEAR) or decoder.startswith("bioio"):  # It lacks some layouts.
             raise InputError(
                 f"{subject} cannot be read: {decoder} failed ({name}: {cause})"
             ) from error

@@ -11,8 +11,7 @@ import numpy as np
 from astropy.io import fits
 
 from robustpca.base.types import Array
-from robustpca.io.recordings.levels import to_levels
-from robustpca.io.recordings.raw import layer_depth
+from robustpca.io.recordings.raw import layer_depth, to_levels
 from robustpca.io.recordings.recording import Selection, Shape, Write
 
 # The standard's codes for the stored types, and the unit of a file's length.

@@ -13,7 +13,7 @@ from PIL import Image
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
-from robustpca.io.recordings.levels import to_levels
+from robustpca.io.recordings.raw import to_levels
 from robustpca.io.recordings.recording import Recording, Write
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat

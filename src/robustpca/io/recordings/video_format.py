@@ -12,7 +12,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from robustpca.base.types import Array
-from robustpca.io.recordings.levels import to_levels
+from robustpca.io.recordings.raw import to_levels
 from robustpca.io.recordings.recording import Selection, Shape, Write
 
 # At 1080p "veryfast" takes three times as long as "ultrafast", for smaller files of equal quality.

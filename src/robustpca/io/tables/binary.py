@@ -1,6 +1,6 @@
 """Read Parquet and .npy, whose columns come with their types."""
 
-import re
+from base64 import b64decode
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from natsort import natsorted
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
@@ -28,7 +29,8 @@ def read_parquet(path: Path, options: ReadOptions) -> Body:
     )
     rows = max(rows, sum(file.num_rows for file in described))
     check_size(rows, max(1, *(file.num_columns for file in described)))
-    tables = [_read_part(part, path) for part in parts]
+    unit = "ns" if all(map(_fits_nanoseconds, parts, described)) else "us"
+    tables = [_read_part(part, path, unit) for part in parts]
     arrow = pa.concat_tables(tables, promote_options="permissive")
     # Columns may be added as time goes on, but then some part has them all.
     if arrow.num_columns > max(table.num_columns for table in tables):
@@ -41,7 +43,9 @@ def read_parquet(path: Path, options: ReadOptions) -> Body:
         )
     arrow.validate(full=True)
     frame = arrow.to_pandas(use_threads=False, integer_object_nulls=True)
-    return replace(_typed_body(frame, options), arrow=arrow)
+    body, declared = _typed_body(frame, options), set().union(*map(_categories, described))
+    categories = tuple(at for at, name in enumerate(body.header or []) if name in declared)
+    return replace(body, arrow=arrow, categories=categories)
 
 
 def parquet_parts(path: Path) -> list[Path]:
@@ -56,11 +60,37 @@ def parquet_parts(path: Path) -> list[Path]:
         and not any(name[0] in "._" for name in part.relative_to(path).parts)
         and (part.parent == path or not part.with_name("summary.json").exists())
     ]
-    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+    return natsorted(parts, key=str)
 
 
-def _read_part(part: Path, folder: Path) -> pa.Table:
-    with pq.ParquetFile(part, page_checksum_verification=True) as file:
+def _fits_nanoseconds(part: Path, described: pq.FileMetaData) -> bool:
+    """Spark's INT96 times span more years than Arrow's nanoseconds, and would wrap around."""
+    wide = [column.path for column in described.schema if column.physical_type == "INT96"]
+    if not wide:
+        return True
+    with pq.ParquetFile(part, coerce_int96_timestamp_unit="us") as file:
+        times = file.read(wide, use_threads=False)
+    try:
+        times.cast(
+            described.schema.to_arrow_schema().empty_table().select(times.column_names).schema
+        )
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return False
+    return True
+
+
+def _categories(described: pq.FileMetaData) -> set[str]:
+    """Arrow reads categories that are numbers as plain ones, whatever the writer declared."""
+    stored = (described.metadata or {}).get(b"ARROW:schema")
+    schema = pa.ipc.read_schema(pa.py_buffer(b64decode(stored))) if stored else None
+    by_pandas = (described.schema.to_arrow_schema().pandas_metadata or {}).get("columns", [])
+    names = {str(one.get("name")) for one in by_pandas if one.get("pandas_type") == "categorical"}
+    return names | {field.name for field in schema or [] if pa.types.is_dictionary(field.type)}
+
+
+def _read_part(part: Path, folder: Path, unit: str) -> pa.Table:
+    options = {"page_checksum_verification": True, "coerce_int96_timestamp_unit": unit}
+    with pq.ParquetFile(part, **options) as file:
         arrow = file.read(use_threads=False)
     for name in part.relative_to(folder).parts[:-1]:
         key, found, value = map(unquote, name.partition("="))
@@ -87,6 +117,15 @@ def read_npy(path: Path, options: ReadOptions) -> Array | Body:
     return array.reshape(len(array), -1)
 
 
+def _of_bytes(categories: pd.Series) -> bool:
+    return bool(categories.cat.categories.inferred_type == "bytes")
+
+
+def _as_words(cell: object) -> str:
+    """Of bytes, a list, a map or a record."""
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+
+
 def _typed_body(frame: pd.DataFrame, options: ReadOptions) -> Body:
     plain = frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame)))
     levels = range(0 if plain else frame.index.nlevels)
@@ -102,8 +141,8 @@ def _typed_body(frame: pd.DataFrame, options: ReadOptions) -> Body:
         elif holds == "string":
             text = trimmed(pa.array(column.astype("string").fillna("")))
             kinds[:, place], values[:, place] = read_numbers(text, options.missing)
-        elif holds == "mixed":  # Lists, maps and records.
-            columns[place] = column.map(str, na_action="ignore")
+        elif holds in ("mixed", "bytes") or (holds == "categorical" and _of_bytes(column)):
+            columns[place] = column.astype(object).map(_as_words, na_action="ignore")
         kinds[column.isna().to_numpy(), place] = Kind.EMPTY
     header = ["" if column.name is None else str(column.name) for column in columns]
     return Body(header, kinds, values, columns.__getitem__, separator=",", index=tuple(levels))

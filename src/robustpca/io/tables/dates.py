@@ -27,10 +27,10 @@ def find_dates(labels: pd.DataFrame) -> pd.DatetimeIndex | None:
     """Of the first label that holds the dates of a log, with the time of day if the next has it."""
     for place in range(labels.shape[1] if len(labels) > 1 else 0):
         column = labels.iloc[:, place]
-        text = column.astype(str).where(column.notna() & (column != ""))
-        following = labels.iloc[:, place + 1 : place + 2].astype(str)
-        if following.size and following.iloc[:, 0].str.fullmatch(_TIME_OF_DAY).all():
-            text = text.str.removesuffix(" 00:00:00") + " " + following.iloc[:, 0]
+        text = _unquoted(column).where(column.notna() & (column != ""))
+        following = _unquoted(labels.iloc[:, place + 1]) if place + 1 < labels.shape[1] else None
+        if following is not None and following.str.fullmatch(_TIME_OF_DAY).all():
+            text = text.str.removesuffix(" 00:00:00") + " " + following
         elif column.dtype.kind == "M":
             text = column
         if readings := [dates for dates in _readings(text) if _is_a_clock(_seconds(dates))]:
@@ -43,6 +43,11 @@ def runs_one_way(times: Floats) -> bool:
     steps = np.diff(times[np.isfinite(times)])
     forth, back = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     return bool(forth + back and min(forth, back) <= _STEPS_BACK * len(steps))
+
+
+def _unquoted(column: pd.Series) -> pd.Series:
+    """MATLAB and SQL put dates in single quotes, Access between # signs, and logs in brackets."""
+    return column.astype(str).str.strip("'‘’“”#[] ")
 
 
 def _is_a_clock(times: Floats) -> bool:

@@ -6,9 +6,8 @@ import numpy as np
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Flags, Floats, Indices
-from robustpca.io.tables.numeric_header import numbers_are_names
 from robustpca.io.tables.spelling import Kind
-from robustpca.io.tables.table import Grid, ReadOptions, in_order
+from robustpca.io.tables.table import SURE_RUN, Grid, ReadOptions, in_order, is_whole
 
 # Longer than an instrument's block of settings.
 _TOP_ROWS = 200
@@ -23,6 +22,9 @@ _UNIT = (
 )
 _TIME, _NUMBERS = re.compile(r"\d:\d\d|\d[-/.]\w+[-/.]\d\d"), re.compile(r"\d\D+\d")
 _UNITS = re.compile(rf"\(.*\)|\[.*\]|-?|{_UNIT}(?:[/·* ]{_UNIT})*")
+# So many evenly spaced numbers are no accident; three or four can be.
+_SURE_AXIS = 5
+_FIRST_YEAR, _LAST_YEAR = 1800, 2100
 
 
 def find_header(
@@ -69,17 +71,21 @@ def find_header(
         _refuse_decimal_commas(grid, kinds, rows[start - 1 :])
     if given is None:
         top_rows = rows[start : start + _TOP_ROWS]
-        given = numbers_are_names(grid, kinds, values, top_rows, numeric)
+        given = _numbers_are_names(grid, kinds, values, top_rows, numeric)
         given = given or (options.transpose and _is_a_course(values[top_rows][:, numeric]))
     return (int(rows[start]), start + 1) if given else (None, start)
 
 
 def _names_among(grid: Grid, rows: Indices, places: Indices, first_data: int) -> int:
     """Of several rows of words, the names are the most varied, in the block next to the data."""
+    # A cell of a text file may span several lines.
+    breaks = [
+        "".join(grid.row(row)).count("\n") * (grid.typed is None) for row in rows[:first_data]
+    ]
 
     def merit(place: int) -> tuple[bool, int, int, int]:
         cells = grid.row(rows[place])
-        gaps_above = grid.lines[rows[place]] - place
+        gaps_above = grid.lines[rows[place]] - place - sum(breaks[:place])
         remark = cells[0].startswith("#") and len(cells[0]) > 1
         remark |= cells[0] in _LOGGER_FORMATS
         # The first cell is blank above an index, so it says nothing.
@@ -139,3 +145,62 @@ def _refuse_decimal_commas(grid: Grid, kinds: Array, rows: Indices) -> None:
             f"line {grid.lines[rows[0]]} has one name, but the lines below it have two cells; "
             "add --decimal comma if they are single numbers, or --no-header if it is a title"
         )
+
+
+def _numbers_are_names(
+    grid: Grid, kinds: Array, values: Floats, rows: Indices, numeric: Flags
+) -> bool:
+    """Whether the first of `rows` holds years, wavelengths or pandas' 0, 1, 2."""
+    if len(rows) < 2:
+        return False
+    first, below = rows[0], rows[1:]
+    if kinds[first, 0] == Kind.EMPTY and _is_index(kinds[below, 0], values[below, 0]):
+        return True
+    columns = np.flatnonzero(numeric & np.isfinite(values[first]))
+    names, data = values[first, columns], values[np.ix_(below, columns)]
+    if len(names) < 2 or (len(names) > 2 and _evenly_spaced(data)):
+        return False
+    whole = (kinds[first, columns] == Kind.PLAIN).all() and is_whole(names)
+    spelled_apart = whole and _are_fractions(kinds[np.ix_(below, columns)], data)
+    counted = whole and names[0] in (0, 1) and (np.diff(names) == 1).all()
+    if counted and (len(names) >= _SURE_AXIS or (spelled_apart and len(names) > 1 + names[0])):
+        return True
+    outside = (names > np.fmax.reduce(data)) | (names < np.fmin.reduce(data))
+    if outside.mean() <= 0.5:
+        return False
+    ordered = in_order(names)
+    even = ordered and len(names) > 2 and _evenness(names) == 1
+    years = ordered and whole and names.min() >= _FIRST_YEAR and names.max() <= _LAST_YEAR
+    years = years and not ((data >= _FIRST_YEAR) & (data <= _LAST_YEAR)).mean() > 0.5
+    if years or (even and (len(names) >= _SURE_AXIS or spelled_apart)):
+        return True
+    if ordered and len(names) >= SURE_RUN and not any(map(in_order, data)):
+        return True
+    codes = spelled_apart and outside.all() and len(set(names)) == len(names) > 2
+    if codes or (even and outside.all()):
+        raise InputError(
+            f"the numbers on line {grid.lines[first]} are unlike those below, and may be column "
+            "names or data; add --header or --no-header"
+        )
+    return False
+
+
+def _are_fractions(kinds: Array, data: Floats) -> bool:
+    """Whether some columns hold fractions, and those never spell a number without its mark."""
+    mixed = (kinds == Kind.PLAIN).any(axis=0) & (kinds > Kind.PLAIN).any(axis=0)
+    return not is_whole(data) and not mixed.any()
+
+
+def _is_index(kinds: Array, values: Floats) -> bool:
+    return bool((kinds == Kind.WORD).all() or (values[0] in (0, 1) and all(np.diff(values) == 1)))
+
+
+def _evenly_spaced(rows: Floats) -> bool:
+    """True of a multiplication table, even with some errors in it."""
+    return bool(np.mean([_evenness(row) for row in rows]) > 0.6)
+
+
+def _evenness(numbers: Floats) -> float:
+    """The share of steps within a tenth of the median step: names are often rounded."""
+    steps = np.diff(numbers)
+    return float(np.mean(np.abs(steps - np.median(steps)) <= 0.1 * np.abs(np.median(steps))))

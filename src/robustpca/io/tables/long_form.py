@@ -17,7 +17,20 @@ _FEWEST_ROWS = 12
 _HOUR = re.compile(r"(?i)hour|hr|hh|hhmm|time|stunde|heure|hora")
 
 
-def with_time_of_day(table: Table, days: pd.Index) -> tuple[Table, pd.Index]:
+def as_log(table: Table) -> tuple[Table, pd.Index | None]:
+    """A column for each sensor, and each row's time. A blank time lies between its neighbours."""
+    times = table.time_index()
+    if times is None:
+        return table, None
+    table, times = _with_time_of_day(table, times)
+    filled = pd.Index(pd.Series(times).interpolate(limit_direction="both"))
+    if isinstance(times, pd.DatetimeIndex):
+        return _widened(table, filled.rename(None))
+    numbers = table.labels.apply(pd.to_numeric, errors="coerce").astype(float)
+    return _widened(table, filled.rename(numbers.eq(times.to_numpy(), axis=0).sum().idxmax()))
+
+
+def _with_time_of_day(table: Table, days: pd.Index) -> tuple[Table, pd.Index]:
     """Where rows share their date, a column such as `hour` completes it, and becomes a label."""
     if not (
         isinstance(days, pd.DatetimeIndex) and days.equals(days.normalize()) and days.has_duplicates
@@ -32,7 +45,7 @@ def with_time_of_day(table: Table, days: pd.Index) -> tuple[Table, pd.Index]:
     return table, days
 
 
-def widened(table: Table, times: pd.Index) -> tuple[Table, pd.Index]:
+def _widened(table: Table, times: pd.Index) -> tuple[Table, pd.Index]:
     """The table with a row for each time, and those times; as they are, if no label is a sensor."""
     places, clock = pd.factorize(times, sort=True)
     steps = np.asarray((clock[1:] - clock[:-1]) / (clock[-1] - clock[0]))

@@ -44,6 +44,11 @@ def loose(name: str) -> str:
     return _tidy(name).casefold()
 
 
+def words_of(name: str) -> list[str]:
+    """Without what stands in brackets: "startTime (s)" has the words start and Time."""
+    return re.findall(r"[^\W_]+", re.sub(r"\(.*?\)|\[.*?\]|(?<=[a-z])(?=[A-Z])", " ", name))
+
+
 def select(names: list[str], requests: tuple[str, ...]) -> list[int]:
     """The columns meant by lists such as "height,len" or "2-5": names first, else positions."""
     known = positions(names) if requests else {}

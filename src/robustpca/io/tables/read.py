@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Array, Flags
+from robustpca.base.types import Array
 from robustpca.io.failures import decoding
 from robustpca.io.tables.binary import parquet_parts, read_npy, read_parquet
 from robustpca.io.tables.dates import runs_one_way
-from robustpca.io.tables.decimals import settle_decimals
-from robustpca.io.tables.delimited import COMPRESSIONS, read_delimited, trimmed
+from robustpca.io.tables.delimited import COMPRESSIONS, read_delimited
 from robustpca.io.tables.layout import find_body
 from robustpca.io.tables.names import column_names, select
+from robustpca.io.tables.numbers import is_code, settle_numbers
 from robustpca.io.tables.roles import find_expected, find_labels
-from robustpca.io.tables.spelling import Kind, read_limits
-from robustpca.io.tables.table import Body, ReadOptions, Table, shortened, some
+from robustpca.io.tables.table import Body, ReadOptions, Table, some
 from robustpca.io.tables.time_axis import as_clock, dates_from_parts, is_time_axis
 from robustpca.io.tables.transposing import transpose
 from robustpca.io.tables.workbook import read_workbook
@@ -40,7 +39,7 @@ _SUFFIXES = {
 _TEXT = (".csv", ".tsv")
 
 
-def read_table(
+def open_table(
     path: Path, options: ReadOptions | None = None, expected: Sequence[str] | None = None
 ) -> Table:
     """Read a table, and part its variables from its labels.
@@ -64,7 +63,7 @@ def read_table(
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
     ...     _ = Path(folder, "a.csv").write_text("site;lead\\nA;<1,6\\nB;2,5\\n")
-    ...     read_table(Path(folder, "a.csv")).values.tolist()
+    ...     open_table(Path(folder, "a.csv")).values.tolist()
     [[1.6], [2.5]]
     """
     options = options or ReadOptions()
@@ -149,7 +148,7 @@ def _table_of_matrix(matrix: Array, options: ReadOptions) -> Table:
     others = {name: matrix[:, place] for place, name in enumerate(names) if place not in chosen}
     values = matrix[:, sorted(chosen)] if others else matrix
     if options.missing:
-        values = np.where(_is_code(values, options.missing), np.nan, values)
+        values = np.where(is_code(values, options.missing), np.nan, values)
     native = {name: cells.astype(cells.dtype.newbyteorder("=")) for name, cells in others.items()}
     return Table(
         values,
@@ -173,11 +172,7 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
         labels |= dict.fromkeys(set(variables) - {variables[at] for at in order}, "not chosen")
         variables = [variables[place] for place in order]
     analysed = np.isin(np.arange(len(names)), variables)
-    _refuse_words(body, analysed, names)
-    _take_limits(body, analysed, names)
-    settle_decimals(body, analysed, names, options.decimal)
-    body.values[_is_code(body.values, options.missing)] = np.nan
-    _refuse_infinity(body, analysed, names)
+    settle_numbers(body, analysed, names, options)
     carried = {names[column]: body.column(column) for column in sorted(labels)}
     # The solvers judge rounding by the type, so single precision must stay single.
     single = all(body.column(column).dtype == np.float32 for column in variables)
@@ -194,6 +189,7 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
         body.index,
         body.notes,
         body.arrow,
+        cells=body.cells,
         clock=parted[1]
         if parted
         else next((as_clock(names[at], body.values[:, at]) for at in clocks), None),
@@ -203,51 +199,3 @@ def _table_of_body(body: Body, options: ReadOptions, expected: Sequence[str] | N
 def _is_clock(body: Body, column: int, name: str, reason: str) -> bool:
     values = body.values[:, column]
     return (reason == "dates" or is_time_axis(name, values)) and runs_one_way(values)
-
-
-def _take_limits(body: Body, analysed: Flags, names: list[str]) -> None:
-    """Read <1.6 as 1.6, and say so."""
-    limits = (body.kinds == Kind.LIMIT) & analysed
-    columns = np.flatnonzero(limits.any(axis=0)).tolist()
-    for column in columns:
-        rows = limits[:, column]
-        text = trimmed(body.column(column)[rows].tolist())
-        body.kinds[rows, column], body.values[rows, column] = read_limits(text)
-    if columns:
-        count, example = limits.sum(), shortened(text[0].as_py())
-        body.notes.append(
-            f"Read {count:,} {'cells' if count > 1 else 'cell'} beyond a detection limit, such as "
-            f"{example!r}, as the value at that limit: in {some([names[at] for at in columns])}."
-        )
-
-
-def _is_code(values: Array, missing: tuple[str, ...]) -> Flags:
-    """Where the values equal a number that the user calls missing, such as -999."""
-    codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
-    return np.isin(values, codes.to_numpy(values.dtype if values.dtype.kind == "f" else float))
-
-
-def _refuse_words(body: Body, analysed: Flags, names: list[str]) -> None:
-    words = (body.kinds == Kind.WORD) & analysed
-    if words.any():
-        row, column = map(int, np.unravel_index(words.argmax(), words.shape))
-        count = words.sum()
-        more = f" (the first of {count} such cells)" if count > 1 else ""
-        top = ""
-        if row == 0 and body.lines is not None:
-            skip = f"leave out rows of units with --skip-lines {body.lines[0]}"
-            top = f", or {skip if body.header else 'add --header'}"
-        raise InputError(
-            f"{body.cell(row, column, names[column])}, which is not a number{more}; correct it, "
-            f"name it with --missing, or name its column with --labels{top}"
-        )
-
-
-def _refuse_infinity(body: Body, analysed: Flags, names: list[str]) -> None:
-    infinite = np.isinf(body.values) & analysed
-    if infinite.any():
-        row, column = map(int, np.unravel_index(infinite.argmax(), infinite.shape))
-        raise InputError(
-            f"{body.cell(row, column, names[column])}, which is infinite; "
-            "correct it, or add --missing inf"
-        )

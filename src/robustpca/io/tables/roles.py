@@ -7,19 +7,28 @@ import numpy as np
 import pandas as pd
 
 from robustpca.base.errors import InputError
-from robustpca.base.types import Floats
-from robustpca.io.tables.names import loose, positions, select
+from robustpca.base.types import Flags, Floats
+from robustpca.io.tables.dates import runs_one_way
+from robustpca.io.tables.names import loose, positions, select, words_of
 from robustpca.io.tables.spelling import Kind
 from robustpca.io.tables.table import SURE_RUN, Body, ReadOptions, is_whole, some
 from robustpca.io.tables.time_axis import dates_from_parts, is_time_axis, spelled_dates
 
 # Spreadsheets count days from 1900, so any date since 1927 is larger; 20240131 is too.
 _EARLIEST_DATE = 10_000
+# An article's or an account's number has at least this many digits, and a float holds 15.
+_CODE_DIGITS, _FLOAT_DIGITS = 12, 15
 # To see how a column is made.
 _ENOUGH_ROWS = 1000
 _ZEROS = "codes with leading zeros"
 _INDEX_NAME = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z](Id|ID)")
+_CODE_NAME = re.compile(
+    r"(.* )?(zip|zipcode|postcode|postal|plz|postleitzahl|fips|(tele)?phone|fax|isbn|ean|upc|gtin"
+    r"|barcode|sku|ssn|(?<!of )code|category|(?<!per )(class|label))( ?5)?"
+    r"|(order|account|invoice|serial|customer|part|item|card|ticket|phone) ?(no|nr|num|number)"
+    r"|site|station|group|batch|region|type"
+)
 _COUNTER_NAME = re.compile(
     r"(.*[ _.])?(#|no|nr|num|number|row|index|idx|obs|record|case|sample)\.?"
 )
@@ -73,6 +82,8 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
     unnamed = body.header is not None and _INDEX_NAME.fullmatch(body.header[column].casefold())
     if column in body.index or (unnamed and (column == 0 or name.startswith("__index"))):
         return "index"
+    if column in body.categories:
+        return "categories"
     whole = is_whole(values)
     if whole and unnamed and unnamed[0] and len(np.unique(values)) == len(values):
         return "index"
@@ -89,14 +100,32 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
             first = body.cell(int(words.argmax()), column, name)
             body.notes.append(f"Took a column of mostly text for a label: {first}.")
             return "mostly text"
-    if whole and body.lines is not None and _has_leading_zeros(body.column(column)):
+    if whole and _has_leading_zeros(body.column(column)[numbers]):
         return _ZEROS
+    if whole and not body.transposed and _CODE_NAME.fullmatch(" ".join(words_of(name)).casefold()):
+        return "codes"
+    if whole and not is_time_axis(name, values) and _are_long(body, column, numbers):
+        return "long integers"
     return None
 
 
 def _has_leading_zeros(cells: pd.Series) -> bool:
-    text = cells.iloc[:_ENOUGH_ROWS].astype(str)
-    return bool(text.str.fullmatch(r"0\d+").any() and text.str.len().nunique() == 1)
+    if cells.dtype.kind != "O":
+        return False
+    text = cells.astype(str)
+    return bool(text.str.len().nunique() == 1 and text.str.fullmatch(r"0\d+").any())
+
+
+def _are_long(body: Body, column: int, numbers: Flags) -> bool:
+    """Spelled out in more digits than a float holds, or in many and always in as many."""
+    if np.median(body.values[numbers, column]) < 10 ** (_CODE_DIGITS - 1):
+        return False
+    text = body.column(column)[numbers].astype(str)
+    digits = text.str.len()
+    uniform = digits.nunique() == 1 and not runs_one_way(body.values[:, column])
+    rounded = text.str.endswith("000").mean() > 1 / 2
+    spelled = text.str.fullmatch(r"\d+").all()
+    return bool(spelled and not rounded and (uniform or digits.median() > _FLOAT_DIGITS))
 
 
 def _is_counter(body: Body, column: int, name: str, variables: list[int]) -> bool:

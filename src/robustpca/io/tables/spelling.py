@@ -36,7 +36,7 @@ _SYMBOL = "[%$€£¥₹]"
 _EXPONENT = r"([eE][+-]?\d+)?"
 _SIMPLE = rf"^-?(\d+(\.\d*|,\d+)?|\.\d+){_EXPONENT}$"
 _NO_LETTERS = r"^[^A-Za-z:/]*[0-9０-９][^A-Za-z:/]*([eE][+−-]?\d+)?$"
-_BOUND = r"^([<>]=?|[≤≥＜＞])\s*"
+BOUND = r"^([<>]=?|[≤≥＜＞])\s*"
 _UNSURE = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 _RESPELLINGS = (
     (rf"^([-+−(]?) ?{_SYMBOL} ?(.*)$", r"\1\2"),
@@ -58,7 +58,28 @@ def read_numbers(text: pa.Array, missing: tuple[str, ...] = ()) -> tuple[Array, 
 
 def read_limits(text: pa.Array) -> tuple[Array, Floats]:
     """The kinds and values of the numbers in cells such as <1.6."""
-    return read_numbers(pc.replace_substring_regex(text, _BOUND, "", max_replacements=1))
+    return read_numbers(pc.replace_substring_regex(text, BOUND, "", max_replacements=1))
+
+
+def own_digits(text: pa.Array, values: Floats) -> pa.Array:
+    """The cells that spell these values, with a decimal point and no other mark; else null."""
+    text = text.cast(pa.string())
+    spelled = pc.if_else(_spell(text, values), text, None)
+    for thousands in ",", r"\.":
+        left = _flags(pc.is_null(spelled))
+        bare = pc.replace_substring_regex(text.filter(left), f"[{thousands}$€£¥₹'’\\pZ]", "")
+        bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), "−", "-")
+        fitting = pc.if_else(_spell(bare, values[left]), bare, None)
+        spelled = pc.replace_with_mask(spelled, left, fitting)
+    return spelled
+
+
+def _spell(text: pa.Array, values: Floats) -> Flags:
+    numerals = pc.utf8_ltrim(text, "<>=≤≥＜＞ ")
+    numerals = pc.if_else(
+        matches(numerals, rf"^[+-]?(\d+\.?\d*|\.\d+){_EXPONENT}$"), numerals, None
+    )
+    return pc.cast(numerals, pa.float64()).to_numpy(zero_copy_only=False) == values
 
 
 def matches(text: pa.Array, pattern: str) -> Flags:
@@ -92,7 +113,7 @@ def _read_unusual(text: pa.Array) -> tuple[Array, Floats]:
     kinds[_flags(pc.equal(text, ""))] = Kind.EMPTY
     infinite = matches(text, r"^[+-]?((?i)inf|infinity|∞)$")
     kinds[infinite], values[infinite] = Kind.PLAIN, np.inf
-    bounded = matches(text, _BOUND + r"[^<>≤≥＜＞]*$")
+    bounded = matches(text, BOUND + r"[^<>≤≥＜＞]*$")
     if bounded.any():
         numbers = read_limits(text.filter(bounded))[0] >= Kind.PLAIN
         kinds[bounded] = np.where(numbers, Kind.LIMIT, Kind.WORD)
@@ -119,7 +140,9 @@ def _read_unusual(text: pa.Array) -> tuple[Array, Floats]:
         Kind.WORD,
     )
     values[places] = np.where(np.isnan(by_point) | (unsure & has_comma), by_comma, by_point)
-    values[places[matches(text.take(places), "[%％]")]] /= 100
+    percent = places[matches(text.take(places), "[%％]")]
+    # Through text, since 12.3 / 100 is not the float that is nearest to 0.123.
+    values[percent] = [float(f"{value / 100:.15g}") for value in values[percent].tolist()]
     return kinds, values
 
 

@@ -16,6 +16,9 @@ MAX_CELLS = 100_000_000
 # Measurements are in order by chance in one run of this length in 20,000.
 SURE_RUN = 8
 
+# Gives the text at some rows of data and some columns, row after row.
+Cells = Callable[[slice, list[int]], pa.Array]
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -52,6 +55,9 @@ class Grid:
     def row(self, row: int) -> list[str]:
         return self.text.slice(row * self.width, self.width).to_pylist()
 
+    def cells(self, rows: Indices, columns: Indices) -> pa.Array:
+        return self.text.take((rows[:, None] * self.width + columns).ravel())
+
     def column(self, column: int, rows: Indices) -> pd.Series:
         if self.typed is None:
             return self.text.take(rows * self.width + column).to_pandas()
@@ -73,6 +79,8 @@ class Body:
     notes: list[str] = field(default_factory=list)
     arrow: pa.Table | None = None  # all that a Parquet file holds
     transposed: bool = False
+    categories: tuple[int, ...] = ()  # the columns that the file declares to hold categories
+    cells: Cells | None = None  # of a text file or a workbook
 
     def cell(self, row: int, column: int, name: str) -> str:
         """For a message: where a cell is, and what it holds."""
@@ -100,6 +108,7 @@ class Table:
     clock: pd.Index | None = None  # the numbers or dates of a label that is a time axis
     long: "Table | None" = None  # the file's own table, if that has a row for each time and sensor
     source_rows: Indices | None = None  # then each cell's row in it; -1 for none
+    cells: Cells | None = None  # of a text file or a workbook, by the places in `names`
 
     @property
     def transposed(self) -> bool:

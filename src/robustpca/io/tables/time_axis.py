@@ -9,6 +9,7 @@ import pandas as pd
 
 from robustpca.base.types import Floats
 from robustpca.io.tables.dates import runs_one_way
+from robustpca.io.tables.names import words_of
 from robustpca.io.tables.table import SURE_RUN, is_whole
 
 # Even steps differ by less than this share of one: 30 frames a second, written to 0.01 s.
@@ -21,7 +22,6 @@ _UNITS = "(milli|micro|nano)?sec(ond)?s?|millis|minutes?|hours?|days?|weeks?|mon
 _FILLERS = "[mnuµμ]?s|mins?|h|hrs?|d|in|of|unix|utc|gps|stamp|point|step|rel|relative|no|number"
 _TIME_WORD = re.compile(f"{_CLOCKS}|{_UNITS}")
 _PLAIN_WORD = re.compile(f"{_CLOCKS}|{_UNITS}|{_FILLERS}|t")
-_BRACKETS = re.compile(r"\(.*?\)|\[.*?\]")
 _UNIX_NAME = re.compile(r"(?i)((unix|utc|epoch|date|time|stamp)[ _.-]?)+(\(?m?s\)?)?")
 _SERIAL_NAME = re.compile(r"(?i)(.*[ _.-])?(date|datum)([ _./-]?time)?")
 # Unix seconds from 2001 to 2039, and a spreadsheet's days from 1970 to 2036: later ones could be
@@ -43,8 +43,7 @@ _PARTS = {
 
 def is_time_axis(name: str, values: Floats) -> bool:
     """`Time (s)` need only rise; `reaction time`, which may be sorted, must also step evenly."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _BRACKETS.sub(" ", name))
-    written = re.findall(r"[^\W_]+", spaced)
+    written = words_of(name)
     words = [word.casefold() for word in written]
     # "Day 2" is one of a series of measurements, and a capital T is a temperature.
     if any(word.isdigit() for word in words):
@@ -105,7 +104,7 @@ def dates_from_parts(columns: Mapping[str, Floats]) -> tuple[list[str], pd.Datet
     """The columns that hold a year, a month and so on, and their dates, if those run one way."""
     parts: dict[str, str] = {}
     for name in columns:
-        word = re.sub(r"[\W_]", "", _BRACKETS.sub("", name).casefold())
+        word = "".join(words_of(name)).casefold()
         free = (part for part in _PARTS if part not in parts and re.fullmatch(_PARTS[part], word))
         if (part := next(free, None)) and is_whole(columns[name]):
             parts[part] = name

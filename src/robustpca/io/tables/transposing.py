@@ -50,6 +50,7 @@ def transpose(body: Body, options: ReadOptions) -> tuple[Body, ReadOptions, Tabl
         body.sheet,
         body.index,
         arrow=body.arrow,
+        cells=body.cells,
     )
     left = replace(options, labels=tuple(part for part in requests if part not in own))
     return _turned(body, samples, stored), left, stored

@@ -2,6 +2,9 @@
 
 import datetime
 import json
+import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,6 +18,7 @@ import xlsxwriter
 
 from robustpca.base.threads import spans
 from robustpca.base.types import Array
+from robustpca.io.tables.spelling import BOUND, matches, own_digits
 from robustpca.io.tables.table import Table
 
 # Bounds the text in memory.
@@ -29,7 +33,7 @@ _TIME_FORMATS = {
 }
 
 
-def write_like(table: Table, values: Array, path: Path) -> None:
+def write_like(table: Table, values: Array, path: Path, verbatim: bool = False) -> None:
     """Write new numbers in the form of the file that a table came from.
 
     Parameters
@@ -40,6 +44,8 @@ def write_like(table: Table, values: Array, path: Path) -> None:
         Of the shape of `table.values`, whose place they take.
     path
         Its ending says which kind of file to write.
+    verbatim
+        Whether a number that is the file's own keeps its digits and its type.
 
     Examples
     --------
@@ -58,31 +64,34 @@ def write_like(table: Table, values: Array, path: Path) -> None:
             np.nonzero(rows >= 0)[1],
         )
         long[rows[rows >= 0], columns % width] = values[rows >= 0]
-        write_like(table.long, long, path)
+        write_like(table.long, long, path, verbatim)
         return
     if table.stored is not None:
         turned = _between_labels(table, values).iloc[:, -len(table.stored.values) :]
-        write_like(table.stored, turned.to_numpy().T, path)
+        write_like(table.stored, turned.to_numpy().T, path, verbatim)
         return
     if path.suffix == ".npy" and table.labels.columns.empty and table.header is None:
         _save(path, values)
+        return
+    if path.suffix in (".csv", ".tsv"):
+        _write_text(path, table.header, _text_of(table, values, verbatim), len(values))
         return
     frame = _between_labels(table, values)
     if path.suffix == ".npy":
         _save(path, frame.to_numpy() if table.header is None else _records(frame))
     elif path.suffix == ".parquet":
-        pq.write_table(_refilled(table, frame), path)
-    elif path.suffix == ".xlsx":
+        pq.write_table(_refilled(table, frame, verbatim), path)
+    else:
         try:
+            frame = _with_limits(table, frame) if verbatim else frame
             _write_workbook(frame, table.header, table.sheet, path)
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None  # The system's own, such as a full disk.
-    else:
-        _write_text(frame, table.header, "\t" if path.suffix == ".tsv" else ",", path)
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    _write_text(frame, list(frame.columns), ",", path)
+    columns = [_spellable(column) for _, column in frame.items()]
+    _write_text(path, list(frame.columns), partial(_across, columns), len(frame))
 
 
 def _between_labels(table: Table, values: Array) -> pd.DataFrame:
@@ -96,16 +105,48 @@ def _save(path: Path, array: Array) -> None:
         np.lib.format.write_array(SimpleNamespace(write=file.write), array)
 
 
-def _write_text(frame: pd.DataFrame, header: list[str] | None, separator: str, path: Path) -> None:
+def _write_text(
+    path: Path, header: list[str] | None, cells: Callable[[slice], pa.Array], height: int
+) -> None:
     """Arrow spells numbers in full precision several times faster than `DataFrame.to_csv`."""
-    columns = [_spellable(column) for _, column in frame.items()]
+    separator, width = "\t" if path.suffix == ".tsv" else ",", len(cells(slice(0, 1)))
     with path.open("w", encoding="utf-8", newline="") as file:
         if header is not None:
             file.write(separator.join(_as_text(pd.Series(header)).to_pylist()) + "\n")
-        for rows in spans(len(frame), _CELLS_AT_ONCE // len(columns)):
-            cells = [column[rows].cast(pa.string()) for column in columns]
-            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+        for rows in spans(height, _CELLS_AT_ONCE // max(width, 1)):
+            text = cells(rows).fill_null("")
+            starts = np.arange(0, len(text) + 1, width, dtype=np.int32)
+            lines = pc.binary_join(pa.ListArray.from_arrays(starts, text), separator)
             file.writelines(f"{line or 'NA'}\n" for line in lines.to_pylist())
+
+
+def _across(columns: list[pa.Array], rows: slice) -> pa.Array:
+    """The columns' cells as text, row after row."""
+    text = pa.concat_arrays([column[rows].cast(pa.string()) for column in columns])
+    return text.take(np.arange(len(text)).reshape(len(columns), -1).T.ravel())
+
+
+def _text_of(table: Table, values: Array, verbatim: bool) -> Callable[[slice], pa.Array]:
+    """The variables are spelled all at once, as there may be very many."""
+    places = {name: at for at, name in enumerate(table.names)}
+    variables = [places[name] for name in table.variables]
+    labels = [_spellable(column) for _, column in table.labels.items()]
+    order = np.argsort([*variables, *(places[name] for name in table.labels)])
+
+    def cells(rows: slice) -> pa.Array:
+        numbers = pd.Series(values[rows].ravel())
+        text = _spellable(numbers).cast(pa.string())
+        if verbatim and table.cells:
+            exact = pd.to_numeric(numbers, errors="coerce").to_numpy(float)
+            text = pc.coalesce(own_digits(table.cells(rows, variables), exact), text)
+        if not labels:
+            return text
+        height = len(text) // len(variables)
+        text = pa.concat_arrays([text, _across(labels, rows)])
+        parts = np.split(np.arange(len(text)), [len(numbers)])
+        return text.take(np.hstack([part.reshape(height, -1) for part in parts])[:, order].ravel())
+
+    return cells
 
 
 def _spellable(column: pd.Series) -> pa.Array:
@@ -137,7 +178,7 @@ def _records(frame: pd.DataFrame) -> Array:
     return np.rec.fromarrays(fields.values(), [(name, f.dtype) for name, f in fields.items()])
 
 
-def _refilled(table: Table, frame: pd.DataFrame) -> pa.Table:
+def _refilled(table: Table, frame: pd.DataFrame, verbatim: bool) -> pa.Table:
     """The Parquet file's own columns and description, with new numbers in the variables."""
     if table.arrow is None:
         return pa.Table.from_pandas(frame)
@@ -152,11 +193,47 @@ def _refilled(table: Table, frame: pd.DataFrame) -> pa.Table:
         if name in variables:
             column, field = frame[name], arrow.column_names[place]
             column = column.map(str, na_action="ignore") if column.dtype == object else column
-            arrow = arrow.set_column(place, field, pa.array(column, from_pandas=True))
+            new = pa.array(column, from_pandas=True)
+            if verbatim and (same := _in_its_type(arrow.column(place), new)) is not None:
+                arrow = arrow.set_column(place, field, same)
+                continue
+            arrow = arrow.set_column(place, field, new)
             kind = column.dtype.name if column.dtype.kind == "f" else "object"
             entries.get(field, {}).update(pandas_type=kind, numpy_type=kind, metadata=None)
     renewed = {b"pandas": json.dumps(described)} if described else {}
     return arrow.replace_schema_metadata((arrow.schema.metadata or {}) | renewed)
+
+
+def _in_its_type(old: pa.ChunkedArray, new: pa.Array) -> pa.ChunkedArray | None:
+    """The old column with only the changed cells replaced, if its type can hold them."""
+    rounds = pa.types.is_decimal(old.type) or pa.types.is_floating(old.type)
+    if not (rounds or pa.types.is_integer(old.type)) or not pa.types.is_floating(new.type):
+        return None
+    before = old.to_pandas(integer_object_nulls=True).to_numpy(float, na_value=np.nan)
+    after = new.to_numpy(zero_copy_only=False)
+    kept = (before == after) | (np.isnan(before) & np.isnan(after))
+    try:
+        return pc.if_else(kept, old, pc.if_else(kept, None, new).cast(old.type))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def _with_limits(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """A cell such as <1.6 says more than its number."""
+    places = {name: at for at, name in enumerate(table.names)}
+    for name in table.variables if table.cells else []:
+        numbers = pd.to_numeric(frame[name], errors="coerce").to_numpy(float)
+        text = own_digits(table.cells(slice(None), [places[name]]), numbers)  # type: ignore[misc]
+        if (limits := matches(text.fill_null(""), BOUND)).any():
+            frame[name] = np.where(limits, text.to_pylist(), frame[name].to_numpy(object))
+    return frame
+
+
+class _Exact(float):
+    """XlsxWriter spells numbers with 16 digits, but some floats need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(float(self)).removesuffix(".0")
 
 
 def _write_workbook(
@@ -176,8 +253,10 @@ def _write_workbook(
                 _write_string(sheet, row, column, cell)
             elif type(cell) in styles:
                 sheet.write_datetime(row, column, cell, styles[type(cell)])
-            elif np.isfinite(cell):
-                sheet.write(row, column, cell)
+            elif isinstance(cell, bool | np.bool_):
+                sheet.write_boolean(row, column, cell)
+            elif math.isfinite(cell):
+                sheet.write_number(row, column, _Exact(cell))
 
         sheet.set_column(0, frame.shape[1] - 1, 18)  # A date in a narrow column shows as ####.
         for column, name in enumerate(header or []):

@@ -1,0 +1,60 @@
+"""Other libraries' containers give what pandas gives."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pytest import importorskip
+
+import robustpca as rp
+from robustpca.api.containers import in_frame_order
+
+CONTAINERS = {
+    "polars": lambda log: importorskip("polars").from_pandas(log.reset_index()),
+    "lazy polars": lambda log: CONTAINERS["polars"](log).lazy(),
+    "arrow": lambda log: pa.Table.from_pandas(log.reset_index(), preserve_index=False),
+    "arrow-backed": lambda log: (
+        log.reset_index().convert_dtypes(dtype_backend="pyarrow").set_index("when")
+    ),
+    "xarray": lambda log: importorskip("xarray").DataArray(log),
+    "turned xarray": lambda log: CONTAINERS["xarray"](log).T,
+    "xarray dataset": lambda log: importorskip("xarray").Dataset(log),
+    "dask": lambda log: importorskip("dask.dataframe").from_pandas(log, 3),
+}
+
+
+def frozen_log(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 5)) + rng.normal(50, 0.1, (400, 5))
+    values[200:240, 1], values[7, 3] = 50, np.nan
+    return pd.DataFrame(
+        values, pd.date_range("2024", periods=400, freq="h", name="when"), [*"abcde"]
+    )
+
+
+@pytest.mark.parametrize("kind", CONTAINERS)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_log_gives_the_same_episodes(kind, seed):
+    log = frozen_log(seed)
+    wanted, found = rp.decompose(log), rp.decompose(CONTAINERS[kind](log))
+    assert len(wanted.episodes()) and found.findings() == wanted.findings()
+    pd.testing.assert_frame_equal(found.episodes(), wanted.episodes(), check_dtype=False)
+    np.testing.assert_allclose(found.repaired, wanted.repaired)
+
+
+@pytest.mark.parametrize("kind", ["date32", "timestamp[us, tz=Europe/Oslo]"])
+def test_arrows_dates_are_times(kind):
+    days = pd.date_range("2024", periods=400)
+    times = pd.Series(days.date if kind == "date32" else days.tz_localize("UTC"))
+    times = times.astype(f"{kind}[pyarrow]")
+    log = frozen_log(0)
+    assert rp.decompose(log.set_axis(times), period="7D").period == 7
+    assert rp.decompose(log.to_numpy(), times=times, period="7D").period == 7
+
+
+@pytest.mark.parametrize("axes", ["y x time", "x t y", "c x y frame", "time z y x", "a b d"])
+def test_an_xarrays_frames_are_put_in_order(axes):
+    sizes = {"y": 4, "b": 4, "x": 5, "d": 5, "c": 3, "z": 1}
+    shape = [sizes.get(axis, 9) for axis in axes.split()]
+    frames = importorskip("xarray").DataArray(np.zeros(shape), dims=axes.split())
+    assert in_frame_order(frames).shape == (9, 4, 5) + (3,) * ("c" in axes)
