@@ -21,6 +21,7 @@ BENCHMARKS = {
     "objects": "recordings",
     "long_recording": None,
     "plots": None,
+    "files": ".",
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
