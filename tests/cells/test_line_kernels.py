@@ -5,6 +5,7 @@ import numba
 import numpy as np
 import pytest
 
+from robustpca.base.compiled import compiled
 from robustpca.cells import cell_kernels
 from robustpca.cells.exact import line_kernels
 from robustpca.cells.exact.regression import Assumptions, Regression, fit_unweighted
@@ -52,7 +53,7 @@ def test_the_inner_loops_use_vector_instructions():
     ]
     for kernel, *arguments in calls:
         # Cached code cannot be inspected, so compile it afresh with the same options.
-        fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)
+        fresh = numba.jit(**compiled(kernel).targetoptions)(compiled(kernel).py_func)
         types = tuple(map(numba.typeof, arguments))
         fresh.compile(types)
         assert PACKED_ARITHMETIC.search(fresh.inspect_asm(types)), kernel

@@ -21,6 +21,7 @@ from robustpca.api.sources import (
 from robustpca.api.splitting import assemble, check_request, empty_lines, namer_for, warn_of
 from robustpca.api.times import times_of
 from robustpca.base.blocks import Blocks
+from robustpca.base.compiled import sparing_the_compiler
 from robustpca.base.errors import InputError
 from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
@@ -115,7 +116,8 @@ def decompose(
         )
     times = times_of(X, height, times, counted)
     rng = np.random.default_rng(seed_from(random_state))
-    with limit_threads(n_jobs), naming_cells(labels_of(X)):
+    small = sparing_the_compiler(blocks.shape, blocks.dtype)
+    with limit_threads(n_jobs), naming_cells(labels_of(X)), small:
         if method == "consensus" and times is None:
             destination = destination_for(X, blocks, out)
             solution = solve(blocks, rank, noise, rng, destination.output)

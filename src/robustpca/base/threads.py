@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -96,7 +96,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
 
     # A pool for each call: one that outlived the call would be dead after a fork.
     with ThreadPoolExecutor(helpers) as pool:
-        running = [pool.submit(drain) for _ in range(helpers)]
+        running = [pool.submit(copy_context().run, drain) for _ in range(helpers)]
         drain()
         for helper in running:
             helper.result()

@@ -1,5 +1,7 @@
 """The command group. A failure that the user can mend ends in one line, never a traceback."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -13,12 +15,18 @@ from robustpca.cli.matrix import matrix
 from robustpca.cli.table import table
 from robustpca.cli.video import video
 
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
 
 class _Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         # A pipe's encoding may lack a character of a column's name. Python spares only stderr.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
+        # The libraries make a million objects that live to the end. Searching them for cycles,
+        # as they load and again at the exit, took a fifth of a short run.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         return super().main(*arguments, **options)
 
     def invoke(self, context: click.Context) -> Any:

@@ -75,7 +75,12 @@ def table(
     from robustpca.cli import bad_rows
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
-    from robustpca.cli.tabular import describe_input, missing_cells, print_summary
+    from robustpca.cli.tabular import (
+        describe_input,
+        missing_cells,
+        print_summary,
+        spare_the_compiler,
+    )
     from robustpca.io.models import model_file
     from robustpca.io.tables import ReadOptions, open_table
 
@@ -90,6 +95,7 @@ def table(
             report("reading", 0, None)
             saved = _with_names(bad_rows.load_fit(model)) if model else None
             data = open_table(source, reading, bad_rows.named_columns(saved))
+            spare_the_compiler(data)
             report("analysing", 0, None)
             found = bad_rows.solve(data, saved, settings, n_jobs)
             report("writing", 0, None)

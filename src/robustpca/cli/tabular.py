@@ -7,12 +7,19 @@ from typing import Any
 import click
 import pandas as pd
 
+from robustpca.base.compiled import sparing_the_compiler
 from robustpca.base.types import Indices
 from robustpca.cli.console import echo
 from robustpca.findings.words import counted
 from robustpca.io.tables import Table
 from robustpca.io.tables.names import distinct
 from robustpca.io.tables.table import some
+
+
+def spare_the_compiler(data: Table) -> None:
+    """Until the command ends, if the table is small."""
+    spared = sparing_the_compiler(data.values.shape, data.values.dtype, once=True)
+    click.get_current_context().with_resource(spared)
 
 
 def numbered_frame(data: Table) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import robustpca
-from robustpca.api.background_model import BackgroundModel
 from robustpca.base.archive import damaged, read_archive
 from robustpca.base.errors import InputError
 

@@ -1,4 +1,7 @@
-"""Read a file of any kind into a `Table`, or refuse it with the cause."""
+"""Read a file of any kind into a `Table`, or refuse it with the cause.
+
+Each kind's library is loaded only when it is needed.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -11,7 +14,6 @@ import pandas as pd
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.io.failures import decoding
-from robustpca.io.tables.binary import parquet_parts, read_npy, read_parquet
 from robustpca.io.tables.dates import runs_one_way
 from robustpca.io.tables.delimited import COMPRESSIONS, read_delimited
 from robustpca.io.tables.layout import find_body
@@ -21,7 +23,6 @@ from robustpca.io.tables.roles import find_expected, find_labels
 from robustpca.io.tables.table import Body, ReadOptions, Table, some
 from robustpca.io.tables.time_axis import as_clock, dates_from_parts, is_time_axis
 from robustpca.io.tables.transposing import transpose
-from robustpca.io.tables.workbook import read_workbook
 
 # Each ending that is read, and the ending of the results that take its kind.
 _SUFFIXES = {
@@ -105,6 +106,8 @@ def output_suffix(path: Path) -> str:
     '.tsv'
     """
     if path.is_dir():
+        from robustpca.io.tables.binary import parquet_parts
+
         suffix = ".parquet" if parquet_parts(path) else None
     elif path.suffix.lower() in COMPRESSIONS:
         suffix = _SUFFIXES.get(Path(path.stem).suffix.lower() or ".csv")
@@ -127,11 +130,15 @@ def _contents(path: Path, suffix: str, options: ReadOptions) -> Body | Array:
     if suffix in _TEXT:
         return find_body(read_delimited(path, options), options)
     if suffix == ".xlsx":
+        from robustpca.io.tables.workbook import read_workbook
+
         with decoding("it", "an xlsx workbook, or has a password"):
             grid = read_workbook(path, options)
         return find_body(grid, options)
     if options.skip_lines or options.header is not None:
         raise InputError("--skip-lines and --header apply to text files and workbooks only")
+    from robustpca.io.tables.binary import read_npy, read_parquet
+
     with decoding("it", f"a {suffix} file of numbers"), warnings.catch_warnings(action="ignore"):
         return (read_npy if suffix == ".npy" else read_parquet)(path, options)
 

@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-import xlsxwriter
 
 from robustpca.base.threads import spans
 from robustpca.base.types import Array
@@ -80,8 +78,12 @@ def write_like(table: Table, values: Array, path: Path, verbatim: bool = False) 
     if path.suffix == ".npy":
         _save(path, frame.to_numpy() if table.header is None else _records(frame))
     elif path.suffix == ".parquet":
+        import pyarrow.parquet as pq  # Each format's library is loaded only for it.
+
         pq.write_table(_refilled(table, frame, verbatim), path)
     else:
+        import xlsxwriter
+
         try:
             frame = _with_limits(table, frame) if verbatim else frame
             _write_workbook(frame, table.header, table.sheet, path)
@@ -239,6 +241,8 @@ class _Exact(float):
 def _write_workbook(
     frame: pd.DataFrame, header: list[str] | None, sheet_name: str | None, path: Path
 ) -> None:
+    import xlsxwriter
+
     with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as workbook:
         try:
             sheet = workbook.add_worksheet(sheet_name)
