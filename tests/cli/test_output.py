@@ -120,3 +120,14 @@ def test_a_character_that_the_console_lacks_is_no_error(tmp_path, encoding):
         result = CliRunner(charset=encoding).invoke(main, arguments, catch_exceptions=False)
         assert result.exit_code == 0
     assert "ΔT0" in (tmp_path / "out/summary.json").read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+@pytest.mark.parametrize(("megabytes", "enough"), [(550, False), (1500, True)])
+def test_a_limit_on_address_space_ends_in_a_result_or_a_message(tmp_path, megabytes, enough):
+    np.savetxt(tmp_path / "in.csv", np.random.default_rng(0).normal(size=(40, 3)), delimiter=",")
+    line = f'ulimit -v {megabytes << 10}; exec "$0" -m robustpca table in.csv -o out --n-jobs 1'
+    command = ["sh", "-c", line, sys.executable]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert (tmp_path / "out/report.html").exists() == enough
+    assert enough or run.stderr.endswith("raise ulimit -v\n")

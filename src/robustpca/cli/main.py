@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 from typing import Any
@@ -16,6 +17,9 @@ from robustpca.cli.table import table
 from robustpca.cli.video import video
 
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
+# The libraries map about this many bytes before they read any input.
+_LEAST_ADDRESS_SPACE = 900 * 2**20
+_NO_MEMORY = "there is not enough memory for this input"
 
 
 class _Commands(click.Group):
@@ -30,8 +34,9 @@ class _Commands(click.Group):
         return super().main(*arguments, **options)
 
     def invoke(self, context: click.Context) -> Any:
-        # Leave by an exception, as Ctrl-C does, so that unfinished output is removed.
-        for name in ("SIGTERM", "SIGHUP"):
+        # Leave by an exception, as Ctrl-C does, so that unfinished output is removed. But short of
+        # address space OpenBLAS may retry for ever, and then only the system can end the process.
+        for name in () if (cramped := _fit_address_space()) else ("SIGTERM", "SIGHUP"):
             number = getattr(signal, name, None)  # Windows has no SIGHUP, and nohup ignores it.
             if number and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, lambda number, _: sys.exit(128 + number))
@@ -40,12 +45,34 @@ class _Commands(click.Group):
         except InputError as error:
             raise click.ClickException(str(error)) from None
         except MemoryError:
-            raise click.ClickException("there is not enough memory for this input") from None
+            raise click.ClickException(_NO_MEMORY) from None
+        except (ImportError, RuntimeError) as error:
+            if cramped and any(words in str(error) for words in ("failed to map", "new thread")):
+                raise click.ClickException(f"{_NO_MEMORY}; raise ulimit -v") from None
+            raise
         except BrokenPipeError:
             raise  # click ends quietly when the reader of its output has gone.
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}") from None
+
+
+def _fit_address_space() -> bool:
+    """Whether it is limited, as by ulimit -v. The libraries then reserve no more than they use."""
+    if sys.platform == "win32":
+        return False
+    import resource
+
+    if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) == resource.RLIM_INFINITY:
+        return False
+    if limit < _LEAST_ADDRESS_SPACE:
+        raise click.ClickException(
+            f"the address space is limited to {limit >> 20} MB, but the libraries alone need "
+            f"{_LEAST_ADDRESS_SPACE >> 20} MB; raise ulimit -v"
+        )
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return True
 
 
 @click.group(
