@@ -22,6 +22,7 @@ BENCHMARKS = {
     "long_recording": None,
     "plots": None,
     "files": ".",
+    "everyday": None,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,9 +1,5 @@
 """The time and memory of `decompose` at 10% errors, as ratios to a peer in the same run."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import tracemalloc
 from functools import partial
 
@@ -80,29 +76,12 @@ def memory():
         yield f"{n}×{d}", noise, f"{extra:.2f}"
 
 
-def start_up():
-    def process(*args, **env):
-        command = [sys.executable, *args]
-        return partial(
-            subprocess.run, command, check=True, capture_output=True, env=os.environ | env
-        )
-
-    call = "import numpy, robustpca; robustpca.decompose(numpy.eye(9) + 1)"
-    with tempfile.TemporaryDirectory() as cache:
-        job = process("-c", call, NUMBA_CACHE_DIR=cache)
-        first, later = seconds(job, repeats=1, warm=False), seconds(job, warm=False)
-    yield "the first process after an install", f"{first:.1f}"
-    yield "a later process", f"{later:.1f}"
-    yield "`robustpca --help`", f"{seconds(process('-m', 'robustpca', '--help')):.2f}"
-
-
 def main():
     columns = ["matrix", "seconds", "peer", "its seconds", "times faster"]
     table("Speed of decompose, at 10% errors", columns, against_peers())
     table("Threads", ["matrix", "seconds with one", "with two", "times faster"], threads())
     extra = "memory beyond the input and results, over the input's"
     table("Memory of decompose", ["matrix", "noise", extra], memory())
-    table("Start-up", ["process", "seconds"], start_up())
 
 
 if __name__ == "__main__":

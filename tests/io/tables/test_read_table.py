@@ -82,3 +82,13 @@ def test_a_survey_is_named_by_its_first_row_although_questions_span_lines(read, 
     rows = [[start, *row] for start, row in zip(starts, rows, strict=True)] if dated else rows
     frame = read("".join(",".join(row) + "\n" for row in rows))
     assert list(frame) == ["Q1", "Q2"] and len(frame) == 30
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_list_of_events_is_no_log_of_sensors(read, seed):
+    rng = np.random.default_rng(seed)
+    events = pd.DataFrame(
+        {name: rng.choice([*"abcdefgh"], 300) for name in ("where", "what", "who")}
+    )
+    events["cost"] = rng.normal(50, 9, 300)
+    assert read(events.set_axis(DAYS.repeat(10)).to_csv()).shape == (300, 1)

@@ -116,6 +116,8 @@ def _sensor_labels(table: Table, places: Indices, even: bool) -> list[str] | Non
     ]
     for key in [[name] for name in names] + [names[:count] for count in range(2, len(names) + 1)]:
         sensors = table.labels.groupby(key, dropna=False, observed=True).ngroup().to_numpy()
+        if not _are_few(pd.Series(sensors)):  # Enough labels together tell any events apart.
+            break
         # On an even clock, names that take turns are weekdays or shifts.
         if _part(places, sensors) or (not even and _are_interleaved(table.values[:, 0], sensors)):
             return key
