@@ -13,6 +13,7 @@ import resource
 import subprocess
 import sys
 import time
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -131,7 +132,9 @@ class Bench:
         size, save = INPUTS[name]
         for count in size, 10 * size:
             if not (path := self.folder / f"{count}-{name}").exists():
-                save(path, count)
+                # Apart, since a child's peak of memory starts from its parent's.
+                (saver := get_context("fork").Process(target=save, args=(path, count))).start()
+                saver.join()
             yield path.name
 
     def process(self, *words, **settings):
@@ -156,10 +159,8 @@ class Bench:
 
     def call(self, path, before, job):
         clock = "time.process_time" if self.cpu else "time.perf_counter"
-        timed = (
-            f"print(min(timeit.repeat(lambda: {job}, timer={clock}, number=1, repeat={REPEATS})))"
-        )
-        code = f"import time, timeit{IMPORTS}path = {path!r}\n{before}\n{timed}"
+        runs = f"timeit.repeat(lambda: {job}, timer={clock}, number=1, repeat={REPEATS})"
+        code = f"import time, timeit{IMPORTS}path = {path!r}\n{before}\nprint(min({runs}))"
         _, peak, printed = self.process("-c", code)
         return float(printed), peak
 

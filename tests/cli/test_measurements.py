@@ -14,6 +14,7 @@ import pytest
 import tifffile
 from click.testing import CliRunner
 from PIL import Image
+from recording_files import clip, save_timed, save_video
 
 import robustpca as rp
 from benchmarks.recording_cases import NOISE, texture
@@ -158,6 +159,22 @@ def test_a_pipe_is_measured_as_it_comes_and_ctrl_c_keeps_it_all(tmp_path):
     assert pd.read_csv(table)["time"].iloc[-1] == 11.9
     with av.open("out/mask.mp4") as container:
         assert sum(1 for _ in container.decode(video=0)) == 120
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.h264"])
+@pytest.mark.parametrize("through_a_pipe", [False, True])
+def test_frames_have_the_files_own_times(tmp_path, name, through_a_pipe):
+    steps = np.random.default_rng(0).integers(20, 300, 29) if name == "a.mkv" else [100] * 29
+    times = np.cumsum([0, *steps])
+    if name == "a.mkv":
+        save_timed(tmp_path / name, times)
+    else:
+        save_video(tmp_path / name, clip(30), rate=10)
+    if through_a_pipe:
+        piped("-o out --no-layers --frames 2::3").communicate((tmp_path / name).read_bytes())
+    else:
+        run(f"{name} -o out --no-layers --frames 2::3")
+    np.testing.assert_allclose(pd.read_csv("out/frames.csv")["time"], times[2::3] / 1000)
 
 
 def test_a_pipe_that_ends_in_the_middle_of_a_frame_keeps_those_before():

@@ -332,3 +332,34 @@ def test_one_unknown_unit_among_known_ones_is_a_unit(read):
     assert read("site,a,b,c\ntext,mg/L,NTU,%\nA,1,5,2\nB,3,9,1\n").values.shape == (2, 3)
     with pytest.raises(InputError, match="--skip-lines 2"):
         read("a,b\nVolts,Volts\n5,2\n3,9\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("gate,room,dock,a\nA,B,C,1.5\nD,E,F,2.5\n7,G,H,3\nI,8,9,4.5\n", (4, 1)),  # stray numbers
+        ("Range,0,5,9\nn,a,b,c,d,e\n" + "x,1,5,2,7,3\n" * 4, (4, 5)),  # settings that are numbers
+        ("0,1,2,3,4\n" + "3,9,1,0,2\n0,0,7,5,8\n", (2, 5)),  # pandas' names above counts
+        ("1,2,4,7,11,16,22,29\n" + "0.5,0.1,0.4,0.2,0.6,0.3,0.9,0.2\n" * 3, (3, 8)),  # uneven axis
+        ("1900,1950,2000\n1500,900,2600\n2300,2700,80\n", (3, 3)),  # like years, but in range
+        ("2500,2950,5000\n15,9,26\n23,27,80\n", (3, 3)),  # too late for years
+        ("a,b\n1,5\n2,4\n3,9\n", (3, 2)),  # a sum by chance
+        ("days to date,b\n3.5,5\n2,4\n7,8\n", (3, 2)),  # too small for dates
+    ],
+)
+def test_no_row_or_column_of_data_is_lost_to_a_guess(read, text, shape):
+    assert read(text).values.shape == shape
+
+
+def test_a_first_row_with_one_word_is_refused_and_not_skipped_as_units(read):
+    with pytest.raises(InputError, match="holds 'kg'"):
+        read("a,b,c,d\nkg,<1,<2,<3\n1,<1,<2,<3\n4,5,6,7\n1,3,2,9\n")
+
+
+@pytest.mark.parametrize("at", [0, 3, 40, 99])
+def test_quoted_cells_may_stand_anywhere_and_span_lines(read, at):
+    names = ['"two\nlines, here"' if row == at else f"n{row}" for row in range(100)]
+    text = "who,a\n\n" + "".join(f"{name},{row % 7}\n" for row, name in enumerate(names))
+    assert read(text).labels["who"].tolist() == [name.strip('"') for name in names]
+    with pytest.raises(InputError, match=r"line 104\b"):
+        read(text + "x,oops\ny,1\n")

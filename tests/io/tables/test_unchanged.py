@@ -103,6 +103,7 @@ def codes(low, high, count=ROWS):
 
 LABELS = {
     "order": codes(10**17, 10**18),
+    "hash": codes(1, 9 * 10**18),
     "article": codes(10**12, 10**13),
     "ZIP Code": codes(10001, 99999),
     "postcode": codes(1000, 9999),

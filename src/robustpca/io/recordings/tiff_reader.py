@@ -49,7 +49,7 @@ def open_tiff(path: Path) -> Recording:
     with _open(path) as tiff:
         _check_ends(path, tiff)
         first = tiff.pages.first
-        stamps = _check_pages(path, tiff)
+        stamps, offsets = _check_pages(path, tiff)
         present = list(stamps)
         pixels = pixels_of(path, tiff)
         part = ome.Part.of(path, tiff.ome_metadata) if tiff.ome_metadata else None
@@ -65,17 +65,20 @@ def open_tiff(path: Path) -> Recording:
             )
             times = np.array([stated.get(page, np.nan) for page in pages])
         # Past 4 GB ImageJ describes only the first page, and the others' pixels follow it.
-        if headless := len(pages) > len(present):
+        if len(pages) > len(present):
             if len(present) > 1 or not first.is_final or first.dtype is None:
                 raise truncated(path)
             check_length(path, first.dataoffsets[0], (len(pages), *first.shape), first.dtype)
+            offsets = {page: first.dataoffsets[0] + page * first.nbytes for page in pages}
 
     def read(wanted: Sequence[int], colour: bool = pixels.colour) -> Iterator[Array]:
         with _open(path) as tiff:
             for index in wanted:
                 number, sample = pages[index // pixels.channels], index % pixels.channels
-                page = tiff.pages.get(0 if headless else number)
-                values = pixels.decode(page, partial(_samples, path, page, number * headless))
+                # Parsing a page's tags takes longer than reading its pixels, if they lie plainly.
+                offset = None if pixels.coded and number in stamps else offsets.get(number)
+                page = tiff.pages.get(0 if offset else number)
+                values = pixels.decode(page, partial(_samples, path, page, offset))
                 yield as_frame(values if colour else values[..., sample])
 
     return Recording(
@@ -99,11 +102,11 @@ def _open(path: Path) -> TiffFile:
     return TiffFile(path, **options)
 
 
-def _samples(path: Path, page: Any, skipped: int) -> Array:
-    """(H, W, samples) of a page, or of the one that lies `skipped` pages' pixels after it."""
-    if skipped:
+def _samples(path: Path, page: Any, offset: int | None) -> Array:
+    """(H, W, samples) of a page, or of one like it whose pixels lie at `offset`."""
+    if offset:
         file, depth = page.parent.filehandle, page.dtype.newbyteorder(page.parent.byteorder)
-        (values,) = read_raw(path, file, page.dataoffsets[0], page.shape, depth, [skipped])
+        (values,) = read_raw(path, file, offset, page.shape, depth, [0])
     else:
         values = page.asarray(maxworkers=thread_count())
         if values.size != page.size:
@@ -143,10 +146,14 @@ def _stored_shape(path: Path, page: Any) -> Shape:
     return (height, width) if page.axes == "YX" else (height, width, int(page.samplesperpixel))
 
 
-def _check_pages(path: Path, tiff: TiffFile) -> dict[int, float]:
-    """The pages that are frames, not thumbnails, and their times. They must be whole and alike."""
+def _check_pages(path: Path, tiff: TiffFile) -> tuple[dict[int, float], dict[int, int]]:
+    """The pages that are frames, not thumbnails, must be whole and alike.
+
+    Returns the time of each, and the offsets of those whose pixels need no decoding.
+    """
     first = tiff.pages.first
     pages: dict[int, float] = {}
+    offsets = {}
     expected = _stored_shape(path, first)
     for index in range(len(tiff.pages)):
         page = tiff.pages.get(index).aspage()
@@ -160,7 +167,9 @@ def _check_pages(path: Path, tiff: TiffFile) -> dict[int, float]:
         if len(ends) < math.prod(page.chunked) or max(ends) > tiff.filehandle.size:
             raise truncated(path)
         pages[index] = _time_stamp(page)
-    return pages
+        if page.is_final and page.axes == first.axes:
+            offsets[index] = page.dataoffsets[0]
+    return pages, offsets
 
 
 def _time_stamp(page: Any) -> float:

@@ -8,7 +8,7 @@ import lzma
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -118,26 +118,46 @@ def _rows(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _cut(text: Iterable[str], separator: str) -> Grid:
-    reader = _rows(text, separator, strict=True)
-    pieces, pending, lines, lengths, end = [], [], [], [], 0
+def _cut(text: Iterator[str], separator: str) -> Grid:
+    pieces, lines, lengths = [trimmed([])], [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
+    done = rows = 0
+    # The batches start small, since often only the header has quotation marks.
+    batch = list(islice(text, 1))
+    while batch:
+        if separator == " " or any('"' in line for line in batch):
+            cells, starts, counts, used = _cut_quoted(batch, text, separator, done)
+        else:  # Arrow is several times quicker.
+            starts, used = np.flatnonzero([line != "\n" for line in batch]), len(batch)
+            parts = pc.split_pattern(pa.array(batch, pa.large_string()).take(starts), separator)
+            cells, counts = parts.flatten(), parts.value_lengths().to_numpy()
+        pieces.append(trimmed(cells))
+        lines.append(np.asarray(starts, np.intp) + done + 1)
+        lengths.append(np.asarray(counts, np.intp))
+        done, rows, width = done + used, rows + len(counts), int(np.max(counts, initial=1))
+        check_size(rows, int(min(counts[-2:], default=1)))
+        batch = list(islice(text, min(_CELLS_AT_ONCE // width + 1, 4 * done)))
+    grid = Grid(pa.concat_arrays(pieces), np.concatenate(lines), np.concatenate(lengths), separator)
+    return _padded(grid)
+
+
+def _cut_quoted(
+    batch: list[str], rest: Iterator[str], separator: str, done: int
+) -> tuple[Any, Any, Any, int]:
+    """The cells, each row's first line and length, and the lines used: a cell may run on."""
+    reader = _rows(chain(batch, rest), separator, strict=True)
+    cells, starts, counts, end = [], [], [], 0
     try:
-        for row in reader:
-            if row:
-                pending += row
-                lines.append(end + 1)
-                lengths.append(len(row))
+        while end < len(batch):
+            if row := next(reader):
+                cells += row
+                starts.append(end)
+                counts.append(len(row))
             end = reader.line_num
-            if len(pending) > _CELLS_AT_ONCE:
-                check_size(len(lines), min(lengths[-2:]))
-                pieces.append(trimmed(pending))
-                pending = []
     except csv.Error as error:
         raise InputError(
-            f"line {end + 1} cannot be cut into cells ({error}); check its quotation marks"
+            f"line {done + end + 1} cannot be cut into cells ({error}); check its quotation marks"
         ) from None
-    cells = pa.concat_arrays([*pieces, trimmed(pending)])
-    return _padded(Grid(cells, np.array(lines, np.intp), np.array(lengths, np.intp), separator))
+    return cells, starts, counts, end
 
 
 def _padded(grid: Grid) -> Grid:

@@ -171,7 +171,6 @@ def _numbers_are_names(
     ordered = in_order(names)
     even = ordered and len(names) > 2 and _evenness(names) == 1
     years = ordered and whole and names.min() >= _FIRST_YEAR and names.max() <= _LAST_YEAR
-    years = years and not ((data >= _FIRST_YEAR) & (data <= _LAST_YEAR)).mean() > 0.5
     if years or (even and (len(names) >= _SURE_AXIS or spelled_apart)):
         return True
     if ordered and len(names) >= SURE_RUN and not any(map(in_order, data)):

@@ -134,7 +134,8 @@ def _footer_length(grid: Grid, kinds: Array, values: Floats, rows: Indices) -> i
         if statistic and 2 * _agreement(statistic, values, rows[: place + 1], 5e-3) >= 1:
             return len(rows) - place
     if end > _SURE_ROWS and np.count_nonzero(np.nan_to_num(values[rows[end - 1]])) > 1:
-        end -= _agreement(np.nansum, values, rows[:end], 1e-9) == 1
+        first = values[:, [np.isfinite(values[rows[end - 1]]).argmax()]]  # It mostly settles it.
+        end -= all(_agreement(np.nansum, part, rows[:end], 1e-9) == 1 for part in (first, values))
     return len(rows) - end
 
 
@@ -143,8 +144,6 @@ def _is_note(grid: Grid, kinds: Array, rows: Indices) -> bool:
     last = rows[-1]
     cells = [cell for cell in grid.row(last) if cell]
     if len(cells) > 2 or (kinds[last] >= Kind.PLAIN).any() or not (kinds[last] == Kind.WORD).any():
-        return False
-    if (kinds[rows[0]] != Kind.EMPTY).sum() <= len(cells):
         return False
     set_off = last - rows[-2] > 1 or grid.lines[last] - grid.lines[rows[-2]] > 1
     short = grid.lengths[last] < grid.lengths[rows[0]]

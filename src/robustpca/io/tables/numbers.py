@@ -27,7 +27,10 @@ def _settle_decimals(body: Body, analysed: Flags, names: list[str], decimal: str
     points = (body.kinds == Kind.POINT).sum(axis=0) * analysed
     commas = (body.kinds == Kind.COMMA).sum(axis=0) * analysed
     of_file = _mark(points.sum(), commas.sum()) if not (points.any() and commas.any()) else None
-    for column in np.flatnonzero(analysed & (body.kinds > Kind.PLAIN).any(axis=0)).tolist():
+    marked = analysed & (body.kinds > Kind.PLAIN).any(axis=0)
+    if decimal != ",":  # Where points are the only marks and one is sure, nothing is left to do.
+        marked &= (points == 0) | (commas > 0) | (body.kinds == Kind.COMMA_OR_THOUSANDS).any(axis=0)
+    for column in np.flatnonzero(marked).tolist():
         kinds, name = body.kinds[:, column], names[column]
         mark = decimal or _mark(points[column], commas[column]) or of_file
         mark = mark or _customary_mark(body, column, name)

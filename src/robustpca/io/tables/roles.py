@@ -73,7 +73,7 @@ def find_expected(names: list[str], expected: Sequence[str]) -> list[int]:
 
 
 def _why_label(body: Body, column: int, name: str) -> str | None:
-    kinds, values = body.kinds[:, column], body.values[:, column]
+    kinds, values = body.kinds[:, column].copy(), body.values[:, column]
     numbers, words = kinds >= Kind.PLAIN, kinds == Kind.WORD
     if not numbers.any():
         if (kinds == Kind.LIMIT).any() and not words.any():
@@ -91,7 +91,7 @@ def _why_label(body: Body, column: int, name: str) -> str | None:
         return "identifier"
     if _DATE_NAME.fullmatch(loose(name)) and values[numbers].min() >= _EARLIEST_DATE:
         return "dates"
-    if len(values) >= SURE_RUN and not words.any() and spelled_dates(values) is not None:
+    if whole and not words.any() and spelled_dates(values) is not None:
         return "dates"
     if words.sum() > numbers.sum():
         # A few words repeated, such as "trace" or "failed", stand in for measurements.
@@ -130,12 +130,13 @@ def _are_long(body: Body, column: int, numbers: Flags) -> bool:
 
 def _is_counter(body: Body, column: int, name: str, variables: list[int]) -> bool:
     values = body.values[:, column]
-    steps = np.diff(values)
-    if len(values) < 2 or len(variables) < 2 or not (steps > 0).all() or not is_whole(values):
+    if len(values) < 2 or len(variables) < 2 or not is_whole(values):
+        return False
+    if not ((steps := np.diff(values)) > 0).all():
         return False
     from_start = values[0] in (0, 1)
     if _COUNTER_NAME.fullmatch(loose(name)):
-        return bool(len(values) >= SURE_RUN or (steps == 1).all())
+        return True
     if not (steps == 1).all() or len(values) < (3 if from_start else SURE_RUN):
         return False
     # In a table of x and y alone, x = 1, 2, 3 is half of the data.

@@ -161,4 +161,5 @@ def in_order(numbers: Floats) -> bool:
 
 
 def is_whole(values: Floats) -> bool:
-    return bool(np.all(np.isnan(values) | (values == np.round(values))))
+    # The first few mostly settle it.
+    return not any((np.abs(part - np.round(part)) > 0).any() for part in (values[:16], values))

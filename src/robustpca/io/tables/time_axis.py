@@ -39,6 +39,7 @@ _PARTS = {
     "minute": "minute|min|mn|mi|mm",
     "second": "second|sec|ss",
 }
+_ANY_PART = re.compile("|".join(_PARTS.values()), re.IGNORECASE)
 
 
 def is_time_axis(name: str, values: Floats) -> bool:
@@ -103,7 +104,7 @@ def in_hours(clock: pd.Series) -> pd.Series:
 def dates_from_parts(columns: Mapping[str, Floats]) -> tuple[list[str], pd.DatetimeIndex] | None:
     """The columns that hold a year, a month and so on, and their dates, if those run one way."""
     parts: dict[str, str] = {}
-    for name in columns:
+    for name in filter(_ANY_PART.search, columns):
         word = "".join(words_of(name)).casefold()
         free = (part for part in _PARTS if part not in parts and re.fullmatch(_PARTS[part], word))
         if (part := next(free, None)) and is_whole(columns[name]):

@@ -77,14 +77,9 @@ def _choose(sheets: list[Sheet], wanted: str | None) -> Sheet:
 
 def _check(sheet: Sheet) -> None:
     if sheet.rows * sheet.columns > min(MAX_SHEET_CELLS, 100 * sheet.cells + 2_000_000):
-        cause = (
-            f"past the limit of {MAX_SHEET_CELLS:,} cells; save it as CSV"
-            if sheet.cells * 2 > MAX_SHEET_CELLS
-            else "nearly all empty; delete the cells that lie far from the table"
-        )
         raise InputError(
             f"the sheet {sheet.name!r} spans {sheet.rows:,} rows and {sheet.columns:,} columns, "
-            + cause
+            "too many to read; delete any cells that lie far from the table, or save it as CSV"
         )
     if sheet.uncomputed:
         raise InputError(
