@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from robustpca import InputError
-from robustpca.io.tables import open_table, output_suffix, write_like
+from robustpca.io.tables import output_suffix, read_table, write_like
 
 MOST_SECONDS, MOST_BYTES = 5, 3 * 2**30
 NAMES = ["a.csv", "german.csv", "bare.txt", "a.xlsx", "inner.xlsx", "a.parquet", "a.npy", "rec.npy"]
@@ -90,7 +90,7 @@ def outcomes(name, count, folder, seed=0):
         path.unlink(missing_ok=True)
         path.write_bytes((damage_inside if name == "inner.xlsx" else damage)(data, rng))
         try:
-            table = open_table(path)
+            table = read_table(path)
         except InputError as error:
             assert str(error).startswith(str(path)) and "\n" not in str(error), error
             yield "refused"

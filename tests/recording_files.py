@@ -13,6 +13,9 @@ from PIL import Image
 from robustpca.io.recordings import Selection, layer_writers, open_recording, select
 from robustpca.video.passes import FrameLayers
 
+# With AVX-512, x264 otherwise gives other bytes from run to run.
+_REPEATABLE = {"x264-params": "cpu-independent=1"}
+
 
 def clip(count=12, height=32, width=48, colour=False):
     """A bright square that crosses a noisy ramp, in 8 bits."""
@@ -31,6 +34,7 @@ def save_video(path, frames, codec="libx264", layout="yuv420p", rate=15, prepare
         coder = stream.codec_context
         coder.height, coder.width = frames[0].shape[:2]
         coder.pix_fmt, coder.thread_count = layout, 1
+        coder.options = dict(_REPEATABLE) if codec == "libx264" else {}
         if prepare:
             prepare(stream)
         for frame in frames:
@@ -43,6 +47,7 @@ def save_video(path, frames, codec="libx264", layout="yuv420p", rate=15, prepare
 def save_timed(path, milliseconds, stated=25, coding=None, sound=False, noise=0, **options):
     """A clip with a time for each frame. `coding` is a codec and its layout."""
     codec, layout = coding or ("libvpx-vp9" if path.suffix == ".webm" else "libx264", "yuv420p")
+    options |= _REPEATABLE if codec == "libx264" else {}
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, stated, options, width=48, height=32, pix_fmt=layout)
         stream.codec_context.thread_count = 1

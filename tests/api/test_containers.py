@@ -7,7 +7,8 @@ import pytest
 from pytest import importorskip
 
 import robustpca as rp
-from robustpca.api.containers import in_frame_order
+from robustpca.base.blocks import read_cells
+from robustpca.base.containers import in_frame_order
 
 CONTAINERS = {
     "polars": lambda log: importorskip("polars").from_pandas(log.reset_index()),
@@ -40,6 +41,21 @@ def test_a_log_gives_the_same_episodes(kind, seed):
     assert len(wanted.episodes()) and found.findings() == wanted.findings()
     pd.testing.assert_frame_equal(found.episodes(), wanted.episodes(), check_dtype=False)
     np.testing.assert_allclose(found.repaired, wanted.repaired)
+
+
+@pytest.mark.parametrize("kind", CONTAINERS)
+def test_the_estimators_give_the_same_results(kind):
+    log = frozen_log(0)
+    other = CONTAINERS[kind](log)
+    found, wanted = rp.RobustPCA(2).fit(other), rp.RobustPCA(2).fit(log)
+    pd.testing.assert_frame_equal(found.diagnose(other), wanted.diagnose(log), check_freq=False)
+    for name in ("transform", "predict", "decision_function", "impute"):
+        np.testing.assert_allclose(getattr(found, name)(other), getattr(wanted, name)(log))
+    np.testing.assert_allclose(rp.R2PCA().fit_transform(other), rp.R2PCA().fit_transform(log))
+    assert rp.robust_covariance(other, "auto").location.index.tolist() == list(log)
+    everything = slice(None), np.arange(5)
+    np.testing.assert_array_equal(read_cells(other, *everything), read_cells(log, *everything))
+    assert rp.plots.cell_map(found, other).get_xticklabels()[0].get_text() == "a"
 
 
 @pytest.mark.parametrize("kind", ["date32", "timestamp[us, tz=Europe/Oslo]"])

@@ -16,7 +16,7 @@ from robustpca.findings import cells as cell_findings
 from robustpca.findings import rows as row_findings
 from robustpca.findings.labels import duration, name_lines
 from robustpca.findings.words import plain
-from robustpca.io.tables import ReadOptions, open_table
+from robustpca.io.tables import ReadOptions, read_table
 from robustpca.io.tables.long_form import as_log
 from robustpca.report.labels import row_names
 
@@ -31,7 +31,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def read(frame):
     frame.to_csv("in.csv", index=False)
-    return open_table(Path("in.csv"), ReadOptions())
+    return read_table(Path("in.csv"), ReadOptions())
 
 
 def of_rows(frame):

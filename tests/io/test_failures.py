@@ -6,7 +6,7 @@ from recording_files import clip, read, saved
 
 from robustpca import InputError
 from robustpca.io.recordings import container, fits_reader, tiff_reader
-from robustpca.io.tables import binary, open_table, workbook
+from robustpca.io.tables import binary, read_table, workbook
 
 
 @pytest.mark.parametrize("fault", [TypeError, KeyError, ValueError, ZeroDivisionError])
@@ -32,7 +32,7 @@ def test_a_fault_of_ours_is_not_blamed_on_the_file(
     save(tmp_path / name) if save else saved(tmp_path, name, clip())
     monkeypatch.setattr(module, function, fail)
     with pytest.raises(fault, match=r"^'?ours'?$"):
-        (open_table if save else read)(tmp_path / name)
+        (read_table if save else read)(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", ["h264.mp4", "plain.TIFF"])

@@ -9,6 +9,7 @@ import numpy as np
 
 from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks
 from robustpca.base.blocks import Blocks
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InputError
 from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
@@ -78,6 +79,7 @@ def robust_covariance(
     >>> rp.robust_covariance(X).covariance.diagonal().round()
     array([1., 1.])
     """
+    X = as_pandas(X)
     with limit_threads(n_jobs), naming_columns(X):
         table = open_table(X, method)
         if table.shape[1] > MOST_COLUMNS:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from robustpca.api.containers import as_pandas
 from robustpca.api.decomposition import Decomposition
 from robustpca.api.destinations import InMemory, check_stores, destination_for
 from robustpca.api.sources import (
@@ -22,6 +21,7 @@ from robustpca.api.splitting import assemble, check_request, empty_lines, namer_
 from robustpca.api.times import times_of
 from robustpca.base.blocks import Blocks
 from robustpca.base.compiled import sparing_the_compiler
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InputError
 from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads

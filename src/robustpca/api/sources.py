@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from robustpca.base.blocks import ArrayBlocks, Blocks, working_dtype
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InfiniteCell, InputError
 from robustpca.base.types import Array
 
@@ -45,7 +46,7 @@ def is_stored(X: Any) -> bool:
 
 
 def labels_of(X: Any) -> Labels | None:
-    pd = sys.modules.get("pandas")
+    X, pd = as_pandas(X), sys.modules.get("pandas")
     if pd and isinstance(X, pd.Series):
         X = X.to_frame()
     labelled = pd and isinstance(getattr(X, "columns", None), pd.Index)
@@ -109,7 +110,7 @@ def naming_cells(labels: Labels | None) -> Iterator[None]:
 
 
 def _in_memory(X: Any) -> Array:
-    if labels_of(X):
+    if labels_of(X := as_pandas(X)):
         return _frame_values(X.to_frame() if X.ndim == 1 else X)
     if isinstance(X, str | PathLike | Mapping):
         raise InputError(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustpca.api.containers import as_pandas, plain_index
+from robustpca.base.containers import as_pandas, plain_index
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats, Indices
 from robustpca.stats.robust import median

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InfiniteCell
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Array, Floats, Indices
@@ -166,7 +167,7 @@ class _OrderedFold:
 
 def read_cells(matrix: Any, rows: Indices | slice, columns: Indices | slice) -> Floats:
     """Some cells as floats, with NaN for missing ones. Of a stored matrix, no others are read."""
-    if len(np.shape(matrix)) == 1:
+    if len(np.shape(matrix := as_pandas(matrix))) == 1:
         matrix = matrix.to_frame() if hasattr(matrix, "iloc") else np.asanyarray(matrix[:])[:, None]
     if hasattr(matrix, "iloc"):
         return matrix.iloc[rows].iloc[:, columns].to_numpy(float, na_value=np.nan)

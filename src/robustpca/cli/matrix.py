@@ -94,7 +94,7 @@ def matrix(
     from robustpca.cli.console import collected_warnings, progress
     from robustpca.cli.output import REPORT, result_folder, write_summary
     from robustpca.cli.tabular import describe_input, print_summary, spare_the_compiler
-    from robustpca.io.tables import ReadOptions, open_table
+    from robustpca.io.tables import ReadOptions, read_table
     from robustpca.io.tables.long_form import as_log
 
     settings = {name: given.pop(name) for name in _OF_THE_SOLVER}
@@ -103,7 +103,7 @@ def matrix(
     with result_folder(output, files, force=force, inputs=[source]) as scratch:
         with collected_warnings() as warnings, progress() as report:
             report("reading", 0, None)
-            data = open_table(source, reading)
+            data = read_table(source, reading)
             spare_the_compiler(data)
             report("analysing", 0, None)
             data, times = (data, None) if no_times else as_log(data)

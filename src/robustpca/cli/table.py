@@ -82,7 +82,7 @@ def table(
         spare_the_compiler,
     )
     from robustpca.io.models import model_file
-    from robustpca.io.tables import ReadOptions, open_table
+    from robustpca.io.tables import ReadOptions, read_table
 
     settings = {name: given.pop(name) for name in _OF_THE_FIT}
     reading = ReadOptions(**given)
@@ -94,7 +94,7 @@ def table(
         with collected_warnings() as warnings, progress() as report:
             report("reading", 0, None)
             saved = _with_names(bad_rows.load_fit(model)) if model else None
-            data = open_table(source, reading, bad_rows.named_columns(saved))
+            data = read_table(source, reading, bad_rows.named_columns(saved))
             spare_the_compiler(data)
             report("analysing", 0, None)
             found = bad_rows.solve(data, saved, settings, n_jobs)

@@ -12,6 +12,7 @@ from robustpca.api.destinations import destination_for
 from robustpca.api.sources import is_dask, labels_of, naming_cells, open_blocks
 from robustpca.api.splitting import assemble, check_request, empty_lines, namer_for, warn_of
 from robustpca.api.times import times_of
+from robustpca.base.containers import as_pandas
 from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Floats
@@ -95,6 +96,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> rp.R2PCA().fit(X).components_.shape
         (1, 15)
         """
+        X = as_pandas(X)
         matrix = as_matrix(X)
         blocks, labels = open_blocks(matrix), labels_of(X)
         rank, noise = self.n_components, self.noise
@@ -137,6 +139,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> np.allclose(model.transform(spoilt), model.transform(X))
         True
         """
+        X = as_pandas(X)
         blocks, model = self._open(X)
         dtype = blocks.dtype
 
@@ -203,6 +206,7 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
            row  column   value  expected  score
         0    0       4  1005.0     105.0  900.0
         """
+        X = as_pandas(X)
         blocks, model = self._open(X)
         destination = destination_for(X, blocks)
         with limit_threads(self.n_jobs), naming_cells(labels_of(X)):

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from robustpca.api.covariance import naming_columns, open_table
 from robustpca.api.sources import is_dask, open_blocks
 from robustpca.base.blocks import Blocks
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InputError
 from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
@@ -117,6 +118,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> rp.RobustPCA(2).fit(X).components_.shape
         (2, 3)
         """
+        X = as_pandas(X)
         if not isinstance(self.scale, bool | np.bool_):
             raise InputError(f"scale must be True or False, not {self.scale!r}")
         with limit_threads(self.n_jobs), naming_columns(X):
@@ -160,6 +162,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> model.transform([[0.5, np.nan, 1]]).shape
         (1, 3)
         """
+        X = as_pandas(X)
         check_is_fitted(self)
         robust, components = self._robust, self._components
         return self._by_row(
@@ -211,6 +214,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> rp.RobustPCA().fit(X).findings(X)[0]
         '1 of 200 rows is a clear outlier; column 1 is to blame.'
         """
+        X = as_pandas(X)
         from robustpca.api.sources import as_columns, labels_or_positions
         from robustpca.findings.rows import account_of
         from robustpca.findings.words import plain
@@ -239,6 +243,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> rp.RobustPCA().fit(X).impute([[1.5, np.nan]]).round(3)
         array([[1.5, 3. ]])
         """
+        X = as_pandas(X)
         check_is_fitted(self)
         return self._by_row(X, self._robust.fill, self.n_features_in_, gaps=True)
 
@@ -261,6 +266,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> model.score_samples([[0, 0, 0], [0, 20, 0]]) < -10
         array([False,  True])
         """
+        X = as_pandas(X)
         check_is_fitted(self)
         return -self._by_row(X, self._robust.distances)
 
@@ -356,6 +362,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         0    False    ()
         1     True  (1,)
         """
+        X = as_pandas(X)
         check_is_fitted(self)
         robust, classical, components = self._robust, self._classical, self._components
 

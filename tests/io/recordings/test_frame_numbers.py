@@ -114,6 +114,18 @@ def test_damage_in_the_last_group_of_a_matroska_file_keeps_its_length(tmp_path):
     assert len(blanks) == 120 and blanks[-1] and not blanks[0]
 
 
+@pytest.mark.parametrize("name", ["ffv1.mkv", "h264.mkv"])
+@pytest.mark.parametrize("number", [30, 64, 113])
+@pytest.mark.parametrize("spared", [1, 2])
+def test_damage_that_begins_in_a_frames_time_moves_no_other(tmp_path, name, number, spared):
+    with av.open(path := save_busy(tmp_path / name)) as container:
+        start = [packet.pos for packet in container.demux()][number]
+    with path.open("r+b") as file:
+        file.seek(start + spared)
+        file.write(bytes(2000))
+    np.testing.assert_allclose(frames_and_blanks(path)[0].times, STEADY / 1000)
+
+
 def test_a_loss_that_cannot_be_counted_is_refused_with_a_way_out(tmp_path):
     times = np.cumsum([0, *np.random.default_rng(0).integers(30, 50, 119)])
     path = save_timed(tmp_path / "a.mkv", times, coding=("ffv1", "gray"))

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from robustpca import InputError
-from robustpca.io.tables import ReadOptions, delimited, open_table, output_suffix
+from robustpca.io.tables import ReadOptions, delimited, output_suffix, read_table
 
 CLEAN = "name,a,b\nAl,1234.5,-2\nBo,2.5,30\nCy,7.25,4\n"
 VALUES = [[1234.5, -2], [2.5, 30], [7.25, 4]]
@@ -15,7 +15,7 @@ def read(tmp_path):
     def read(text, **options):
         path = tmp_path / "in.CSV"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return open_table(path, ReadOptions(**options))
+        return read_table(path, ReadOptions(**options))
 
     return read
 
@@ -297,14 +297,14 @@ def test_classes_such_as_under_18_are_names_and_labels(read):
 def test_compressed_text_reads_like_plain_text(tmp_path, monkeypatch, ending):
     path, frame = tmp_path / f"in.{ending}", pd.DataFrame(VALUES * 20, columns=["a", "é"])
     frame.to_csv(path, sep="," if "csv" in ending else "\t", index=False)
-    assert_array_equal(open_table(path).values, frame)
+    assert_array_equal(read_table(path).values, frame)
     assert output_suffix(path) == (".csv" if "csv" in ending else ".tsv")
     with monkeypatch.context() as patch, pytest.raises(InputError, match="limited to"):
         patch.setattr(delimited, "MAX_BYTES", 400)  # Between its packed and its unpacked size.
-        open_table(path)
+        read_table(path)
     path.write_bytes(path.read_bytes()[:-12])
     with pytest.raises(InputError, match="damaged"):
-        open_table(path)
+        read_table(path)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from robustpca.io.tables import ReadOptions, open_table
+from robustpca.io.tables import ReadOptions, read_table
 
 RNG = np.random.default_rng(0)
 EVEN, RISING, SHUFFLED = np.arange(30) / 30, np.sort(RNG.random(30)), RNG.random(30)
@@ -13,7 +13,7 @@ OTHERS = pd.DataFrame(RNG.normal(size=(30, 2)), columns=["a", "b"])
 def read(tmp_path):
     def read(name, values, **options):
         OTHERS.assign(**{name: values}).to_csv(tmp_path / "in.csv", index=False)
-        return open_table(tmp_path / "in.csv", ReadOptions(**options))
+        return read_table(tmp_path / "in.csv", ReadOptions(**options))
 
     return read
 
@@ -47,7 +47,7 @@ def test_a_measurement_is_no_time_axis(read, name, values):
 def times_of(tmp_path, **labels):
     frame = pd.DataFrame(labels)
     frame.assign(a=np.sin(np.arange(len(frame)))).to_csv(tmp_path / "log.csv", index=False)
-    return open_table(tmp_path / "log.csv").time_index()
+    return read_table(tmp_path / "log.csv").time_index()
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_the_end_of_summer_time_does_not_hide_the_time_index(tmp_path, zoned):
 def test_stored_dates_give_the_time_index(tmp_path, suffix):
     frame = OTHERS.set_axis(pd.date_range("2024-02-01", periods=30, freq="12h"))
     (frame.to_excel if suffix == "xlsx" else frame.to_parquet)(tmp_path / f"in.{suffix}")
-    assert list(open_table(tmp_path / f"in.{suffix}").time_index()) == list(frame.index)
+    assert list(read_table(tmp_path / f"in.{suffix}").time_index()) == list(frame.index)
 
 
 def test_a_time_axis_of_numbers_gives_numbers_and_other_labels_give_none(tmp_path):

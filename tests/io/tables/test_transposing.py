@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from robustpca import InputError
 from robustpca.cli.main import main
-from robustpca.io.tables import ReadOptions, open_table, write_like
+from robustpca.io.tables import ReadOptions, read_table, write_like
 
 KINDS = {
     "csv": (pd.DataFrame.to_csv, lambda path: pd.read_csv(path, index_col=0)),
@@ -25,7 +25,7 @@ def genes(count=30, samples=6, seed=0):
 
 
 def read(path, **options):
-    return open_table(path, ReadOptions(transpose=True, **options))
+    return read_table(path, ReadOptions(transpose=True, **options))
 
 
 @pytest.mark.parametrize("kind", KINDS)

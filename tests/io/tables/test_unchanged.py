@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import robustpca as rp
 from robustpca.cli.main import main
-from robustpca.io.tables import ReadOptions, open_table, write_csv, write_like
+from robustpca.io.tables import ReadOptions, read_table, write_csv, write_like
 
 ROWS = 60
 
@@ -27,7 +27,7 @@ def measurements(seed=0):
 
 def written_back(path, change=(0, 0), **options):
     """The file with one cell replaced by 0.5."""
-    table = open_table(path, ReadOptions(**options))
+    table = read_table(path, ReadOptions(**options))
     values = table.values.copy()
     values[change] = 0.5
     write_like(table, values, path.with_stem("out"), verbatim=True)
@@ -79,7 +79,7 @@ def test_digits_stay_in_a_transposed_file(tmp_path):
 
 def test_a_workbook_keeps_all_digits_and_its_limits(tmp_path):
     (tmp_path / "in.csv").write_text("a,b\n1,0.30000000000000004\n<1.6,5\n7,2\n")
-    table = open_table(tmp_path / "in.csv")
+    table = read_table(tmp_path / "in.csv")
     write_like(table, table.values, tmp_path / "out.xlsx", verbatim=True)
     rows = list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)
     assert rows[1:] == [(1, 0.1 + 0.2), ("<1.6", 5), (7, 2)]
@@ -125,7 +125,7 @@ VARIABLES = {
 def test_codes_are_labels_and_large_measurements_are_not(tmp_path, kind):
     frame = measurements().assign(**LABELS, **VARIABLES)
     getattr(frame, f"to_{kind}")(path := tmp_path / f"in.{kind}", index=False)
-    assert list(open_table(path).labels) == list(LABELS)
+    assert list(read_table(path).labels) == list(LABELS)
     load = pd.read_parquet if kind == "parquet" else lambda path: pd.read_csv(path, dtype=str)
     pd.testing.assert_frame_equal(load(written_back(path))[1:], load(path)[1:])
 
@@ -134,7 +134,7 @@ def test_codes_are_labels_and_large_measurements_are_not(tmp_path, kind):
 def test_parquet_categories_that_are_numbers_are_labels(tmp_path, by_pandas):
     table = pa.Table.from_pandas(measurements().assign(plot=pd.Categorical(codes(1, 5))))
     pq.write_table(table if by_pandas else table.replace_schema_metadata(), tmp_path / "in.parquet")
-    assert open_table(tmp_path / "in.parquet").why_label == {"plot": "categories"}
+    assert read_table(tmp_path / "in.parquet").why_label == {"plot": "categories"}
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_any_parquet_label_comes_back_and_can_be_listed(tmp_path, label):
         pq.read_table(written_back(tmp_path / "in.parquet"))["label"].to_pylist()
         == label.to_pylist()
     )
-    write_csv(open_table(tmp_path / "in.parquet").labels, tmp_path / "labels.csv")
+    write_csv(read_table(tmp_path / "in.parquet").labels, tmp_path / "labels.csv")
     assert len(rp.read_table(tmp_path / "in.parquet")) == 3
 
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
-from robustpca.io.tables import open_table, write_csv, write_like
+from robustpca.io.tables import read_table, write_csv, write_like
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "-1+1"]
 FRAME = pd.DataFrame(
@@ -35,14 +35,14 @@ def test_new_numbers_go_between_the_old_labels(tmp_path, suffix):
     save, load = KINDS[suffix]
     source, copy = tmp_path / f"in{suffix}", tmp_path / f"out{suffix}"
     save(source)
-    table = open_table(source)
+    table = read_table(source)
     write_like(table, 2 * table.values, copy)
     pd.testing.assert_frame_equal(load(copy), load(source).eval("a = 2 * a\nb = 2 * b"))
 
 
 def test_a_bare_matrix_stays_bare(tmp_path):
     (tmp_path / "in.csv").write_text("5,2\n3,9\n")
-    write_like(open_table(tmp_path / "in.csv"), np.eye(2) / 3, tmp_path / "out.csv")
+    write_like(read_table(tmp_path / "in.csv"), np.eye(2) / 3, tmp_path / "out.csv")
     assert_array_equal(np.loadtxt(tmp_path / "out.csv", delimiter=","), np.eye(2) / 3)
 
 
@@ -59,7 +59,7 @@ def test_text_is_no_formula_in_a_csv(tmp_path):
 def test_text_is_no_formula_link_or_markup_in_a_workbook(tmp_path):
     labels = ["=1+1", "{=A1}", "http://example.com", "<r><t>x</t></r>"]
     pd.DataFrame({"=name": labels, "n": -1.5}).to_parquet(tmp_path / "in.parquet")
-    table = open_table(tmp_path / "in.parquet")
+    table = read_table(tmp_path / "in.parquet")
     write_like(table, table.values, tmp_path / "out.xlsx")
     texts, numbers = openpyxl.load_workbook(tmp_path / "out.xlsx").active.columns
     assert [cell.value for cell in texts] == ["=name", *labels]
@@ -76,7 +76,7 @@ def test_parquet_labels_come_back_unchanged(tmp_path):
         "place": pa.array([{"x": 1}, {"x": 2}, None]),
     }
     pq.write_table(pa.table({"a": [5, None, 2], **labels}), tmp_path / "in.parquet")
-    table = open_table(tmp_path / "in.parquet")
+    table = read_table(tmp_path / "in.parquet")
     write_like(table, table.values / 2, tmp_path / "out.parquet")
     expected = pa.table({"a": [2.5, None, 1], **labels})
     assert pq.read_table(tmp_path / "out.parquet").equals(expected)
@@ -95,7 +95,7 @@ def test_parquet_labels_come_back_unchanged(tmp_path):
 def test_parquet_keeps_any_index_and_columns(tmp_path, columns, index, dtype):
     frame = pd.DataFrame([[9, 2, 5, 1], [3, 8, 1, 7], [4, 4, 6, 2]], index, columns, dtype)
     frame.to_parquet(tmp_path / "in.parquet")
-    table = open_table(tmp_path / "in.parquet")
+    table = read_table(tmp_path / "in.parquet")
     write_like(table, table.values / 2, tmp_path / "out.parquet")
     expected = frame.astype(table.values.dtype) / 2
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)

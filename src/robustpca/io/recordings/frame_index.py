@@ -52,9 +52,15 @@ def index_frames(packets: Packets, shown: Indices, stated: Fraction | None) -> F
             shown, times, stated, np.full(len(shown), not packets.indexed), len(shown)
         )
     usual = float(np.median(np.diff(np.unique(times))))
-    steps = np.append(np.diff(times), usual + packets.missing_end)
-    gaps = (steps > _GAP * usual) & ~(packets.jumps & (steps > _JUMP)) & (not packets.indexed)
-    damaged = gaps & _has_stray_bytes(packets, shown, gaps, steps[-1] / usual - 1)
+    end = times[-1] + usual + packets.missing_end
+    holes = _holes(packets, shown, _gaps(packets, np.diff(times, append=end), usual), usual)
+    # The packet in which damage begins is spoiled, and its time may be.
+    whole = shown[~holes[shown] | (shown == shown[0])]
+    if holes.any() and (mended := _times(packets, whole)) is not None:
+        shown, times = whole, mended
+    steps = np.diff(times, append=end)
+    gaps = _gaps(packets, steps, usual)
+    damaged = gaps & _near(holes)[shown]
     even = np.abs(steps - usual) <= max(ROUNDING, usual / 10)
     lost = np.where(damaged, np.rint(steps / steps[even].mean() if even.any() else 1) - 1, 0)
     steady = even[~damaged].sum() >= _STEADY_SHARE * (~damaged).sum()
@@ -63,7 +69,7 @@ def index_frames(packets: Packets, shown: Indices, stated: Fraction | None) -> F
     numbers = np.append(0, np.cumsum(lost + 1))
     frames = np.full(numbers[-1], LOST)
     frames[numbers[:-1]] = shown
-    times = np.interp(np.arange(len(frames)), numbers, np.append(times, times[-1] + steps[-1]))
+    times = np.interp(np.arange(len(frames)), numbers, np.append(times, end))
     unsure = np.full(len(frames), packets.counted and not packets.indexed)
     unsure[numbers[:-1]] |= _near(gaps & ~damaged)
     known = int(damaged.argmax()) + 1 if damaged.any() and not countable else len(frames)
@@ -96,16 +102,22 @@ def _times(packets: Packets, shown: Indices) -> Floats | None:
     return np.append(0, np.cumsum(steps[stretch])).round(9)
 
 
-def _has_stray_bytes(packets: Packets, shown: Indices, gaps: Flags, lost_at_end: float) -> Flags:
-    """Whether more bytes lie between packets near each step than anywhere far from a gap."""
+def _gaps(packets: Packets, steps: Floats, usual: float) -> Flags:
+    return (steps > _GAP * usual) & ~(packets.jumps & (steps > _JUMP)) & (not packets.indexed)
+
+
+def _holes(packets: Packets, shown: Indices, gaps: Flags, step: float) -> Flags:
+    """The packets near a gap in time that more stray bytes follow than any that is far from one."""
     suspect = np.zeros(len(packets.stray), bool)
     suspect[shown[gaps]] = True
-    ordinary = packets.stray[:-1][~_near(suspect)[:-1]]
+    suspect = _near(suspect)
+    ordinary = packets.stray[:-1][~suspect[:-1]]
     usual = ordinary.max() if ordinary.size else np.quantile(packets.stray[:-1], _STEADY_SHARE)
     holes = (packets.stray > 1.5 * max(usual, 0) + packets.slack) | packets.corrupt
     spare = packets.stray[-1] - packets.slack * packets.keys.sum()  # The index lies there too.
-    holes[-1] = lost_at_end > 1 / 2 and spare > lost_at_end * np.median(packets.sizes) / 2
-    return _near(holes)[shown]
+    lost = packets.missing_end / step
+    holes[-1] = lost > 1 / 2 and spare > lost * np.median(packets.sizes) / 2
+    return holes & suspect
 
 
 def _near(flags: Flags) -> Flags:

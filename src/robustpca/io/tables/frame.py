@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from robustpca.base.errors import InputError
+from robustpca.io.tables import read
 from robustpca.io.tables.long_form import as_log
-from robustpca.io.tables.read import open_table
 from robustpca.io.tables.table import ReadOptions, Table
 
 # The commands' options, as their messages spell them, and what Python has in their place.
@@ -89,7 +89,7 @@ def read_table(
     if not Path(path).exists():
         raise InputError(f"{path} does not exist")
     try:
-        table, times = as_log(open_table(Path(path), options))
+        table, times = as_log(read.read_table(Path(path), options))
     except InputError as error:
         raise InputError(_for_python(str(error))) from None
     values = np.asarray(table.values, table.values.dtype.newbyteorder("="))

@@ -40,7 +40,7 @@ _SUFFIXES = {
 _TEXT = (".csv", ".tsv")
 
 
-def open_table(
+def read_table(
     path: Path, options: ReadOptions | None = None, expected: Sequence[str] | None = None
 ) -> Table:
     """Read a table, and part its variables from its labels.
@@ -64,7 +64,7 @@ def open_table(
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
     ...     _ = Path(folder, "a.csv").write_text("site;lead\\nA;<1,6\\nB;2,5\\n")
-    ...     open_table(Path(folder, "a.csv")).values.tolist()
+    ...     read_table(Path(folder, "a.csv")).values.tolist()
     [[1.6], [2.5]]
     """
     options = options or ReadOptions()
