@@ -21,6 +21,8 @@ BENCHMARKS = {
     "objects": "recordings",
     "long_recording": None,
     "plots": None,
+    "files": ".",
+    "everyday": None,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

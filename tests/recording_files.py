@@ -1,5 +1,6 @@
 """Small recordings, and ways to save and read them, for the tests of files and commands."""
 
+from fractions import Fraction
 from functools import partial
 from itertools import product
 
@@ -11,6 +12,9 @@ from PIL import Image
 
 from robustpca.io.recordings import Selection, layer_writers, open_recording, select
 from robustpca.video.passes import FrameLayers
+
+# With AVX-512, x264 otherwise gives other bytes from run to run.
+_REPEATABLE = {"x264-params": "cpu-independent=1"}
 
 
 def clip(count=12, height=32, width=48, colour=False):
@@ -30,11 +34,36 @@ def save_video(path, frames, codec="libx264", layout="yuv420p", rate=15, prepare
         coder = stream.codec_context
         coder.height, coder.width = frames[0].shape[:2]
         coder.pix_fmt, coder.thread_count = layout, 1
+        coder.options = dict(_REPEATABLE) if codec == "libx264" else {}
         if prepare:
             prepare(stream)
         for frame in frames:
             given = layout if frame.itemsize > 1 else "rgb24" if frame.ndim == 3 else "gray"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=given)))
+        container.mux(stream.encode())
+    return path
+
+
+def save_timed(path, milliseconds, stated=25, coding=None, sound=False, noise=0, **options):
+    """A clip with a time for each frame. `coding` is a codec and its layout."""
+    codec, layout = coding or ("libvpx-vp9" if path.suffix == ".webm" else "libx264", "yuv420p")
+    options |= _REPEATABLE if codec == "libx264" else {}
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, stated, options, width=48, height=32, pix_fmt=layout)
+        stream.codec_context.thread_count = 1
+        if path.suffix not in (".avi", ".mpg") and codec != "mpeg2video":
+            stream.codec_context.time_base = Fraction(1, 1000)
+        audio = sound and container.add_stream("mp2", 32000, layout="mono")
+        frames = clip(len(milliseconds))
+        frames += np.random.default_rng(0).integers(0, noise + 1, frames.shape, np.uint8)
+        for time, pixels in zip(milliseconds, frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels, format="gray")
+            frame.pts, frame.time_base = int(time), Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        for block in range(int(milliseconds[-1] + 500) // 36 if audio else 0):
+            samples = av.AudioFrame.from_ndarray(np.zeros((1, 1152), np.int16), layout="mono")
+            samples.rate, samples.pts = 32000, 1152 * block
+            container.mux(audio.encode(samples))
         container.mux(stream.encode())
     return path
 

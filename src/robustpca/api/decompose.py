@@ -20,6 +20,8 @@ from robustpca.api.sources import (
 from robustpca.api.splitting import assemble, check_request, empty_lines, namer_for, warn_of
 from robustpca.api.times import times_of
 from robustpca.base.blocks import Blocks
+from robustpca.base.compiled import sparing_the_compiler
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InputError
 from robustpca.base.seeds import seed_from
 from robustpca.base.threads import limit_threads
@@ -55,6 +57,7 @@ def decompose(
     X : array, DataFrame, Series, stored array or Dask array
         Rows are samples, and NaN is a missing cell. Rows with dates as their index are a log, in
         which only sure faults are replaced, and the rest is reported. One column is a series.
+        Frames of polars, Arrow, xarray and Dask are taken as pandas' own.
     rank, noise
         The rank, and the noise's standard deviation. Each is found from the data unless given.
     method : str
@@ -96,6 +99,7 @@ def decompose(
     >>> rp.decompose(X)
     <Decomposition: 20 × 15, rank 1, exact, 1 outlier (0.33%)>
     """
+    X = as_pandas(X)
     blocks = open_blocks(as_columns(X))
     height, width = blocks.shape
     counted = period is not None or longest_gap is not None or width == 1
@@ -112,7 +116,8 @@ def decompose(
         )
     times = times_of(X, height, times, counted)
     rng = np.random.default_rng(seed_from(random_state))
-    with limit_threads(n_jobs), naming_cells(labels_of(X)):
+    small = sparing_the_compiler(blocks.shape, blocks.dtype)
+    with limit_threads(n_jobs), naming_cells(labels_of(X)), small:
         if method == "consensus" and times is None:
             destination = destination_for(X, blocks, out)
             solution = solve(blocks, rank, noise, rng, destination.output)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from robustpca.base.blocks import ArrayBlocks, Blocks, working_dtype
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InfiniteCell, InputError
 from robustpca.base.types import Array
 
@@ -45,7 +46,7 @@ def is_stored(X: Any) -> bool:
 
 
 def labels_of(X: Any) -> Labels | None:
-    pd = sys.modules.get("pandas")
+    X, pd = as_pandas(X), sys.modules.get("pandas")
     if pd and isinstance(X, pd.Series):
         X = X.to_frame()
     labelled = pd and isinstance(getattr(X, "columns", None), pd.Index)
@@ -109,12 +110,12 @@ def naming_cells(labels: Labels | None) -> Iterator[None]:
 
 
 def _in_memory(X: Any) -> Array:
-    if labels_of(X):
+    if labels_of(X := as_pandas(X)):
         return _frame_values(X.to_frame() if X.ndim == 1 else X)
     if isinstance(X, str | PathLike | Mapping):
         raise InputError(
             f"X must be the numbers themselves, not a {type(X).__name__}; "
-            "read the file, or pick one array of it"
+            "read the file with robustpca.read_table, or pick one array of it"
         )
     if hasattr(X, "toarray"):
         raise InputError("X is a sparse matrix, but its low-rank part is dense; pass X.toarray()")

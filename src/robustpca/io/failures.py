@@ -9,12 +9,17 @@ from robustpca.base.errors import InputError
 # The modules that parse files. On damaged data they raise errors of any type.
 _DECODERS = (
     *("astropy.", "av.", "imagecodecs.", "numpy.lib.", "PIL.", "tifffile."),
+    *("bioio_base.", "bioio_czi.", "bioio_lif.", "bioio_nd2."),
     *("pyarrow.", "python_calamine.", "pyo3_runtime.", "xml."),
     *("bz2.", "gzip.", "json.", "lzma.", "zipfile."),
 )
 _NOT_OF_THE_DATA = (InputError, PermissionError, FileNotFoundError, KeyboardInterrupt, SystemExit)
 # A wrong call raises these as readily as damage does, so they prove none.
 _UNCLEAR = (TypeError, AttributeError, NameError, ImportError, NotImplementedError, MemoryError)
+
+
+class Undecodable(InputError):
+    """A decoder has refused a file's data."""
 
 
 @contextmanager
@@ -38,7 +43,7 @@ def decoding(subject: object, kind: str = "what its name says") -> Iterator[None
     >>> with decoding("a.gz"):  # doctest: +ELLIPSIS
     ...     gzip.decompress(b"text")
     Traceback (most recent call last):
-    robustpca.base.errors.InputError: a.gz is damaged, or is not what its name says (...)
+    robustpca.io.failures.Undecodable: a.gz is damaged, or is not what its name says (...)
     """
     try:
         yield
@@ -49,11 +54,11 @@ def decoding(subject: object, kind: str = "what its name says") -> Iterator[None
         name = type(error).__name__
         words = (getattr(error, "strerror", None) or str(error) or name).split()
         cause = "".join(filter(str.isprintable, " ".join(words)[:200]))
-        if isinstance(error, _UNCLEAR):
+        if isinstance(error, _UNCLEAR) or decoder.startswith("bioio"):  # It lacks some layouts.
             raise InputError(
                 f"{subject} cannot be read: {decoder} failed ({name}: {cause})"
             ) from error
-        raise InputError(f"{subject} is damaged, or is not {kind} ({cause})") from error
+        raise Undecodable(f"{subject} is damaged, or is not {kind} ({cause})") from error
 
 
 def _decoder_behind(error: BaseException) -> str | None:

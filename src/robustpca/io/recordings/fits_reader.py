@@ -4,8 +4,9 @@ import gzip
 import math
 import re
 import warnings
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -16,9 +17,9 @@ from astropy.io import fits
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.io.failures import decoding
-from robustpca.io.recordings.axes import CHANNEL, COLOUR, PLANE, TIME, grid, joined, lone_channel
+from robustpca.io.recordings.axes import CHANNEL, PLANE, TIME, grid, joined, lone_channel
 from robustpca.io.recordings.fits_format import BITPIX, BLOCK_BYTES, FitsFormat
-from robustpca.io.recordings.fits_units import check_counts, find_frames
+from robustpca.io.recordings.fits_header import axis_kind, pixel_in, times_in
 from robustpca.io.recordings.raw import check_length, read_raw
 from robustpca.io.recordings.recording import (
     Recording,
@@ -29,12 +30,14 @@ from robustpca.io.recordings.recording import (
     truncated,
 )
 
-# The standard's codes for times and for spectral and polarisation axes, and what cameras write.
-_TYPES = {
-    TIME: "TIME|UTC|TAI|TT|TDB|TCB|TCG|GPS|UT1|MJD|JD|FRAME",
-    CHANNEL: "FREQ|ENER|WAV|AWAV|VRAD|VOPT|ZOPT|VELO|FELO|BETA|STOKES|LAMBDA|CHAN|RGB|COLO|BAND",
-    PLANE: "[XYZ]$|DEPTH|FOCUS|RA--|DEC-|.LON-|.LAT-|HPL[NT]-",
-}
+# Up to three unnamed pictures may well be one exposure with its errors and flags.
+_FEWEST_FRAMES = 4
+# The cards, and the extensions' names, by which mosaic cameras tell their detectors apart.
+_DETECTOR_CARDS = ("DETSEC", "CCDCHIP", "CCDNAME", "CCDNUM", "CCDID", "AMPNAME", "ESO DET CHIP ID")
+_DETECTOR_NAME = re.compile(r"CCD|CHIP|AMP|DET")
+_KNOWN_UNITS = (fits.PrimaryHDU, fits.ImageHDU, fits.BinTableHDU, fits.TableHDU)
+_MOST_COUNT = 999  # The standard's limit on axes and on a table's columns.
+_WAY_OUT = "save the frames as one cube, or each as its own file in a folder"
 
 
 class _Unit(NamedTuple):
@@ -49,7 +52,7 @@ class _Unit(NamedTuple):
 
 def open_fits(path: Path) -> Recording:
     with _parts(path) as parts:
-        numbers, why_single = find_frames(path, parts)
+        numbers, why_single = _find_frames(path, parts)
         *leading, height, width = whole = parts[numbers[0]].shape
         if min(leading, default=0) < 0:
             raise damaged(path, f"it claims an array of shape {whole}")
@@ -58,7 +61,7 @@ def open_fits(path: Path) -> Recording:
         primary = parts[0].header.copy()
         if (each := math.prod(leading)) == 1:
             _check_none_lost(path, parts)
-    kinds = [_kind(units[0].header, len(whole) - place) for place in range(len(leading))]
+    kinds = [axis_kind(units[0].header, len(whole) - place) for place in range(len(leading))]
     long = [place for place, size in enumerate(leading) if size > 1]
     timed = [place for kind in (TIME, None) for place in long if kinds[place] == kind]
     # Where no axis is time, a lone one stands in for it.
@@ -94,20 +97,16 @@ def open_fits(path: Path) -> Recording:
                     where = tuple(map(int, np.unravel_index(time, leading))) if leading else ()
                     with warnings.catch_warnings(action="ignore"):
                         frame = parts[unit.number].section[(*where, ...)]
-                else:
+                else:  # `section` seeks back after each read, which unpacks a gzipped file anew.
                     (frame,) = read_raw(path, file, unit.offset, shape, unit.stored, [time])
                 yield _physical(frame, unit.header).astype(depth, copy=False)
 
     recording = Recording(path, each * len(units), shape, depth, format_of(units[0]), read)
+    with warnings.catch_warnings(action="ignore"):
+        headers = [ChainMap(unit.header, primary) for unit in units]
+        times = np.concatenate([times_in(header, leading) for header in headers])
+        recording = replace(recording, times=times, **pixel_in(headers[0]))
     return replace(recording, own_format=own_format, why_single=why_single, axes=axes)
-
-
-def _kind(header: fits.Header, axis: int) -> str | None:
-    """What an axis counts, by its CTYPE. Three pictures of no stated kind are by custom RGB."""
-    stated = str(header.get(f"CTYPE{axis}", "")).upper()
-    if kind := next((kind for kind, types in _TYPES.items() if re.match(types, stated)), None):
-        return kind
-    return COLOUR if axis == 3 and header["NAXIS3"] == 3 else None
 
 
 def _stored(path: Path, header: fits.Header) -> np.dtype:
@@ -157,7 +156,7 @@ def _parts(path: Path) -> Iterator[Any]:
     """The file's header-and-data units. astropy warns of every departure from the standard."""
     with warnings.catch_warnings(action="ignore"), _bytes(path) as file:
         try:
-            check_counts(path, file)
+            _check_counts(path, file)
             yield _read_headers(file)
         except EOFError:
             raise truncated(path) from None
@@ -177,3 +176,75 @@ def _physical(stored: Array, header: fits.Header) -> Array:
     real = values.astype(np.result_type(values.dtype, np.float32)) * float(scale) + float(zero)
     real[values == blank] = np.nan
     return real
+
+
+def _check_counts(path: Path, file: IO[bytes]) -> None:
+    """astropy loops up to any count that a header claims, and reads only the tiles it claims."""
+    # A header that cannot be parsed matters only if the frames need it, and is refused then.
+    start, cause = 0, None
+    with suppress(OSError, ValueError, LookupError, TypeError, ArithmeticError, fits.VerifyError):
+        while not cause and file.read(8) in (b"SIMPLE  ", b"XTENSION"):
+            file.seek(start)
+            header = fits.Header.fromfile(file)
+            if any(header.get(key, 0) > _MOST_COUNT for key in ("NAXIS", "ZNAXIS", "TFIELDS")):
+                cause = f"a header claims more than {_MOST_COUNT} axes or columns"
+            elif header.get("ZIMAGE") and header["NAXIS2"] > _tiles(header):
+                cause = "a header counts fewer tiles than it holds"
+            else:
+                start = file.seek(max(header.data_size_padded, 0), 1)
+    if cause:
+        raise damaged(path, cause)
+    file.seek(0)
+
+
+def _tiles(header: fits.Header) -> int:
+    """Unless it is stated, a tile is one row."""
+    sizes = {axis: header[f"ZNAXIS{axis}"] for axis in range(1, header["ZNAXIS"] + 1)}
+    return math.prod(
+        math.ceil(size / header.get(f"ZTILE{axis}", size if axis == 1 else 1))
+        for axis, size in sizes.items()
+    )
+
+
+def _find_frames(path: Path, parts: Any) -> tuple[list[int], str | None]:
+    """The first cube, a series of pictures, or else the first picture and why it is alone."""
+    pictures = []
+    for index, part in enumerate(parts):
+        if not _is_sound(part):
+            raise damaged(path, f"the header of its extension {index} cannot be read")
+        if part.is_image and len(part.shape) >= 2:
+            if any(size > 1 for size in part.shape[:-2]):
+                return [index], None
+            pictures.append(index)
+    if not pictures:
+        raise InputError(f"{path} holds no picture, or is truncated before it")
+    if len(pictures) > 1 and (doubt := _doubt([parts[index] for index in pictures])):
+        return pictures[:1], f"holds {len(pictures)} separate pictures, {doubt}; {_WAY_OUT}"
+    return pictures, None
+
+
+def _is_sound(part: Any) -> bool:
+    """False of a picture that one wrong card has turned into something else."""
+    if not isinstance(part, _KNOWN_UNITS):
+        return False
+    if part.is_image:
+        emptied = isinstance(part, fits.CompImageHDU) and not part.shape
+        return len(part.shape) >= 2 or not (emptied or part.header.get("NAXIS2"))
+    return "ZCMPTYPE" not in part.header
+
+
+def _doubt(pictures: list[Any]) -> str | None:
+    """What speaks against the pictures being one scene at successive times."""
+    names = [part.name.upper() for part in pictures if part.name != "PRIMARY"]
+    kinds = list(dict.fromkeys(re.sub(r"[\d\W_]", "", name) for name in names))
+    if len(kinds) > 1:
+        return f"which are planes of different kinds ({', '.join(kinds[:5])}) and not frames"
+    if len({part.shape for part in pictures}) > 1:
+        return "which are of unequal size"
+    if _DETECTOR_NAME.search("".join(kinds)) or any(
+        len({part.header.get(card) for part in pictures}) > 1 for card in _DETECTOR_CARDS
+    ):
+        return "which come from different detectors and are not frames"
+    if len(pictures) < _FEWEST_FRAMES:
+        return "too few to tell frames from the planes of one exposure"
+    return None
