@@ -175,33 +175,7 @@ class BackgroundModel:
         >>> BackgroundModel().fit(frames[:30]).separate(frames[30:]).mask.shape
         (10, 20, 20)
         """
-        stack = as_stack(frames)
-        if not len(stack):
-            raise InputError("there are no frames to separate")
-        # The layers are made later, when the caller may have changed the array.
-        own = stack.copy()
-        follower, each = self._follow(own, fitted)
-        mask, bad, poses = np.empty(stack.shape[:3], bool), np.empty(len(stack), bool), []
-        with limit_threads(self.n_jobs):
-            for index, frame in enumerate(each):
-                mask[index], pose, bad[index] = follower.step(frame, self.sensitivity)
-                poses.append((pose.view.look, pose.view.shift, pose.scores))
-        cause = follower.overall_cause or NO_SCENE * bool(bad.all())
-        if not self.cause_:
-            warn_if_unreliable(cause)
-        return Layers(
-            frames=stack,
-            mask=mask,
-            rank=self.rank_,
-            noise=self.noise_,
-            picture=self.picture_.copy(),
-            noise_map=self.noise_map_.copy(),
-            shifts=np.array([shift for _, shift, _ in poses]),
-            cause=cause or None,
-            bad_frames=bad,
-            _replay=Replay(self._fitted(), own, poses),
-            _n_jobs=self.n_jobs,
-        )
+        return self._separate(frames, as_stack(frames), fitted)
 
     def objects(
         self, feed: Iterable[ArrayLike], min_area: float = 1, only: str | None = None
@@ -316,6 +290,38 @@ class BackgroundModel:
         if fitted is not None and (region is None or (region & ~fitted).any()):
             raise InputError("the region reaches past the one that the model was fitted in")
         return self._scene if region is None else replace(self._scene, region=region)
+
+    def _separate(self, frames: Any, stack: Array, fitted: bool) -> Layers:
+        if not len(stack):
+            raise InputError("there are no frames to separate")
+        # The layers are made later, when the caller may have changed the array.
+        read = hasattr(frames, "pixel_unit")  # from a file, into an array of our own
+        own = stack if read else stack.copy()
+        follower, each = self._follow(own, fitted)
+        mask, bad, poses = np.empty(stack.shape[:3], bool), np.empty(len(stack), bool), []
+        with limit_threads(self.n_jobs):
+            for index, frame in enumerate(each):
+                mask[index], pose, bad[index] = follower.step(frame, self.sensitivity)
+                poses.append((pose.view.look, pose.view.shift, pose.scores))
+        cause = follower.overall_cause or NO_SCENE * bool(bad.all())
+        if not self.cause_:
+            warn_if_unreliable(cause)
+        return Layers(
+            frames=stack,
+            mask=mask,
+            rank=self.rank_,
+            noise=self.noise_,
+            picture=self.picture_.copy(),
+            noise_map=self.noise_map_.copy(),
+            shifts=np.array([shift for _, shift, _ in poses]),
+            cause=cause or None,
+            bad_frames=bad,
+            times=frames.times if read else None,
+            pixel_size=frames.pixel_size if read else None,
+            pixel_unit=frames.pixel_unit if read else None,
+            _replay=Replay(self._fitted(), own, poses),
+            _n_jobs=self.n_jobs,
+        )
 
     def _follow(self, feed: Iterable[ArrayLike], fitted: bool) -> tuple[Follower, Iterator[Array]]:
         """Bad options are refused at once, and bad frames when they come."""

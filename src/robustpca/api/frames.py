@@ -15,7 +15,9 @@ from robustpca.video.sample import float_type
 
 def as_stack(frames: ArrayLike) -> Array:
     if isinstance(frames, str | os.PathLike):
-        raise InputError("separate takes an array of frames; for a file, run `robustpca video`")
+        raise InputError(
+            "separate takes frames; for a file, use `read_recording` or `robustpca video`"
+        )
     stack = _unmasked(frames)
     if stack.ndim < 3 or stack.shape[3:] not in [(), (3,)]:
         raise InputError(f"frames must have shape (T, H, W) or (T, H, W, 3), not {stack.shape}")
@@ -38,7 +40,9 @@ def _unmasked(values: Any) -> Array:
 
 def each_frame(frames: Any) -> Iterator[Array]:
     if isinstance(frames, str | os.PathLike):
-        raise InputError("a model takes frames; for a file, run `robustpca video`")
+        raise InputError(
+            "a model takes frames; for a file, use `read_recording` or `robustpca video`"
+        )
     if isinstance(frames, np.ndarray):
         as_stack(np.ma.getdata(frames))
     if not isinstance(frames, Iterable):

@@ -24,7 +24,8 @@ def separate(
     Parameters
     ----------
     frames
-        (T, H, W) or (T, H, W, 3), of any real type. NaN, or a masked entry, is a missing pixel.
+        (T, H, W) or (T, H, W, 3), of any real type, or from `read_recording`. NaN, or a masked
+        entry, is a missing pixel.
     sensitivity
         Above 1 the mask misses less and has more false alarms; below 1, the reverse. It changes
         nothing but the mask.
@@ -61,4 +62,4 @@ def separate(
         sensitivity, region, patience=np.inf, rank=rank, random_state=random_state, n_jobs=n_jobs
     )
     warn_if_unreliable(model._fit(stack).cause)
-    return model.separate(stack, fitted=True)
+    return model._separate(frames, stack, fitted=True)

@@ -34,7 +34,7 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
     from robustpca.cli.demo_clip import Score, write_clip
     from robustpca.cli.output import result_folder
     from robustpca.cli.recording_job import Settings, prepare, result_names
-    from robustpca.cli.separating import separate_into, summarise, watch, write_account
+    from robustpca.cli.separating import separate_into, summarise, write_account
     from robustpca.io.recordings import open_recording
 
     with limit_threads(n_jobs), TemporaryDirectory() as temporary:
@@ -46,9 +46,9 @@ def demo(output: Path, n_jobs: int | None, force: bool) -> None:
             shutil.copyfile(recording.path, scratch / _INPUT)
             with collected_warnings() as warnings, progress() as report:
                 job = prepare(recording, Settings(), report)
-                separate_into(scratch, job, watched := watch(job), report, [score])
+                watched = separate_into(scratch, job, report, [score])
             truth = {"background_error": score.background_error, "mask_f": score.mask_f}
-            summary = {"command": "demo", **summarise(job, watched.tally), "warnings": warnings}
+            summary = {"command": "demo", **summarise(job, watched), "warnings": warnings}
             summary |= {"input": click.format_filename(output / _INPUT), "against_truth": truth}
             lines = write_account(scratch, summary, watched, output, names)
     echo(lines)

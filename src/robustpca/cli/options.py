@@ -3,6 +3,8 @@
 Command modules import the numerical packages inside their functions, to keep `--help` quick.
 """
 
+import math
+import re
 from pathlib import Path
 
 import click
@@ -28,3 +30,13 @@ random_state = click.option(
     help="The seed of the random samples.",
 )
 n_jobs = click.option("--n-jobs", type=int, help="The most threads to use.  [default: all cores]")
+
+
+def length(text: str) -> tuple[float, str]:
+    """A positive number and its unit, from such as "0.65", "0.65um" or "2 mm"."""
+    parts = re.fullmatch(
+        r"([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]{1,2})?)\s*([^\W\d_]{0,12})", text.strip()
+    )
+    if not parts or not 0 < float(parts[1]) < math.inf:
+        raise click.BadParameter(f"{text!r} is not a length such as 0.65 or 0.65um")
+    return float(parts[1]), {"": "units", "um": "µm"}.get(parts[2], parts[2])

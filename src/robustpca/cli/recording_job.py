@@ -5,7 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,17 @@ import click
 from robustpca.api.background_model import BackgroundModel
 from robustpca.api.feed import Feed
 from robustpca.base.errors import InputError
-from robustpca.base.types import Array, Progress
+from robustpca.base.types import Array, Indices, Progress
+from robustpca.cli import options
 from robustpca.io.models import MODEL, load, model_file
 from robustpca.io.recordings import Recording, Selection, open_recording, select
+from robustpca.io.recordings.labels import LABELS
 from robustpca.io.recordings.layers import layer_names, still_names
-from robustpca.io.recordings.measurements import FRAMES, OBJECTS
+from robustpca.io.recordings.measurements import FRAMES, OBJECTS, TRACKS
 from robustpca.io.recordings.npy import NpyFormat
 from robustpca.io.recordings.piped import ENDLESS
 from robustpca.io.recordings.recording import describe
-from robustpca.io.recordings.region import read_region
+from robustpca.io.recordings.region import read_region, read_zones
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
 from robustpca.video.passes import Step, read_again
@@ -49,6 +53,9 @@ class Settings:
     model: Path | None = None
     patience: int | None = None
     layers: bool = True
+    pixel_size: str | None = None  # with its unit, if that is known
+    frame_interval: float | None = None
+    zones: Path | None = None
 
     def as_options(self) -> dict[str, Any]:
         """Named and spelled as the command takes them, to repeat the run."""
@@ -61,6 +68,9 @@ class Settings:
             "only": self.only,
             "model": self.model and click.format_filename(self.model),
             "patience": self.patience,
+            "pixel_size": self.pixel_size,
+            "frame_interval": self.frame_interval,
+            "zones": self.zones and click.format_filename(self.zones),
             "no_layers": None if self.layers else True,
         }
         return {
@@ -75,7 +85,8 @@ class Settings:
 
     def inputs(self) -> list[Path]:
         """The files that the options name."""
-        return [Path(name) for name in (self.region, self.model and model_file(self.model)) if name]
+        names = self.region, self.zones, self.model and model_file(self.model)
+        return [Path(name) for name in names if name]
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,9 @@ class Job:
     count: int | None  # of the frames, if it is known
     time_of: Callable[[int], float] | None  # an input's frame, in seconds
     live: bool
+    pixel_size: float  # of the selected frames
+    pixel_unit: str
+    zones: Indices | None
 
 
 def open_source(source: Path, settings: Settings, progress: Progress) -> Recording:
@@ -107,7 +121,8 @@ def open_source(source: Path, settings: Settings, progress: Progress) -> Recordi
 
 def result_names(recording: Recording, settings: Settings) -> list[str]:
     layers = layer_names(recording) if settings.layers else []
-    return [OBJECTS, FRAMES, *layers, *still_names(recording), MODEL]
+    layers += [LABELS] * (settings.layers and recording.count != ENDLESS)
+    return [TRACKS, OBJECTS, FRAMES, *layers, *still_names(recording), MODEL]
 
 
 def prepare(whole: Recording, settings: Settings, progress: Progress) -> Job:
@@ -125,6 +140,7 @@ def prepare(whole: Recording, settings: Settings, progress: Progress) -> Job:
     recording = select(whole, settings.selection, progress, gray)
     if settings.region is not None:
         model.region = read_region(settings.region, whole.shape, shrink)
+    zones = read_zones(settings.zones, whole.shape, shrink) if settings.zones else None
     frames: Iterable[Array] = recording
     count, patience = None, model.patience
     if settings.model:
@@ -145,7 +161,13 @@ def prepare(whole: Recording, settings: Settings, progress: Progress) -> Job:
         raise InputError(f"{whole.path} ended before the first frame that --frames selects")
     settings = replace(settings, sensitivity=model.sensitivity)
     steps = chain(_drained(first), feed)
-    return Job(settings, recording, model, steps, feed, count, whole.time_of, live)
+    time_of = partial(mul, settings.frame_interval) if settings.frame_interval else whole.time_of
+    size, unit = whole.pixel_size or 1, whole.pixel_unit or "pixels"
+    if settings.pixel_size:
+        size, unit = options.length(settings.pixel_size)
+    return Job(
+        settings, recording, model, steps, feed, count, time_of, live, size * shrink, unit, zones
+    )
 
 
 def _loaded(settings: Settings) -> BackgroundModel:

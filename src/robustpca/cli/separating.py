@@ -17,19 +17,16 @@ from robustpca.base.errors import InputError
 from robustpca.base.threads import parallel_map
 from robustpca.base.types import Progress
 from robustpca.cli.console import collected_warnings, echo, progress, told
+from robustpca.cli.measuring import Measurer
 from robustpca.cli.output import REPORT, live_folder, result_folder, write_summary
 from robustpca.cli.recording_job import Job, Settings, open_source, prepare, result_names
 from robustpca.findings.recordings import Timeline, busiest_frame, recording_findings
-from robustpca.findings.tally import Tally
 from robustpca.io.models import MODEL
 from robustpca.io.recordings.layers import deep_enough, layer_writers, write_scene
-from robustpca.io.recordings.measurements import measurement_writer
 from robustpca.io.recordings.piped import open_pipe
 from robustpca.io.recordings.recording import Read, Recording
 from robustpca.report.preview import Preview
 from robustpca.report.recording import Watched, recording_page
-from robustpca.report.track_map import TrackMap
-from robustpca.tracking.tracker import Tracker
 from robustpca.video.passes import FrameLayers, Step
 
 # Below this a frame is done in less time than a thread takes to start.
@@ -46,8 +43,8 @@ def separate_file(source: Path, output: Path, settings: Settings, force: bool) -
                 result_folder(output, names, force=force, inputs=inputs)
             )
             job = prepare(recording, settings, report)
-            separate_into(scratch, job, watched := watch(job), report)
-        summary = {"command": "video", **summarise(job, watched.tally), "warnings": warnings}
+            watched = separate_into(scratch, job, report)
+        summary = {"command": "video", **summarise(job, watched), "warnings": warnings}
         lines = write_account(scratch, summary, watched, output, names)
     echo(lines)
 
@@ -70,9 +67,9 @@ def separate_pipe(output: Path, settings: Settings, force: bool) -> None:
             # So that --force knows the files, even if this run is killed.
             write_summary(output, {"command": "video", "finding": "Not finished."}, names)
             job = replace(job, steps=_until_failure(job.steps, failures))
-            separate_into(output, job, watched := watch(job), report)
+            watched = separate_into(output, job, report)
         warnings += map(str, failures)
-        summary = {"command": "video", **summarise(job, watched.tally), "warnings": warnings}
+        summary = {"command": "video", **summarise(job, watched), "warnings": warnings}
         echo(write_account(output, summary, watched, output, names))
     if failures:
         raise InputError(f"{failures[0]}; what was measured until then is kept")
@@ -117,34 +114,22 @@ def _until_failure(items: Iterator[Any], failures: list[InputError]) -> Iterator
         failures.append(error)
 
 
-def watch(job: Job) -> Watched:
-    chosen = job.settings.selection
-    timeline = Timeline(chosen.start, chosen.step, job.time_of)
-    return Watched(timeline, Tally(), Preview(job.count or 0), TrackMap(job.model.picture_))
-
-
 def separate_into(
     folder: Path,
     job: Job,
-    watched: Watched,
     progress: Progress,
     watchers: Sequence[Callable[[FrameLayers], None]] = (),
-) -> None:
+) -> Watched:
     """Write the model, and then each frame's layers and measurements as they are found."""
     settings, model = job.settings, job.model
     model.save(folder / MODEL)
     write_scene(folder, job.recording, model.picture_, model.noise_map_)
-    tracker = Tracker(model.noise_, settings.min_area / settings.selection.shrink**2, settings.only)
     with ExitStack() as files:
-        write = files.enter_context(measurement_writer(folder, settings.selection, job.time_of))
+        measurer, preview = Measurer(folder, job, files), Preview(job.count or 0)
 
         def measure(step: Step) -> None:
-            layers = step.layers
-            found = tracker.link(layers.foreground, layers.mask, step.shift, step.bad)
-            write(step, found)
-            watched.tally(layers.mask, step.shift, step.bad, found)
-            watched.preview(layers, step.bad)
-            watched.tracks(found, step.shift)
+            measurer(step)
+            preview(step.layers, step.bad)
 
         step = next(job.steps, None)
         if step and settings.layers:
@@ -161,11 +146,15 @@ def separate_into(
             tasks += [partial(watcher, step.layers) for watcher in watchers]
             threaded = step.layers.mask.size >= _THREADED_FROM_PIXELS
             _, step, *_ = parallel_map(call, tasks) if threaded else map(call, tasks)
-            progress("Separating", watched.tally.frames, job.count)
+            progress("Separating", preview.count, job.count)
+        measured = measurer.finish()
+    chosen = settings.selection
+    timeline = Timeline(chosen.start, chosen.step, job.time_of)
+    return Watched(timeline, *measured, preview, model.picture_, job.zones)
 
 
-def summarise(job: Job, tally: Tally) -> dict[str, Any]:
-    recording, model = job.recording, job.model
+def summarise(job: Job, watched: Watched) -> dict[str, Any]:
+    recording, model, tally = job.recording, job.model, watched.tally
     return {
         "input": "-" if job.live else click.format_filename(recording.path),
         "settings": job.settings.as_options(),
@@ -180,9 +169,11 @@ def summarise(job: Job, tally: Tally) -> dict[str, Any]:
         "largest_shift": tally.largest_shift * job.settings.selection.shrink,
         "verdict": "unreliable" if job.feed.overall_cause else "clear",
         "cause": job.feed.overall_cause,
-        "mask_fraction": tally.masked / tally.frames,
-        "tracks": tally.tracks,
-        "bad_frames": tally.bad.frames,
+        "mask_fraction": float(tally.shares.mean()),
+        "tracks": len(watched.tracks),
+        "length_unit": watched.units.length,
+        "time_unit": watched.units.time,
+        "bad_frames": int(tally.bad.sum()),
     }
 
 
@@ -190,7 +181,9 @@ def write_account(
     folder: Path, summary: dict[str, Any], watched: Watched, output: Path, names: Sequence[str]
 ) -> list[str]:
     """Write the report and the summary into `folder`, and return the lines for the terminal."""
-    sentences = recording_findings(summary, watched.tally, watched.timeline)
+    sentences = recording_findings(
+        summary, watched.tally, watched.timeline, watched.tracks, watched.units
+    )
     page = recording_page(summary, watched, sentences, output)
     (folder / REPORT).write_text(page, encoding="utf-8")
     summary = summary | told(sentences + busiest_frame(watched.tally, watched.timeline))

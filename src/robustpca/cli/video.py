@@ -88,6 +88,26 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
     help="List only objects that are brighter, or darker, than the background.",
 )
 @click.option(
+    "--pixel-size",
+    metavar="LENGTH",
+    callback=lambda context, option, text: text and options.length(text) and text,
+    help="The side of an input's pixel, such as 0.65um, for tracks.csv.  [default: the file's]",
+)
+@click.option(
+    "--frame-interval",
+    metavar="SECONDS",
+    type=float,
+    callback=_positive,
+    help="The time between the input's frames.  [default: the file's own times]",
+)
+@click.option(
+    "--zones",
+    metavar="PICTURE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Count each track's time in the zones of this picture: a value or a colour for each, "
+    "and black outside them.",
+)
+@click.option(
     "--model",
     metavar="FILE",
     type=click.Path(exists=True, path_type=Path),

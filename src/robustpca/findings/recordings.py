@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from robustpca.findings.tally import Stretches, Tally
+from robustpca.base.types import Flags
+from robustpca.findings.tally import Tally
 from robustpca.findings.words import MARK, counted, joined, number, share
+
+# The stretches of frames that are named.
+_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,30 @@ class Timeline:
         return span * frames / (frames - 1)
 
 
-def recording_findings(summary: dict[str, Any], tally: Tally, timeline: Timeline) -> list[str]:
+class Units(NamedTuple):
+    """Of the tracks."""
+
+    length: str
+    seconds: bool  # or frames
+
+    @property
+    def time(self) -> str:
+        return "s" if self.seconds else "frames"
+
+    @property
+    def speed(self) -> str:
+        return f"{self.length} a {'second' if self.seconds else 'frame'}"
+
+
+def recording_findings(
+    summary: dict[str, Any], tally: Tally, timeline: Timeline, tracks: pd.DataFrame, units: Units
+) -> list[str]:
     """The headline, and then the details."""
     sentences = [f"The layers are unreliable: {summary['cause']}."] if summary["cause"] else []
-    sentences += _objects(tally, timeline.span)
-    if tally.bad.frames:
+    sentences += _objects(tally, timeline.span, tracks, units)
+    if bad := int(tally.bad.sum()):
         sentences.append(
-            f"{counted(tally.bad.frames, 'frame')} {'is' if tally.bad.frames == 1 else 'are'} "
+            f"{counted(bad, 'frame')} {'is' if bad == 1 else 'are'} "
             f"black, blank or unlike the scene: {_listed(tally.bad, timeline.span)}."
         )
     if summary["largest_shift"] >= 1:
@@ -58,39 +80,63 @@ def recording_findings(summary: dict[str, Any], tally: Tally, timeline: Timeline
     return sentences
 
 
-def _objects(tally: Tally, span: Callable[[int, int], str]) -> list[str]:
-    occupied, frames = tally.occupied, counted(tally.frames, "frame")
-    if not occupied.frames:
+def _objects(
+    tally: Tally, span: Callable[[int, int], str], tracks: pd.DataFrame, units: Units
+) -> list[str]:
+    occupied, frames = tally.counts > 0, counted(tally.frames, "frame")
+    if not len(counts := tally.counts[occupied]):
         return [f"No object stands out from the background in {frames}."]
-    usual, most = tally.usual_count, max(tally.counts)
-    always = occupied.frames == tally.frames
-    often = f"all {frames}" if always else f"{occupied.frames:,} of {frames}"
-    subject = f"{MARK}{counted(usual, 'object')}{MARK}{' at a time' * (tally.tracks > usual)}"
+    usual, most = int(np.quantile(counts, 0.5, method="lower")), counts.max()
+    often = f"all {frames}" if occupied.all() else f"{len(counts):,} of {frames}"
+    subject = f"{MARK}{counted(usual, 'object')}{MARK}{' at a time' * (len(tracks) > usual)}"
     sentences = [
-        f"{'Usually ' * (len(tally.counts) > 1)}{subject} {'is' if usual == 1 else 'are'} "
+        f"{'Usually ' * bool(np.ptp(counts))}{subject} {'is' if usual == 1 else 'are'} "
         f"in view, in {often}.",
-        f"There {'is' if tally.tracks == 1 else 'are'} {counted(tally.tracks, 'track')}"
-        + (f", with up to {most:,} objects in one frame." if most > usual else "."),
+        f"There {'is' if len(tracks) == 1 else 'are'} {counted(len(tracks), 'track')}"
+        + f", with up to {most:,} objects in one frame" * bool(most > usual)
+        + f"{_motion(tracks, units)}.",
     ]
-    if 2 * occupied.frames < tally.frames:
+    if occupied.mean() < 0.5:
         sentences[0] = f"Objects are in view in {MARK}{often}{MARK}, usually {usual:,} at a time."
-    if occupied.frames > 0.95 * tally.frames:
+    if occupied.mean() > 0.95:
         return sentences
-    if occupied.unnamed:
-        return [*sentences, f"Objects come and go in {span(occupied.runs[0][0], occupied.last)}."]
+    if len(runs := _runs(occupied)) > _NAMED:
+        return [*sentences, f"Objects come and go in {span(runs[0][0], runs[-1][1])}."]
     return [*sentences, f"Objects are seen in {_listed(occupied, span)}."]
+
+
+def _motion(tracks: pd.DataFrame, units: Units) -> str:
+    """Of the typical track. Each has a say for as long as it lasts."""
+    lasting = tracks[tracks["duration"] > 0]
+    if lasting.empty:
+        return ""
+    distance, speed = np.quantile(
+        lasting[["distance", "speed"]], 0.5, 0, weights=lasting["duration"], method="inverted_cdf"
+    )
+    subject = "it" if len(tracks) == 1 else "a typical one"
+    if not distance:
+        return f"; {subject} stays in place"
+    return f"; {subject} goes {number(distance)} {units.length}, at {number(speed)} {units.speed}"
 
 
 def busiest_frame(tally: Tally, timeline: Timeline) -> list[str]:
     """For the terminal. The page has a link in its place."""
-    covered, index = tally.busiest
-    text = f"The busiest is {timeline.span(index, index)}, with {share(covered)} in the mask."
-    return [text] * bool(covered)
+    return [
+        f"The busiest is {timeline.span(at, at)}, with {share(tally.shares[at])} in the mask."
+        for at in tally.busiest(1)
+    ]
 
 
-def _listed(stretches: Stretches, span: Callable[[int, int], str]) -> str:
-    more = [f"{stretches.unnamed:,} more"] * bool(stretches.unnamed)
-    return joined([span(first, last) for first, last in stretches.runs] + more)
+def _runs(frames: Flags) -> list[list[int]]:
+    """The first and the last frame of each."""
+    edges = np.flatnonzero(np.diff(frames, prepend=False, append=False))
+    return (edges.reshape(-1, 2) - [0, 1]).tolist()
+
+
+def _listed(frames: Flags, span: Callable[[int, int], str]) -> str:
+    named = _runs(frames)[:_NAMED]
+    more = int(frames[named[-1][1] + 1 :].sum())
+    return joined([span(first, last) for first, last in named] + [f"{more:,} more"] * bool(more))
 
 
 def clock(seconds: float, digits: int = 1) -> str:

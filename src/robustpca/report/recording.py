@@ -1,20 +1,26 @@
 """The report of `robustpca video` and `robustpca demo`."""
 
+from bisect import bisect
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from robustpca.findings.recordings import Timeline, clock
+from robustpca.base.types import Array, Floats, Indices
+from robustpca.findings.recordings import Timeline, Units, clock
 from robustpca.findings.tally import Tally
 from robustpca.findings.words import number, share
 from robustpca.report.page import render
-from robustpca.report.preview import Preview, Still
-from robustpca.report.track_map import TrackMap
+from robustpca.report.preview import Preview, Still, picture_url
+from robustpca.report.track_map import COLOURS, track_map
 
-# The busiest moments that are listed; no two lie within a tenth of the recording.
-_MOMENTS, _APART = 5, 0.1
+# The busiest moments and the tracks that are listed, and the objects numbered in a frame.
+_MOMENTS, _MAIN_TRACKS, _NUMBERED = 5, 12, 40
+# The most steps of a curve over time.
+_STEPS = 600
 _READINGS = {
     "Frame": "As recorded.",
     "Background": "What stays, or repeats itself.",
@@ -29,8 +35,12 @@ class Watched:
 
     timeline: Timeline
     tally: Tally
+    rows: Array
+    tracks: pd.DataFrame
+    units: Units
     preview: Preview
-    tracks: TrackMap
+    picture: Floats
+    zones: Indices | None
 
 
 def recording_page(
@@ -38,7 +48,12 @@ def recording_page(
 ) -> str:
     tally, shown = watched.tally, watched.preview.encoded()
     stills, last = [still for still, _ in shown], max(tally.frames - 1, 1)
-    seconds, curves = watched.timeline.seconds(tally.frames), np.transpose(tally.curves)
+    seconds, indices = (
+        watched.timeline.seconds(tally.frames),
+        np.array([one.index for one in stills]),
+    )
+    steps = range(0, tally.frames, -(-tally.frames // _STEPS))
+    curves = np.maximum.reduceat([tally.activity, tally.counts], steps, axis=1)
 
     def place(index: int) -> str:
         return watched.timeline.span(index, index)
@@ -65,13 +80,13 @@ def recording_page(
         shape=stills[0].mask.shape,
         share_line=lines[0],
         count_line=lines[1],
-        top=share(tally.busiest[0]),
-        most=max(tally.counts, default=0),
-        tracks=tally.tracks and watched.tracks.url(),
+        top=share(tally.activity.max()),
+        most=int(tally.counts.max()),
+        tracks=len(watched.tracks) and _main_tracks(watched),
         ends=[place(0), place(tally.frames - 1)],
         moments=[
-            (at, place(stills[at].index), share(stills[at].share))
-            for at in _busiest(stills, tally.frames)
+            (np.abs(indices - at).argmin(), place(at), share(tally.shares[at]))
+            for at in tally.busiest(_MOMENTS)
         ],
         player={
             "first": _opening(stills),
@@ -82,6 +97,7 @@ def recording_page(
                     "at": still.index / last,
                     "text": f"{place(still.index)}: {share(still.share)} in the mask",
                     "pictures": urls,
+                    "objects": _numbered(watched, still.index),
                 }
                 for still, urls in shown
             ],
@@ -95,10 +111,34 @@ def _opening(stills: list[Still]) -> int:
     return busy[len(busy) * 3 // 4][1] if busy else 0
 
 
-def _busiest(stills: list[Still], count: int) -> list[int]:
-    chosen: list[int] = []
-    for at in sorted(range(len(stills)), key=lambda at: -stills[at].share):
-        gaps = (abs(stills[at].index - stills[other].index) for other in chosen)
-        if stills[at].share and all(gap >= _APART * count for gap in gaps):
-            chosen.append(at)
-    return chosen[:_MOMENTS]
+def _main_tracks(watched: Watched) -> dict[str, Any]:
+    """The longest tracks as a table, which is the key to the map of all."""
+    main, units = watched.tracks.nlargest(_MAIN_TRACKS, "duration"), watched.units
+    columns = {
+        "duration": ("Duration", units.time),
+        "distance": ("Distance", units.length),
+        "speed": ("Speed", units.speed),
+    }
+    zones = [name for name in main if name.startswith("time_in_")]
+    columns |= {name: (f"In zone {name.split('_')[-1]}", units.time) for name in zones}
+    names = main["particle"].tolist()
+    drawn = track_map(watched.picture, watched.rows, watched.tally.shifts, names, watched.zones)
+    return {
+        "map": picture_url(drawn, "jpeg", quality=90, subsampling=0),
+        "columns": columns.values(),
+        "others": len(watched.tracks) - len(main),
+        "rows": [
+            (name, "#{:02x}{:02x}{:02x}".format(*colour), list(map(number, values)))
+            for name, colour, values in zip(names, cycle(COLOURS), main[list(columns)].to_numpy())
+        ],
+    }
+
+
+def _numbered(watched: Watched, frame: int) -> list[tuple[int, float, float]]:
+    """The largest objects' tracks, and their top right corners as shares of the frame."""
+    rows = watched.rows[slice(*(bisect(watched.rows["frame"], at) for at in (frame - 1, frame)))]
+    largest, (height, width) = np.sort(rows, order="area")[-_NUMBERED:], watched.picture.shape[:2]
+    return [
+        (name, round(right / width, 3), round(top / height, 3))
+        for name, right, top in largest[["particle", "right", "top"]].tolist()
+    ]

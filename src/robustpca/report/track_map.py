@@ -1,18 +1,16 @@
-"""Draw the tracks on the empty scene as they grow, and keep none of them."""
+"""Draw the tracks and the zones on the empty scene."""
 
 import cv2
 import numpy as np
 
-from robustpca.base.types import Array, Floats
+from robustpca.base.types import Array, Floats, Indices
 from robustpca.plots import pictures
 from robustpca.plots.pictures import Contrast
-from robustpca.report.preview import picture_url
-from robustpca.tracking.settings import MISSED_FRAMES
 
 # The picture's longest side.
 SIDE = 900
 # Okabe and Ito's colours, which colour-blind readers tell apart, without the darkest.
-_COLOURS = [
+COLOURS = [
     (230, 159, 0),
     (86, 180, 233),
     (0, 200, 145),
@@ -20,39 +18,58 @@ _COLOURS = [
     (255, 110, 40),
     (224, 141, 187),
 ]
+OTHERS, _ZONES = (190, 190, 190), (255, 255, 255)
 # OpenCV draws between pixels if coordinates are multiplied by 2 to this power.
 _FINE = 4
 
 
-class TrackMap:
-    """Call it with each frame's objects and shift in turn."""
+def track_map(
+    picture: Floats, rows: Array, shifts: Floats, main: list[int], zones: Indices | None
+) -> Array:
+    """The `main` tracks lie on top, with the `COLOURS` in turn and their numbers."""
+    small = pictures.shrunk(picture, 2 * SIDE)
+    small = small.mean(axis=2) if small.ndim == 3 else small
+    contrast = Contrast.of(pictures.value_range(small)[None], np.ones(1))
+    scale = SIDE / max(picture.shape[:2])
+    size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
+    # Grey and dimmed, so that every colour stands out.
+    dimmed = (0.6 * contrast.brightness(small)).astype(np.uint8)
+    canvas = cv2.cvtColor(cv2.resize(dimmed, size), cv2.COLOR_GRAY2RGB)
+    rows = rows[np.argsort(rows["particle"], kind="stable")]
+    places = np.column_stack([rows["x"], rows["y"]]) - shifts[rows["frame"], ::-1]
+    points = np.rint(((places + 0.5) * scale - 0.5) * 2**_FINE).astype(np.int32)
+    names, firsts = np.unique(rows["particle"], return_index=True)
+    paths = dict(zip(names.tolist(), np.split(points, firsts[1:]), strict=False))
+    others = [path for name, path in paths.items() if name not in main]
+    cv2.polylines(canvas, others, False, OTHERS, 1, cv2.LINE_AA, _FINE)
+    for rank, name in reversed(list(enumerate(main))):
+        colour = COLOURS[rank % len(COLOURS)]
+        cv2.polylines(
+            canvas, [paths[name]], False, colour, 1 + (len(points) < 5000), cv2.LINE_AA, _FINE
+        )
+    if zones is not None:
+        _draw_zones(
+            canvas, cv2.resize(zones.astype(np.float32), size, interpolation=cv2.INTER_NEAREST)
+        )
+    for rank, name in enumerate(main):
+        start, colour = paths[name][0] >> _FINE, COLOURS[rank % len(COLOURS)]
+        cv2.circle(canvas, start.tolist(), 5, colour, -1, cv2.LINE_AA)
+        _write(canvas, str(name), start + np.array([7, -7]), colour)
+    return canvas
 
-    def __init__(self, picture: Floats) -> None:
-        small = pictures.shrunk(picture, 2 * SIDE)
-        small = small.mean(axis=2) if small.ndim == 3 else small
-        contrast = Contrast.of(pictures.value_range(small)[None], np.ones(1))
-        self._scale = SIDE / max(picture.shape[:2])
-        height, width = (max(round(side * self._scale), 1) for side in picture.shape[:2])
-        # Grey and dimmed, so that every colour stands out.
-        dimmed = (0.6 * contrast.brightness(small)).astype(np.uint8)
-        self.canvas = cv2.cvtColor(cv2.resize(dimmed, (width, height)), cv2.COLOR_GRAY2RGB)
-        self._ends: dict[int, tuple[int, list[int]]] = {}  # the frame and place of each open track
 
-    def __call__(self, found: Array, shift: Floats) -> None:
-        places = (np.column_stack([found["x"], found["y"]]) - shift[::-1] + 0.5) * self._scale - 0.5
-        points = np.rint(places * 2**_FINE).astype(int).tolist()
-        for (frame, particle), point in zip(
-            found[["frame", "particle"]].tolist(), points, strict=True
-        ):
-            colour = _COLOURS[particle % len(_COLOURS)]
-            if particle in self._ends:
-                cv2.line(self.canvas, self._ends[particle][1], point, colour, 1, cv2.LINE_AA, _FINE)
-            else:
-                cv2.circle(self.canvas, point, 2 * 2**_FINE, colour, -1, cv2.LINE_AA, _FINE)
-            self._ends[particle] = frame, point
-        if len(self._ends) > 2 * len(found) > 0:
-            since = found["frame"][0] - MISSED_FRAMES - 1
-            self._ends = {key: end for key, end in self._ends.items() if end[0] >= since}
+def _draw_zones(canvas: Array, zones: Array) -> None:
+    for zone in np.unique(zones[zones > 0]):
+        outlines, _ = cv2.findContours(
+            (zones == zone).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+        )
+        cv2.drawContours(canvas, outlines, -1, _ZONES, 1, cv2.LINE_AA)
+        _write(canvas, f"zone {zone:.0f}", outlines[-1][0, 0] + np.array([6, 24]), _ZONES)
 
-    def url(self) -> str:
-        return picture_url(self.canvas, "jpeg", quality=90, subsampling=0)
+
+def _write(canvas: Array, text: str, place: Indices, colour: tuple[int, int, int]) -> None:
+    corner = place.clip([2, 20], [canvas.shape[1] - 15 * len(text), canvas.shape[0] - 4]).tolist()
+    for shade, thickness in [((0, 0, 0), 5), (colour, 2)]:
+        cv2.putText(
+            canvas, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.7, shade, thickness, cv2.LINE_AA
+        )

@@ -29,6 +29,15 @@ def is_distinct(tracks: Array) -> Flags:
     return tracks["clearance"] > settings.APART
 
 
+def flow(tracks: Array, places: Floats) -> Floats:
+    """The velocity that the tracks around each place share. In a swarm it is next to nothing."""
+    known = tracks[tracks["sightings"] > 1]
+    if len(known) < settings.FLOW_TRACKS or not len(places):
+        return np.zeros_like(places)
+    near = KDTree(known["centre"]).query(places, settings.FLOW_TRACKS)[1]
+    return np.median(known["velocity"][near], axis=1)
+
+
 class Motion:
     """How this recording's objects move, as fading sums over their steps."""
 

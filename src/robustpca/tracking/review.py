@@ -108,6 +108,8 @@ def _stands(table: pd.DataFrame, noise: float) -> Flags:
     # Nor is the flicker of a bright star an object.
     calm = usual["mass"] / usual["area"] ** 0.5 < settings.RESTLESS * noise * usual["snr"]
     possible = travels | (calm & (usual["area"] > settings.SPECK))
+    flash = usual["snr"] > settings.FLASH * usual["area"] ** 0.5
+    possible &= flash | (sightings >= settings.FEWEST_SIGHTINGS)
     evidence = usual["snr"] * sightings * possible
     if not evidence.any():
         return np.zeros(len(table), bool)

@@ -21,6 +21,8 @@ MASS_CHANGE, WAITING_COST, MISSING_COST = 4.0, 0.02, 0.2
 DASH_RADII, DASH_MASS = 15.0, 0.7
 # The share of what is known of the objects' motion that lasts from one frame to the next.
 MOTION_MEMORY = 0.98
+# A new track starts with the median velocity of so many around it.
+FLOW_TRACKS = 7
 # The weight of the last step in a track's velocity.
 VELOCITY_GAIN = 0.3
 # Frames that a track may be missed for, and may lie behind another or pass over bad frames.
@@ -55,10 +57,15 @@ STEADY_FRAMES = 5
 # longest wait, and for 7 times the mass.
 FEWEST_SIGHTINGS, JOIN_COST = 3, 2.0
 # A track travels if it covers so many of its lengths, and is seen in this share of the frames.
-TRAVEL, SEEN_SHARE = 2.0, 0.7
+TRAVEL, SEEN_SHARE = 3.0, 0.7
 # Of the others, none has only so many pixels, or lies where the noise is so many times the usual.
 SPECK, RESTLESS = 3, 30
 # Each has this share of the usual area or mass; and that of the usual frames, or so many.
 SMALLEST, BRIEFEST, LASTING = 0.25, 0.2, 15
+# One of under three frames must have so many deviations in a mean pixel.
+FLASH = 8
 # Daughters lie within so many of their lengths, and each has half of the mass, to within this.
 DAUGHTERS_APART, HALVING = 2.0, 0.18
+
+# A step is jitter up to so many of its deviations, or up to that share of the object's width.
+JITTER, WOBBLE = 6.0, 0.1

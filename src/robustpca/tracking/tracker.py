@@ -4,11 +4,11 @@ import numpy as np
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array, Flags, Floats, Indices
+from robustpca.stats.robust import median
 from robustpca.tracking import linking, settings
-from robustpca.tracking.motion import TRACK, Motion, is_distinct
+from robustpca.tracking.motion import TRACK, Motion, flow, is_distinct
 from robustpca.tracking.objects import MaskedPixels, find_objects, measure
 from robustpca.tracking.overlaps import fit_overlap
-from robustpca.stats.robust import median
 from robustpca.tracking.rows import BOX, ROW, Found, fill_in
 from robustpca.video.filters import own_threads
 
@@ -48,6 +48,7 @@ class Tracker:
         born = np.zeros(len(fresh), TRACK)
         born["particle"] = self.particles + np.arange(len(fresh))
         born["centre"] = shapes["centre"][fresh]
+        born["velocity"] = flow(tracks, born["centre"])
         tracks, found = np.concatenate([tracks, born]), np.concatenate([found, fresh])
         expected = np.concatenate([expected, born["centre"]])
         rows, owners = _rows(tracks, expected, found, pixels, shapes)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from robustpca.base.types import Array, Floats
+from robustpca.base.types import Array, Flags, Floats
 from robustpca.video import settings
 from robustpca.video.filters import blur, grey, shrink, shrink_factor, window
 from robustpca.video.model import SceneModel, in_units
@@ -48,6 +48,17 @@ class FrameJudge:
             bool(unexplained)
             and not self._kept_detail(frame, self._scene.unit * picture) > settings.SAME_SCENE
         )
+
+    def is_scrambled(self, frame: Array, picture: Floats, mask: Flags) -> bool:
+        """Whether what is masked holds the scene's own values, in other places."""
+        step = shrink_factor(frame.shape, _GLANCE)
+        some = mask[::step, ::step]
+        seen = grey(in_units(frame[::step, ::step][some], self._scene.unit))
+        known = np.nan_to_num(grey(picture[::step, ::step][some]))
+        misfit = (
+            np.hypot(seen.mean() - known.mean(), seen.std() - known.std()) if len(seen) else np.inf
+        )
+        return bool(misfit < settings.SHUFFLED * known.std())
 
     def likeness(self, frame: Array) -> float:
         """How much of the detail of the nearest look the frame has; NaN where that is unsure."""

@@ -39,6 +39,7 @@ class Follower:
         self._reservoir, self._stays, self._judge = Reservoir(), Stays(), FrameJudge(scene)
         self._earlier: Floats = np.empty(0)  # a thumbnail from a run of unexplained frames
         self._adopted: int | None = None
+        self._masked = 1.0  # the share of the last frame
         self._sightings: deque[Sighting] = deque(maxlen=settings.SIGHTINGS)
         self._fitted_tolerances = scene.looks[0].tolerances
         self._wait, self._due, self._troubled = settings.FIRST_REFIT, 0, 0
@@ -65,6 +66,7 @@ class Follower:
                 layers = np.empty((2, *frame.shape), self.scene.picture.dtype)
             mask = split(self.scene, pose, frame, ignored, float(sensitivity), layers)
             bad = self._judge.is_bad(frame, pose.view.pictures[0], agreement(pose.sizes))
+            bad = bool(self._is_torn(frame, mask) or bad)
             if live and not bad:
                 self._reservoir.offer(frame, pose.view.shift, self._index)
             if due and layers is not None and not bad:
@@ -72,6 +74,11 @@ class Follower:
                 usual = mask if sensitivity == 1 else split(self.scene, pose, frame, ignored)
                 self._review(frame, ignored, usual, layers.reshape(2, *frame.shape), live)
         return mask, pose, bad
+
+    def _is_torn(self, frame: Array, mask: Flags) -> bool:
+        before, self._masked = self._masked, int(np.count_nonzero(mask)) / mask.size
+        sudden = self._masked > before + settings.SUDDEN
+        return sudden and self._judge.is_scrambled(frame, self.pose.view.pictures[0], mask)
 
     def _place(self, frame: Array, ignored: Flags | None) -> Pose:
         self.pose = find_pose(self.scene, frame, ignored, self.pose)
@@ -98,10 +105,7 @@ class Follower:
         if live:
             look = replace(look, tolerances=self._tolerances(layers[1], mask))
         self._replace(self._index, look)
-        crowded = (
-            np.count_nonzero(mask) / mask.size
-            > 2 * (settings.EXPLAINED_WHEN_EMPTY - scene.explained) + 0.02
-        )
+        crowded = self._masked > 2 * (settings.EXPLAINED_WHEN_EMPTY - scene.explained) + 0.02
         if live and (adopted or resting or crowded or _is_stale(pose)):
             self._schedule()
         if live and self.count % settings.JUDGE_EVERY == 1:

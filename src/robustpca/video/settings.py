@@ -163,7 +163,7 @@ FAINT_EXTENT, FAINT_SEED = 4.0, 6.0
 # tails.
 SPIKE = 8.0
 # Gaps are bridged up to this share of the objects' radius, so that small ones stay apart.
-GAP = 0.4
+GAP = 0.2
 
 # Live feeds
 
@@ -214,6 +214,9 @@ BLANK = 0.06
 ONLY_NOISE, DARK = 1.3, 0.25
 # It is unlike the scene if less agrees with the background. The clips' frames keep 0.7 or more.
 UNLIKE_SCENE = 0.4
+# A frame is scrambled if its mask grows at once by this share of it, and what is masked has the
+# scene's own mean and spread, to within that share of the spread.
+SUDDEN, SHUFFLED = 0.2, 0.3
 # The share of the background's detail whose sign a frame keeps: about 0.5 for another camera.
 SAME_SCENE = 0.68
 # A model tells cameras apart if its own frames keep so much, which those of surf don't.
