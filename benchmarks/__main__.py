@@ -18,7 +18,7 @@ BENCHMARKS = {
     "pcp": None,
     "rows": "tables",
     "masks": ".",
-    "objects": "recordings",
+    "objects": ".",
     "long_recording": None,
     "plots": None,
     "files": ".",

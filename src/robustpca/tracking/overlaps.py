@@ -73,6 +73,7 @@ def fit_overlap(
         poses += (step := np.linalg.solve(normal + prior * np.eye(len(normal)), pull)).reshape(
             -1, 3
         )
+        poses[:, :2] = poses[:, :2].clip(box[:2] - radii[:, None], box[2:] + radii[:, None] - 1)
         if np.abs(step).max() < 0.03 * radii.min():
             break
     covariances, misfit = turned(shapes["covariance"], poses), residuals @ residuals / (seen @ seen)

@@ -105,7 +105,13 @@ def _stands(table: pd.DataFrame, noise: float) -> Flags:
     way = np.minimum(np.hypot(spans["y"], spans["x"]), np.hypot(spans["down"], spans["across"]))
     travels = (way > settings.TRAVEL * usual["major"]) & (sightings > settings.FEWEST_SIGHTINGS + 1)
     travels &= sightings > settings.SEEN_SHARE * spans["frame"]
-    # Nor is the flicker of a bright star an object.
+    # Cosmic rays that happen to follow one another make no path.
+    steps = tracks[["y", "x"]].diff()
+    turns = steps.groupby(table["particle"]).diff()
+    jumps = pd.concat([np.hypot(one["y"], one["x"]) for one in (steps, turns)], axis=1)
+    steady = jumps.groupby(table["particle"]).median().min(axis=1) < settings.SPECK_STEP
+    travels &= steady | (usual["area"] > settings.SPECK)
+    # The flicker of a bright star is no object.
     calm = usual["mass"] / usual["area"] ** 0.5 < settings.RESTLESS * noise * usual["snr"]
     possible = travels | (calm & (usual["area"] > settings.SPECK))
     flash = usual["snr"] > settings.FLASH * usual["area"] ** 0.5

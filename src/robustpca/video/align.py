@@ -12,6 +12,7 @@ from robustpca.video.filters import blur, dilate, grey, window
 
 # In a smaller picture, noise matches at some shift by chance.
 _SHORTEST_SIDE = 28
+_NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 
 
 def track_shifts(frames: Floats) -> Floats:
@@ -85,6 +86,8 @@ def detail(picture: Floats) -> Floats:
     values = grey(picture).astype(np.float32)
     missing = np.isnan(values)
     values[missing], known = 0, 1 - missing.astype(np.float32)
+    # Hot pixels stay on the sensor, and would hold the scene in place.
+    np.minimum(values, cv2.dilate(values, _NEIGHBOURS), out=values)
     fine, coarse = (blur(values, width) / blur(known, width).clip(1e-9) for width in (0.8, 3))
     fine = (fine - coarse) * known
     # A strong object must not outweigh the faint texture of the scene.

@@ -68,7 +68,7 @@ def find_mask(evidence: Array, radius: float) -> Flags:
     parallel_map(vote, spans(len(mask), 2 * settings.BAND_VALUES // mask.shape[1]))
     if not seeds.any():
         return seeds
-    gap = round(min(settings.GAP * radius, (min(mask.shape) / 13) ** 0.5))
+    gap = round(min(settings.GAP * radius**0.5, (min(mask.shape) / 13) ** 0.5))
     return close(holding(mask, seeds), gap, min(8 * radius**2, mask.size / 50))
 
 

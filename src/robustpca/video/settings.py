@@ -138,7 +138,7 @@ MOVED_TILES, FEWEST_TILES = 0.3, 0.1
 PLAIN = 0.12
 # Spots on it are a specimen if they travel this share of the frame, or keep less than that share of
 # their pattern. Otherwise they are stars or cells, and it is the camera that drifts.
-FLOW, RIGID = 0.06, 0.7
+FLOW, RIGID = 0.12, 0.7
 
 # The mask. These were chosen on the clips.
 
@@ -162,8 +162,8 @@ FAINT_EXTENT, FAINT_SEED = 4.0, 6.0
 # One pixel is an object at this many deviations, or up to twice that where the noise has long
 # tails.
 SPIKE = 8.0
-# Gaps are bridged up to this share of the objects' radius, so that small ones stay apart.
-GAP = 0.2
+# Gaps are bridged up to this many times the root of the radius, so that small ones stay apart.
+GAP = 0.5
 
 # Live feeds
 
