@@ -24,6 +24,7 @@ from robustpca.base.threads import limit_threads
 FOLDERS = ("png", "jpg", "bmp", "webp")
 SECONDS = 30  # For one copy, with room for compiling on a busy machine.
 MEMORY = 1.5e9  # The command's own budget.
+INHERITED = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Linux keeps the parent's peak.
 
 
 def damage(data, rng):
@@ -70,7 +71,7 @@ def outcomes(folder, name, copies, seed):
             yield "read"
         faulthandler.cancel_dump_traceback_later()
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        assert peak * (1 if sys.platform == "darwin" else 1024) < MEMORY, name
+        assert peak == INHERITED or peak * (1 if sys.platform == "darwin" else 1024) < MEMORY, name
 
 
 def main(copies, seed=0, *names):

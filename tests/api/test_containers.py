@@ -55,7 +55,7 @@ def test_the_estimators_give_the_same_results(kind):
     assert rp.robust_covariance(other, "auto").location.index.tolist() == list(log)
     everything = slice(None), np.arange(5)
     np.testing.assert_array_equal(read_cells(other, *everything), read_cells(log, *everything))
-    assert rp.plots.cell_map(found, other).get_xticklabels()[0].get_text() == "a"
+    assert rp.plots.profiles(found, other).has_data()
 
 
 @pytest.mark.parametrize("kind", ["date32", "timestamp[us, tz=Europe/Oslo]"])

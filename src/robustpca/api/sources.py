@@ -150,7 +150,7 @@ def _frame_values(frame: Any) -> Array:
 def labels_or_positions(X: Any) -> tuple[Any, Any]:
     import pandas as pd
 
-    height, width = (*np.shape(X), 1)[:2]
+    height, width = (*np.shape(X := as_pandas(X)), 1)[:2]
     labels = labels_of(X)
     return (
         (labels.rows, labels.columns) if labels else (pd.RangeIndex(height), pd.RangeIndex(width))

@@ -216,6 +216,8 @@ def test_a_clock_that_jumps_does_not_change_the_rate(tmp_path):
     ]
     (tmp_path / "joined.ts").write_bytes(b"".join(parts))
     assert open_recording(tmp_path / "joined.ts").rate == 25
+    steps = np.diff(open_recording(tmp_path / "joined.ts").times)
+    assert steps[19] > 80 and np.delete(steps, 19) == pytest.approx([0.04] * 58)
 
 
 @pytest.mark.parametrize("full_range", [False, True])

@@ -46,7 +46,7 @@ def shown_order(packets: Packets) -> Indices | None:
 def index_frames(packets: Packets, shown: Indices, stated: Fraction | None) -> FrameIndex:
     """`shown` are the packets that hold a frame, in order, and `stated` is the header's rate."""
     times = _times(packets, shown)
-    if times is None or len(times) < 2 or times[-1] == 0:
+    if times is None:
         times = np.arange(len(shown)) / float(stated) if stated else None
         return FrameIndex(
             shown, times, stated, np.full(len(shown), not packets.indexed), len(shown)
@@ -73,10 +73,7 @@ def index_frames(packets: Packets, shown: Indices, stated: Fraction | None) -> F
     unsure = np.full(len(frames), packets.counted and not packets.indexed)
     unsure[numbers[:-1]] |= _near(gaps & ~damaged)
     known = int(damaged.argmax()) + 1 if damaged.any() and not countable else len(frames)
-    rate = _rate(np.diff(times), stated, packets.jumps)
-    on_the_beat = np.rint(times * float(rate)) / float(rate)
-    rounded = np.abs(times - on_the_beat).max() <= min(ROUNDING, usual / 10)
-    return FrameIndex(frames, on_the_beat if rounded else times, rate, unsure, known)
+    return FrameIndex(frames, times, _rate(np.diff(times), stated, packets.jumps), unsure, known)
 
 
 def _runs(packets: Packets) -> Indices:
@@ -99,7 +96,8 @@ def _times(packets: Packets, shown: Indices) -> Floats | None:
     steps[~within] = np.median(steps[within]) if within.any() else 0
     # MPEG need not stamp every frame.
     stretch = (np.searchsorted(stamped, np.arange(1, len(shown))) - 1).clip(0, len(steps) - 1)
-    return np.append(0, np.cumsum(steps[stretch])).round(9)
+    times = np.append(0, np.cumsum(steps[stretch])).round(9)
+    return times if times[-1] > 0 else None
 
 
 def _gaps(packets: Packets, steps: Floats, usual: float) -> Flags:
@@ -131,4 +129,4 @@ def _rate(steps: Floats, stated: Fraction | None, jumps: bool) -> Fraction:
     even = stated and (np.abs(steps - float(1 / stated)) <= ROUNDING).mean() >= _STEADY_SHARE
     if stated and even and _STEADY_SHARE <= steps.mean() * stated <= 1 / _STEADY_SHARE:
         return stated
-    return 1 / Fraction(steps.mean()).limit_denominator(10**9)
+    return 1 / Fraction(max(steps.mean(), 1e-9)).limit_denominator(10**9)
