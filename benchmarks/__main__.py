@@ -10,6 +10,7 @@ from pathlib import Path
 BENCHMARKS = {
     "matrices": "matrices",
     "logs": "logs",
+    "plants": "plants",
     "labelled": ".",
     "sweep": None,
     "recovery": None,
