@@ -37,6 +37,11 @@ def filtered(rng, rows, columns=10):
     return _sensed(rng, causes, columns) + 0.2 * remembering(rng, rows, columns, 0.8)
 
 
+def unrelated(rng, rows, columns=10):
+    """No sensor says anything about another."""
+    return np.hstack([remembering(rng, rows, 1, memory) for memory in np.linspace(0, 0.9, columns)])
+
+
 def cycling(rng, rows, columns=10):
     phase = 2 * np.pi * np.arange(rows) / rng.uniform(20, 100)
     causes = np.column_stack([np.sin(phase), np.cos(phase), remembering(rng, rows, 1, 0.9)])
@@ -71,6 +76,7 @@ KINDS = (
     sluggish,
     wandering,
     filtered,
+    unrelated,
     cycling,
     long_tailed,
     rounded,

@@ -9,6 +9,7 @@ from .api.layers import Layers as Layers
 from .api.separate import separate as separate
 from .base.errors import InputError as InputError
 from .base.errors import UnreliableWarning as UnreliableWarning
+from .estimators.monitor import Monitor as Monitor
 from .estimators.r2pca import R2PCA as R2PCA
 from .estimators.robust_pca import RobustPCA as RobustPCA
 from .io.models import load as load

@@ -1,0 +1,243 @@
+"""Two control charts on the same components, run row by row, and the sensors to blame.
+
+The fast chart holds each row's error against the forecast from the row before. The slow chart
+holds the rows' moving average (MEWMA; Lowry, Woodall, Champ and Rigdon 1992).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustpca.base.compiled import inner, kernel
+from robustpca.base.types import Floats, Indices
+from robustpca.stats.linalg import FARTHEST
+
+FAST, SLOW = 0, 1
+# The newest row's weight in the moving average: Lowry's choice for small shifts.
+SMOOTHING = 0.1
+# The average is held within this many squared limits, so an alarm ends 7 rows after its cause.
+CEILING = 4.0
+# An upset that it takes more sensors to explain is the plant's, and no sensor's.
+MOST_BLAMED = 3
+
+
+class Charts(NamedTuple):
+    center: Floats
+    unit: Floats
+    axes: Floats  # sensors × components; a component's forecast error has unit variance
+    memory: Floats  # each component's AR(1) coefficient
+    variances: Floats  # of the components' moving averages
+    limits: Floats  # of the two charts' squared distances
+
+
+class _Blaming(NamedTuple):
+    """Three sensors × sensors matrices for each chart."""
+
+    pulls: Floats  # takes the chart's vector to half the gradient of its squared distance
+    grams: Floats  # half the Hessian
+    departures: Floats  # takes the vector to each sensor's own departure, in its deviations
+
+
+class _State(NamedTuple):
+    last: Floats  # the components of the row before; NaN if there was none
+    vectors: Floats  # the forecast error, and the moving average
+    absences: Floats  # for how many rows each sensor has been missing
+    scratch: Floats
+
+
+class Run:
+    """The charts from a first row on. Rows give the same results in batches of any size."""
+
+    def __init__(self, charts: Charts) -> None:
+        width = len(charts.center)
+        weights = np.stack([np.ones(width), 1 / charts.variances])[:, :, None]
+        pulls, back = weights * charts.axes.T, np.linalg.inv(charts.axes)
+        departures = back / np.sqrt((back**2 / weights).sum(axis=1, keepdims=True))
+        self.charts = Charts(*(np.array(field, float, order="C") for field in charts))
+        self.blaming = _Blaming(
+            *map(np.ascontiguousarray, (pulls, charts.axes @ pulls, departures))
+        )
+        scratch = np.zeros((width + MOST_BLAMED + 3, width))
+        self.state = _State(np.full(width, np.nan), np.zeros((2, width)), np.zeros(width), scratch)
+
+    def judge(self, rows: Floats) -> tuple[Floats, Indices]:
+        """Each row's two squared distances and, if it alarms, the columns to blame; else −1."""
+        squares = np.zeros((len(rows), 2))
+        blamed = np.full((len(rows), MOST_BLAMED), -1, np.intp)
+        rows = np.require(rows, float, "CW")  # One signature, so one compilation.
+        _judge(rows, self.charts, self.blaming, self.state, squares, blamed)
+        return squares, blamed
+
+
+@kernel
+def _judge(
+    rows: Floats, charts: Charts, blaming: _Blaming, state: _State, squares: Floats, blamed: Indices
+) -> None:
+    width, weights = rows.shape[1], 1 / charts.variances
+    last, error, average = state.last, state.vectors[FAST], state.vectors[SLOW]
+    z, y, scale, absent = np.empty(width), np.empty(width), 1 / charts.unit, state.absences.any()
+    # A row with none before it is held against the components' whole range.
+    first = 1 / np.sqrt(1 / (1 - charts.memory**2) + charts.variances)
+    for t in range(len(rows)):
+        missing = 0
+        for j in range(width):
+            value = (rows[t, j] - charts.center[j]) * scale[j]
+            missing += value != value
+            z[j] = min(max(value, -FARTHEST), FARTHEST) if value == value else 0.0
+        if missing == width:
+            last[0] = np.nan
+            continue
+        _product(z, charts.axes, y)
+        fresh = last[0] != last[0]
+        for k in range(width):
+            error[k] = y[k] * first[k] if fresh else y[k] - charts.memory[k] * last[k]
+        if missing:
+            _without_missing(rows[t], charts.axes, first, fresh, error, state.scratch)
+            for k in range(width):
+                y[k] = error[k] / first[k] if fresh else error[k] + charts.memory[k] * last[k]
+        if missing or absent:
+            _allow_for_returns(rows[t], charts, state.absences, error)
+        absent, fast, slow = missing > 0, 0.0, 0.0
+        for k in range(width):
+            last[k] = y[k]
+            average[k] += SMOOTHING * (y[k] - average[k])
+            fast += error[k] ** 2
+            slow += average[k] ** 2 * weights[k]
+        squares[t, FAST], squares[t, SLOW] = fast, slow
+        chart = SLOW if slow > charts.limits[SLOW] else FAST
+        excess = squares[t, chart] - charts.limits[chart]
+        if excess > 0:
+            _blame(rows[t], chart, excess, blaming, state, blamed[t])
+        if slow > CEILING * charts.limits[SLOW]:
+            _scale(average, np.sqrt(CEILING * charts.limits[SLOW] / slow))
+
+
+@inner
+def _without_missing(
+    row: Floats, axes: Floats, first: Floats, fresh: bool, error: Floats, basis: Floats
+) -> None:
+    """Give the missing cells the values that make the error least, by Gram and Schmidt's method."""
+    count = 0
+    for j in range(len(row)):
+        if row[j] != row[j]:
+            way = basis[count]
+            for k in range(len(way)):
+                way[k] = axes[j, k] * (first[k] if fresh else 1.0)
+            for earlier in range(count):
+                _subtract(way, _dot(way, basis[earlier]), basis[earlier])
+            _scale(way, 1 / np.sqrt(_dot(way, way)))
+            _subtract(error, _dot(error, way), way)
+            count += 1
+
+
+@inner
+def _allow_for_returns(row: Floats, charts: Charts, absences: Floats, error: Floats) -> None:
+    """The forecast of a sensor that comes back rests on a guess, which worsened with each row."""
+    for j in range(len(row)):
+        if row[j] == row[j] and absences[j]:
+            way, length, along = charts.axes[j], 1e-300, 0.0
+            for k in range(len(way)):
+                length += (charts.memory[k] * way[k]) ** 2
+                along += charts.memory[k] * way[k] * error[k]
+            doubt = 1 - 1 / np.sqrt(1 + absences[j] * length / _dot(way, way))
+            for k in range(len(way)):
+                error[k] -= doubt * along / length * charts.memory[k] * way[k]
+        absences[j] = 0 if row[j] == row[j] else absences[j] + 1
+
+
+@inner
+def _blame(
+    row: Floats, chart: int, excess: float, blaming: _Blaming, state: _State, blamed: Indices
+) -> None:
+    """The few sensors whose reconstruction ends the alarm (Alcala and Qin 2009), one by one.
+
+    If no few do, the plant itself has moved, and those that moved furthest are named.
+    """
+    gram, vector, width = blaming.grams[chart], state.vectors[chart], len(row)
+    pull, stiffness, gains = state.scratch[0], state.scratch[1], state.scratch[2]
+    steps, count = state.scratch[3:], 0
+    _product(vector, blaming.pulls[chart], pull)
+    for j in range(width):
+        stiffness[j] = gram[j, j]
+    for j in range(width):
+        if row[j] != row[j]:
+            excess -= _reconstruct(j, gram, pull, stiffness, steps, count)
+            count += 1
+    # Nearly all the sensors explain anything.
+    for place in range(max(min(MOST_BLAMED, (width - count) // 2), 1)):
+        for j in range(width):
+            gains[j] = pull[j] ** 2 / abs(stiffness[j])
+        blamed[place] = _next_largest(gains, row, blamed[:place])
+        if gains[blamed[place]] >= excess:
+            return
+        excess -= _reconstruct(blamed[place], gram, pull, stiffness, steps, count + place)
+    _product(vector, blaming.departures[chart], gains)
+    for j in range(width):
+        gains[j] = abs(gains[j])
+    for rank in range(place + 1):
+        blamed[rank] = _next_largest(gains, row, blamed[:rank])
+
+
+@inner
+def _reconstruct(
+    j: int, gram: Floats, pull: Floats, stiffness: Floats, steps: Floats, count: int
+) -> float:
+    """Set sensor j free: one step of Cholesky's method. Returns the fall in squared distance."""
+    step, root = steps[count], np.sqrt(max(stiffness[j], 1e-15 * gram[j, j]))
+    for k in range(len(step)):
+        step[k] = gram[j, k]
+    for earlier in range(count):
+        _subtract(step, steps[earlier, j], steps[earlier])
+    _scale(step, 1 / root)
+    fall = pull[j] / root
+    for k in range(len(step)):
+        pull[k] -= fall * step[k]
+        stiffness[k] -= step[k] ** 2
+    return fall**2
+
+
+@inner
+def _next_largest(sizes: Floats, row: Floats, taken: Indices) -> int:
+    """Among the sensors that have a reading. It spoils `sizes`."""
+    for j in taken:
+        sizes[j] = -1.0
+    best, most = 0, -1.0
+    for j in range(len(sizes)):
+        if sizes[j] > most and row[j] == row[j]:
+            best, most = j, sizes[j]
+    return best
+
+
+@inner
+def _product(vector: Floats, matrix: Floats, out: Floats) -> None:
+    """Unlike BLAS, it rounds a row alike in any batch. Four lines a pass save on stores."""
+    for k in range(len(out)):
+        out[k] = 0.0
+    for quarter in range(len(vector) >> 2):
+        j = quarter << 2
+        a, b, c, d = vector[j], vector[j + 1], vector[j + 2], vector[j + 3]
+        for k in range(len(out)):
+            near = a * matrix[j, k] + b * matrix[j + 1, k]
+            out[k] += near + c * matrix[j + 2, k] + d * matrix[j + 3, k]
+    for j in range(len(vector) & ~3, len(vector)):
+        _subtract(out, -vector[j], matrix[j])
+
+
+@inner
+def _dot(one: Floats, other: Floats) -> float:
+    total = 0.0
+    for k in range(len(one)):
+        total += one[k] * other[k]
+    return total
+
+
+@inner
+def _subtract(vector: Floats, times: float, other: Floats) -> None:
+    for k in range(len(vector)):
+        vector[k] -= times * other[k]
+
+
+@inner
+def _scale(vector: Floats, factor: float) -> None:
+    for k in range(len(vector)):
+        vector[k] *= factor
