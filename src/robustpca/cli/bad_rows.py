@@ -41,6 +41,7 @@ def load_fit(path: Path) -> "RobustPCA":
     model = rp.load(path)
     if not isinstance(model, rp.RobustPCA):
         held = "an R2PCA model" if isinstance(model, rp.R2PCA) else "a recording's background"
+        held = "a Monitor" if isinstance(model, rp.Monitor) else held
         raise rp.InputError(f"{path} holds {held}, but --model needs a RobustPCA")
     return model
 

@@ -13,6 +13,7 @@ import click
 from robustpca import InputError, __version__
 from robustpca.cli.demo import demo
 from robustpca.cli.matrix import matrix
+from robustpca.cli.monitor import monitor
 from robustpca.cli.table import table
 from robustpca.cli.video import video
 
@@ -77,7 +78,7 @@ def _fit_address_space() -> bool:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, matrix, table, video],
+    commands=[demo, matrix, monitor, table, video],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="robustpca")

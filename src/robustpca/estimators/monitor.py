@@ -20,7 +20,7 @@ from robustpca.api.sources import (
 from robustpca.base.blocks import read_cells
 from robustpca.base.errors import InfiniteCell, InputError, UnreliableWarning
 from robustpca.base.threads import limit_threads, spans
-from robustpca.base.types import Floats, Indices
+from robustpca.base.types import Flags, Floats, Indices
 from robustpca.estimators.robust_pca import RobustPCA
 from robustpca.estimators.saving import Saveable
 from robustpca.findings.labels import name_lines
@@ -78,6 +78,9 @@ class Monitor(Saveable):
     """
 
     _required = (*Saveable._required, "columns_", "watched_", "support_", "limit_", "leeway_")
+    columns_: list[Any] | None
+    watched_: Flags
+    support_: Flags
 
     def __init__(self, level: float = 0.01, random_state: Any = 0) -> None:
         self.level = level
@@ -251,15 +254,15 @@ class Monitor(Saveable):
         >>> X = np.random.default_rng(0).normal(size=(600, 3))
         >>> X[560:, 1] += 8
         >>> rp.Monitor().fit(X[:550]).findings(X[550:])[0]
-        '1 upset: column 1 is too high in rows 10–49.'
+        '1 upset: column 1 is too high (rows 10–49).'
         """
         from robustpca.findings.alarms import account_of
 
         table, names = self._matched(X)
         values = np.concatenate(list(table))
         found = episodes_of(*judge(Run(self._fit.charts), values), len(names))
-        account = account_of(self._fit, self.level, values, _index(X), pd.Index(names), found)
-        return list(map(plain, account.sentences))
+        log = pd.DataFrame(values, _index(X), pd.Index(names, tupleize_cols=False), copy=False)
+        return list(map(plain, account_of(self._fit, self.level, log, found, len(log)).sentences))
 
     @property
     def _names(self) -> list[Any]:

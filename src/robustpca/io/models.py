@@ -10,10 +10,11 @@ from robustpca.base.errors import InputError
 
 if TYPE_CHECKING:
     from robustpca.api.background_model import BackgroundModel
+    from robustpca.estimators.monitor import Monitor
     from robustpca.estimators.r2pca import R2PCA
     from robustpca.estimators.robust_pca import RobustPCA
 
-ESTIMATORS = ("BackgroundModel", "R2PCA", "RobustPCA")
+ESTIMATORS = ("BackgroundModel", "Monitor", "R2PCA", "RobustPCA")
 MODEL = "model.rpca"
 
 
@@ -29,7 +30,7 @@ def model_file(path: str | os.PathLike[str]) -> Path:
     )
 
 
-def load(path: str | os.PathLike[str]) -> "BackgroundModel | R2PCA | RobustPCA":
+def load(path: str | os.PathLike[str]) -> "BackgroundModel | Monitor | R2PCA | RobustPCA":
     """The model that `save` wrote to `path`. Reading it runs no code from the file.
 
     Parameters
@@ -39,7 +40,7 @@ def load(path: str | os.PathLike[str]) -> "BackgroundModel | R2PCA | RobustPCA":
 
     Returns
     -------
-    BackgroundModel, R2PCA or RobustPCA
+    BackgroundModel, Monitor, R2PCA or RobustPCA
         Fitted, as it was saved.
 
     Examples

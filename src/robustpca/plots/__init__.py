@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robustpca.plots.alarms import control_chart
     from robustpca.plots.cells import cell_map
     from robustpca.plots.columns import profiles, scatter_matrix
     from robustpca.plots.components import biplot, loadings, scores, scree
@@ -15,6 +16,7 @@ __all__ = [
     "activity",
     "biplot",
     "cell_map",
+    "control_chart",
     "dd_plot",
     "loadings",
     "outlier_map",
@@ -28,6 +30,7 @@ __all__ = [
 
 # Loaded on first use, so that a recording's report doesn't wait for matplotlib.
 _MODULES = {
+    "alarms": ("control_chart",),
     "cells": ("cell_map",),
     "columns": ("profiles", "scatter_matrix"),
     "components": ("biplot", "loadings", "scores", "scree"),

@@ -32,9 +32,10 @@ def render(template: str, summary: dict[str, Any], output: PurePath, **parts: An
     )
     pages.filters |= {"cut": cut, "plain": plain, "pieces": lambda text: text.split(MARK)}
     source = summary["input"]
+    piped = "piped rows" if summary["command"] == "monitor" else "piped video"
     return pages.get_template(template).render(
         summary=summary,
-        name="piped video" if source == "-" else PurePath(source).name or source,
+        name=piped if source == "-" else PurePath(source).name or source,
         command=command_line(summary, output),
         version=__version__,
         **parts,

@@ -12,7 +12,7 @@ from robustpca.base.compiled import inner, kernel
 from robustpca.base.types import Floats, Indices
 from robustpca.stats.linalg import FARTHEST
 
-FAST, SLOW = 0, 1
+FAST, SLOW, _UNBOUNDED = 0, 1, 2
 # The newest row's weight in the moving average: Lowry's choice for small shifts.
 SMOOTHING = 0.1
 # The average is held within this many squared limits, so an alarm ends 7 rows after its cause.
@@ -40,7 +40,7 @@ class _Blaming(NamedTuple):
 
 class _State(NamedTuple):
     last: Floats  # the components of the row before; NaN if there was none
-    vectors: Floats  # the forecast error, and the moving average
+    vectors: Floats  # the forecast error, the moving average, and that with no ceiling
     absences: Floats  # for how many rows each sensor has been missing
     scratch: Floats
 
@@ -58,7 +58,7 @@ class Run:
             *map(np.ascontiguousarray, (pulls, charts.axes @ pulls, departures))
         )
         scratch = np.zeros((width + MOST_BLAMED + 3, width))
-        self.state = _State(np.full(width, np.nan), np.zeros((2, width)), np.zeros(width), scratch)
+        self.state = _State(np.full(width, np.nan), np.zeros((3, width)), np.zeros(width), scratch)
 
     def judge(self, rows: Floats) -> tuple[Floats, Indices]:
         """Each row's two squared distances and, if it alarms, the columns to blame; else −1."""
@@ -75,6 +75,7 @@ def _judge(
 ) -> None:
     width, weights = rows.shape[1], 1 / charts.variances
     last, error, average = state.last, state.vectors[FAST], state.vectors[SLOW]
+    unbounded, ceiling = state.vectors[_UNBOUNDED], CEILING * charts.limits[SLOW]
     z, y, scale, absent = np.empty(width), np.empty(width), 1 / charts.unit, state.absences.any()
     # A row with none before it is held against the components' whole range.
     first = 1 / np.sqrt(1 / (1 - charts.memory**2) + charts.variances)
@@ -101,15 +102,21 @@ def _judge(
         for k in range(width):
             last[k] = y[k]
             average[k] += SMOOTHING * (y[k] - average[k])
+            unbounded[k] += SMOOTHING * (y[k] - unbounded[k])
             fast += error[k] ** 2
             slow += average[k] ** 2 * weights[k]
         squares[t, FAST], squares[t, SLOW] = fast, slow
-        chart = SLOW if slow > charts.limits[SLOW] else FAST
+        chart, vector = (SLOW, average) if slow > charts.limits[SLOW] else (FAST, error)
+        if slow > ceiling:
+            size = 0.0  # The ceiling must not hide how bad it is.
+            for k in range(width):
+                size += unbounded[k] ** 2 * weights[k]
+            squares[t, SLOW], vector = (size, unbounded) if size > slow else (slow, average)
         excess = squares[t, chart] - charts.limits[chart]
         if excess > 0:
-            _blame(rows[t], chart, excess, blaming, state, blamed[t])
-        if slow > CEILING * charts.limits[SLOW]:
-            _scale(average, np.sqrt(CEILING * charts.limits[SLOW] / slow))
+            _blame(rows[t], chart, vector, excess, blaming, state.scratch, blamed[t])
+        if slow > ceiling:
+            _scale(average, np.sqrt(ceiling / slow))
 
 
 @inner
@@ -147,15 +154,21 @@ def _allow_for_returns(row: Floats, charts: Charts, absences: Floats, error: Flo
 
 @inner
 def _blame(
-    row: Floats, chart: int, excess: float, blaming: _Blaming, state: _State, blamed: Indices
+    row: Floats,
+    chart: int,
+    vector: Floats,
+    excess: float,
+    blaming: _Blaming,
+    scratch: Floats,
+    blamed: Indices,
 ) -> None:
     """The few sensors whose reconstruction ends the alarm (Alcala and Qin 2009), one by one.
 
-    If no few do, the plant itself has moved, and those that moved furthest are named.
+    If no few do, the plant itself has moved: name those that went furthest, or half as far.
     """
-    gram, vector, width = blaming.grams[chart], state.vectors[chart], len(row)
-    pull, stiffness, gains = state.scratch[0], state.scratch[1], state.scratch[2]
-    steps, count = state.scratch[3:], 0
+    gram, width = blaming.grams[chart], len(row)
+    pull, stiffness, gains = scratch[0], scratch[1], scratch[2]
+    steps, count = scratch[3:], 0
     _product(vector, blaming.pulls[chart], pull)
     for j in range(width):
         stiffness[j] = gram[j, j]
@@ -174,8 +187,10 @@ def _blame(
     _product(vector, blaming.departures[chart], gains)
     for j in range(width):
         gains[j] = abs(gains[j])
+    least = 0.0
     for rank in range(place + 1):
-        blamed[rank] = _next_largest(gains, row, blamed[:rank])
+        j = _next_largest(gains, row, blamed[:rank])
+        blamed[rank], least = j if gains[j] >= least else -1, max(least, gains[j] / 2)
 
 
 @inner
@@ -200,7 +215,8 @@ def _reconstruct(
 def _next_largest(sizes: Floats, row: Floats, taken: Indices) -> int:
     """Among the sensors that have a reading. It spoils `sizes`."""
     for j in taken:
-        sizes[j] = -1.0
+        if j >= 0:
+            sizes[j] = -1.0
     best, most = 0, -1.0
     for j in range(len(sizes)):
         if sizes[j] > most and row[j] == row[j]:

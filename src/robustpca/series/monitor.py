@@ -15,7 +15,7 @@ from robustpca.base.types import Flags, Floats, Indices
 from robustpca.series.control_charts import FAST, SLOW, SMOOTHING, Charts, Run
 from robustpca.series.runs import covered, runs
 from robustpca.stats.linalg import standardized
-from robustpca.stats.robust import median, quantile
+from robustpca.stats.robust import largest, median, quantile
 
 # The rows that the moving average remembers, and how many of them it takes to forget.
 MEMORY = round(1 / SMOOTHING)
@@ -31,7 +31,9 @@ HABITUAL = 0.25
 SCREENING_LEVEL, SPIKE, EXCURSION = 0.01, 2.0, 1.5
 # A sensor that took only this many independent steps of its own in the period may go as far again.
 # With fewer it may go further in proportion, but at most this many times as far.
-STEPS_SEEN, FURTHEST_WANDER = 30, 10
+STEPS_SEEN, FURTHEST_WANDER = 40, 10
+# The fast chart's share of the level is small: each of its false alarms is an episode of its own.
+FAST_SHARE = 0.2
 # The variance of a sensor that never varied, in its own size squared: above float32's rounding.
 _LEAST_VARIANCE = 1e-11
 # What the moving average leaves of the variance of independent rows.
@@ -89,8 +91,10 @@ def _fit(moments: Floats, ridge: Floats) -> tuple[Charts, Floats, Floats, Floats
     allowed = back * _variances(features, averages) @ back.T + np.diag(wander)
     axes = linalg.eigh(allowed, steps)[1]
     whole = _variances(axes, rows)
-    memory = np.clip(1 - _variances(axes, steps) / whole / 2, 0, 1 - 1e-9)
-    axes /= np.sqrt(whole * (1 - memory**2))
+    changes = _variances(axes, steps)
+    # The wander counts here too: nothing draws a sensor that wanders back to its mean.
+    memory = np.clip(1 - changes / (whole + wander @ axes**2) / 2, 0, 1 - 1e-9)
+    axes /= np.sqrt(memory * changes + (1 - memory) ** 2 * whole)
     unlimited = np.full(2, np.inf)
     charts = Charts(mean, np.ones(width), axes, memory, _variances(axes, allowed), unlimited)
     return charts, rows, wander, np.hypot(1, leeway)
@@ -163,27 +167,32 @@ def _faults(period: _Period) -> Flags:
 
     jumps = np.flatnonzero(both_ways(~faults, FAST)[0] > SPIKE)
     lengths = np.diff(jumps, prepend=0, append=count)
-    neighbours = np.minimum(np.append(count, lengths[:-1]), np.append(lengths[1:], count))
-    short = (lengths < neighbours) & (lengths < SUSPECT * count)
+    longest, ranks = SUSPECT * count, lengths.astype(float)
+    ranks[[0, -1]] = ranks[[0, -1]].clip(longest - 1)  # A stretch with two jumps is the likelier.
+    neighbours = np.pad(ranks, 1, constant_values=longest).clip(None, longest)
+    short = (ranks < neighbours[:-2]) & (ranks < neighbours[2:])
     faults |= unless_habitual(np.repeat(short, lengths))
+    # A lone jump, as where two logs were joined, would pass for the noise of a smooth sensor.
     faults[jumps] |= len(jumps) <= SCREENING_LEVEL * count
 
     # Half of an excursion would spoil the limits as much as the whole.
     slow = both_ways(~faults, SLOW)[:, ~faults]
     starts, stops = runs(slow.max(axis=0) > 1)
-    clear = np.append(0, np.cumsum(slow.min(axis=0) > EXCURSION))
-    real = clear[stops] > clear[starts]
-    faults[~faults] = unless_habitual(covered(starts[real], stops[real], slow.shape[1]))
+    peaks = np.maximum.reduceat(slow.min(axis=0), starts)
+    worst = largest(peaks, int(np.sum(peaks > EXCURSION)))
+    worst = worst[np.cumsum((stops - starts)[worst]) <= HABITUAL * count]
+    faults[~faults] = covered(starts[worst], stops[worst], slow.shape[1])
     return faults
 
 
 def _limits(squares: Floats, level: float) -> Floats:
-    """Each chart gets half of the level. Cube roots of sums of squares are close to normal."""
+    """Cube roots of sums of squares are close to normal (Wilson and Hilferty 1931)."""
+    levels = level * np.array([FAST_SHARE, 1 - FAST_SHARE])
     roots, independent = np.cbrt(squares), len(squares) / 2 / np.array([1, FORGOTTEN])
-    reach = -special.stdtrit(independent, level / 2) * np.sqrt(1 + 1 / independent)
+    reach = -special.stdtrit(independent, levels) * np.sqrt(1 + 1 / independent)
     limits = (roots.mean(axis=0) + reach * roots.std(axis=0)) ** 3
     # Single rows are many, and show a long tail for themselves.
-    limits[FAST] = max(limits[FAST], np.quantile(squares[:, FAST], 1 - level / 2))
+    limits[FAST] = max(limits[FAST], np.quantile(squares[:, FAST], 1 - levels[FAST]))
     return np.maximum(limits, 1)  # A plant that never varied has distances of 0.
 
 

@@ -1,0 +1,122 @@
+"""Rows of delimited text that come through a pipe, in batches of whatever has arrived."""
+
+import codecs
+import csv
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from robustpca.base.errors import InputError
+from robustpca.base.types import Floats
+from robustpca.io.tables.delimited import _find_separator, _rows, trimmed
+from robustpca.io.tables.names import column_names
+from robustpca.io.tables.spelling import Kind, read_numbers
+from robustpca.io.tables.table import ReadOptions, shortened
+
+_BYTES_AT_ONCE, _LONGEST_LINE = 1 << 16, 1 << 22
+
+
+class Batch(NamedTuple):
+    values: Floats
+    labels: pd.DataFrame
+    complaint: str | None  # about its first cell or line that could not be read
+
+
+class PipedTable:
+    """Reads as far as the first row. A feed must go on, so what is unreadable becomes missing."""
+
+    def __init__(self, pipe: Any, options: ReadOptions) -> None:
+        self.options, self.batches, self.count = options, _lines(pipe, options), 0
+        self.waiting: list[str] = []
+        self._wait_for(2)
+        if not self.waiting:
+            raise InputError("the pipe is empty")
+        sample = (line + "\n" for line in self.waiting[:2])
+        self.separator = options.separator or _find_separator(sample, options.decimal)
+        first = self._cells(self.waiting[0])
+        # A date is a word too, but then so is the cell below it.
+        named = (
+            len(self.words(0)) > len(self.words(1)) if options.header is None else options.header
+        )
+        self.header = [self.waiting.pop(0)] if named else []
+        self.names = column_names(first if named else None, len(first))
+
+    def words(self, line: int) -> set[int]:
+        """The columns in which a waiting line has text or a date."""
+        cells = self._cells(self.waiting[line]) if line < len(self.waiting) else []
+        kinds = read_numbers(trimmed(cells), self.options.missing)[0]
+        return set(np.flatnonzero(kinds == Kind.WORD).tolist())
+
+    def first_lines(self, count: int) -> list[str]:
+        """The header and up to `count` rows, which `read` then passes over."""
+        self._wait_for(count)
+        taken, self.waiting = self.waiting[:count], self.waiting[count:]
+        self.count += len(taken)
+        return self.header + taken
+
+    def read(self, columns: list[int]) -> Iterator[Batch]:
+        for lines in chain([self.waiting], self.batches):
+            # A logger that restarts writes its header again.
+            if lines := [line for line in lines if line not in self.header]:
+                yield self._batch(lines, columns)
+                self.count += len(lines)
+
+    def _batch(self, lines: list[str], columns: list[int]) -> Batch:
+        width, complaint = len(self.names), None
+        cells = np.full((len(lines), width), "", object)
+        for at, row in enumerate(map(self._cells, lines)):
+            if len(row) >= width and not any(row[width:]):
+                cells[at] = row[:width]
+            elif not complaint:
+                complaint = f"row {self.count + at + 1} has {len(row)} cells, and not {width}"
+        text = cells[:, columns].ravel()
+        kinds, values = read_numbers(trimmed(text), self.options.missing)
+        decimal = self.options.decimal or ("." if self.separator == "," else None)
+        if decimal:
+            unsure = Kind.COMMA_OR_THOUSANDS if decimal == "." else Kind.POINT_OR_THOUSANDS
+            values[kinds == unsure] *= 1000
+        codes = pd.to_numeric(pd.Series(self.options.missing, dtype=object), errors="coerce")
+        unreadable = np.isin(kinds, [Kind.WORD, Kind.LIMIT]) | np.isinf(values)
+        values[unreadable | np.isin(values, codes.to_numpy(float))] = np.nan
+        if unreadable.any() and not complaint:
+            at, column = divmod(int(unreadable.argmax()), len(columns))
+            complaint = (
+                f"row {self.count + at + 1}, column {self.names[columns[column]]!r} holds "
+                f"{shortened(text[unreadable.argmax()])!r}, which is not a number"
+            )
+        labels = {name: cells[:, at] for at, name in enumerate(self.names) if at not in columns}
+        frame = pd.DataFrame(labels, pd.RangeIndex(len(lines)), dtype=object)
+        return Batch(values.reshape(len(lines), -1), frame, complaint)
+
+    def _cells(self, line: str) -> list[str]:
+        try:
+            return next(_rows([line], self.separator, strict=False), [])
+        except csv.Error:
+            return []
+
+    def _wait_for(self, count: int) -> None:
+        while len(self.waiting) < count and (lines := next(self.batches, None)) is not None:
+            self.waiting += lines
+
+
+def _lines(pipe: Any, options: ReadOptions) -> Iterator[list[str]]:
+    """Lists of the whole lines that have arrived, but for blank and skipped ones."""
+    try:
+        decoder = codecs.getincrementaldecoder(options.encoding)("replace")
+    except LookupError:
+        raise InputError(f"{options.encoding!r} is not a known text encoding") from None
+    rest, count, ended = "", 0, False
+    while not ended:
+        ended = not (arrived := pipe.read1(_BYTES_AT_ONCE))
+        *lines, rest = (rest + decoder.decode(arrived, ended) + "\n" * ended).split("\n")
+        if len(rest) > _LONGEST_LINE:
+            raise InputError("the pipe must hold lines of text, such as CSV")
+        yield [
+            line.removeprefix("\ufeff").rstrip("\r")
+            for number, line in enumerate(lines, count + 1)
+            if line.strip() and not any(a <= number <= b for a, b in options.skip_lines)
+        ]
+        count += len(lines)
