@@ -30,6 +30,7 @@ MEAN_WORTH, SINGLE_WORTH = 0.005, 0.05
 # returns a dict of figures. Higher is better in all.
 SUITES = {"cells/exact": "recovery", "series": "logs", "video": "masks"}
 SUITES |= dict.fromkeys(["io/tables", "io/recordings"], "files")
+SUITES["series/monitor"] = "plants"
 
 
 def run(arguments, every, rule=None, usual=None, names=None, seconds=0):

@@ -67,6 +67,16 @@ def switching(rng, rows, columns=10):
     return X
 
 
+def patchy(rng, rows, columns=10):
+    """Missing cells, a sensor that is read every tenth row, and a smooth one with outages."""
+    X = sluggish(rng, rows, columns)
+    X[:, -1] = remembering(rng, rows, 1, 0.99)[:, 0]
+    X[rng.random(X.shape) < 0.05] = np.nan
+    X[np.arange(rows) % 10 > 0, -2] = np.nan
+    X[np.arange(rows) % 100 > 70, -1] = np.nan
+    return X
+
+
 def wide(rng, rows, columns=60):
     return sluggish(rng, rows, columns)
 
@@ -81,6 +91,7 @@ KINDS = (
     long_tailed,
     rounded,
     switching,
+    patchy,
     wide,
 )
 SPOILERS = ("stretch of the fault", "rows of the fault", "biased stretch", "wild cells")

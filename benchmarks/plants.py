@@ -43,7 +43,8 @@ def by_monitor(good, later):
 
 def by_classical_pca(good, later):
     """90% of the variance, Box's limit for SPE, and the largest contribution to it."""
-    good, later = ((X - good.mean(axis=0)) / good.std(axis=0) for X in (good, later))
+    mean, deviation = np.nanmean(good, axis=0), np.nanstd(good, axis=0)
+    good, later = (np.nan_to_num((X - mean) / deviation) for X in (good, later))
     pca = PCA(0.9).fit(good)
     before, after = ((X - pca.inverse_transform(pca.transform(X))) ** 2 for X in (good, later))
     mean, variance = before.sum(axis=1).mean(), before.sum(axis=1).var()
@@ -73,7 +74,7 @@ def real_figures(runs, method=by_monitor, spoiler=None):
 def bias_figures(good, later, column, method=by_monitor):
     """One sensor reads three of its deviations too high, in the second half of `later`."""
     later, half = later.copy(), len(later) // 2
-    later[half:, column] += 3 * good[:, column].std()
+    later[half:, column] += 3 * np.nanstd(good[:, column])
     alarm, blamed = method(good, later)
     right = blamed[half:][alarm[half:]] == column
     return {
@@ -87,7 +88,22 @@ def generated(kind, seed, method=by_monitor):
     rng = np.random.default_rng(seed)
     count = (400, 1000, 3000)[seed % 3]
     X = kind(rng, count + 2000)
-    return bias_figures(X[:count], X[count:], rng.integers(X.shape[1] - 1), method)
+    return bias_figures(X[:count], X[count:], rng.integers(X.shape[1] - 2), method)
+
+
+def episode_figures(kind, seed):
+    """A faint bias, which flickers about the limit, and later a gross one in two sensors."""
+    X = kind(np.random.default_rng(seed), 3000)
+    good, later = X[:1000], X[1000:]
+    later[200:700, 1] += 0.35 * np.nanstd(good[:, 1])
+    later[1200:1400, [2, 3]] += 50 * np.nanstd(good[:, [2, 3]], axis=0)
+    monitor = rp.Monitor(LEVEL).fit(good)
+    episodes = monitor.episodes(later)
+    return {
+        "one line for a faint fault": 1 / max(len(episodes.query("200 <= end and start < 700")), 1),
+        "named, and no other": set(episodes["blame"][0]) == {2, 3},
+        "quiet after a gross fault": 1 - monitor.diagnose(later)["alarm"][1400:1450].mean(),
+    }
 
 
 def generated_figures(method=by_monitor, seeds=12):
@@ -116,6 +132,8 @@ def suite(folder):
             cases[f"{name}, {how}"] = partial(signed, job, f"{name}{', spoiled' * bool(how)}")
     for kind, seed in product(plant_cases.KINDS, range(3)):
         cases[f"{kind.__name__} {seed}"] = partial(signed, partial(generated, kind, seed), "made")
+    for kind in plant_cases.KINDS:
+        cases[f"{kind.__name__}, episodes"] = partial(episode_figures, kind, 0)
     return cases
 
 

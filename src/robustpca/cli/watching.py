@@ -21,8 +21,8 @@ from robustpca.io.models import MODEL
 from robustpca.io.tables import ReadOptions, read_table, write_csv
 from robustpca.io.tables.names import distinct
 from robustpca.io.tables.roles import find_expected
-from robustpca.series.alarms import Episode, episodes_of
-from robustpca.series.control_charts import Run
+from robustpca.series.monitor.alarms import Episode, episodes_of
+from robustpca.series.monitor.charts import Run
 
 SCORES, EPISODES = "scores.csv", "episodes.csv"
 # A clock that is put back in autumn is still in order. With more steps back, the rows are sorted.

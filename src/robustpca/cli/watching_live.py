@@ -26,8 +26,8 @@ from robustpca.io.tables import read_table, write_csv
 from robustpca.io.tables.dates import find_dates
 from robustpca.io.tables.names import select
 from robustpca.io.tables.piped import Batch, PipedTable
-from robustpca.series.alarms import QUIET, Episode, episodes_of
-from robustpca.series.control_charts import Run
+from robustpca.series.monitor.alarms import QUIET, Episode, episodes_of
+from robustpca.series.monitor.charts import Run
 
 ALARMS = "alarms.csv"
 # The report is of the last rows, up to this many, and up to this many cells.

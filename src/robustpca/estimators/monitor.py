@@ -25,9 +25,9 @@ from robustpca.estimators.robust_pca import RobustPCA
 from robustpca.estimators.saving import Saveable
 from robustpca.findings.labels import name_lines
 from robustpca.findings.words import counted, plain
-from robustpca.series.alarms import Episode, episodes_of
-from robustpca.series.control_charts import FAST, SLOW, Charts, Run
-from robustpca.series.monitor import HABITUAL, Fit, fit_charts
+from robustpca.series.monitor.alarms import Episode, episodes_of
+from robustpca.series.monitor.charts import FAST, SLOW, Charts, Run
+from robustpca.series.monitor.fit import HABITUAL, Fit, fit_charts
 
 # With a quarter of the period held out and more distrusted, a covariance must still be found.
 FEWEST_ROWS, ROWS_PER_COLUMN = 50, 3

@@ -8,9 +8,9 @@ import pandas as pd
 from robustpca.base.types import Floats
 from robustpca.findings.labels import name_lines, spelled
 from robustpca.findings.words import MARK, beside, counted, joined, share
-from robustpca.series.alarms import Episode, expected
-from robustpca.series.control_charts import FAST
-from robustpca.series.monitor import FORGOTTEN, Fit
+from robustpca.series.monitor.alarms import Episode, expected
+from robustpca.series.monitor.charts import FAST
+from robustpca.series.monitor.fit import FORGOTTEN, Fit
 
 # An episode is an upset if it reaches this many limits, or has this many alarms. Of those that
 # chance gives in the generated plants with normal noise, under one in a hundred does.
@@ -58,7 +58,7 @@ def account_of(
     else:
         lead = "1 upset:" if count == 1 else f"{count:,} upsets. In the worst,"
         sentences = [f"{lead} {what(log, told[0][1])} ({when(log, upsets[0])})."]
-        sentences.append(f"Then, {reading(log, told[0][1][0])}.")
+        sentences.append(f"During it, {reading(log, told[0][1][0])}.")
         sentences += [f"Also, {what(log, found)} ({when(log, each)})." for each, found in told[1:]]
     if brief:
         calm = watched - sum(each.last + 1 - each.first for each in upsets)
@@ -71,8 +71,8 @@ def account_of(
         sentences.append("Most rows alarm. If the plant was sound, fit a period that covers more.")
     if len(loose := np.flatnonzero(fit.leeway >= _LOOSE)):
         sentences.append(
-            "Watched loosely, for wandering in the good period: "
-            f"{name_lines(log.columns, loose, 'column')}. Only jumps and long ways alarm there."
+            "These wandered in the good period, and alarm only if they jump or go far: "
+            f"{name_lines(log.columns, loose, 'column')}."
         )
     return AlarmAccount(sentences, episodes, count)
 
@@ -107,7 +107,7 @@ def departures(fit: Fit, level: float, log: pd.DataFrame, episode: Episode) -> l
         way = "swings" if _SWINGS < above < 1 - _SWINGS else way
         if outside:
             rows &= (readings > wanted) == (above > 0.5)
-        elif way == "swings":
+        else:
             way = "moves unusually"
         found.append(Departure(column, way, readings[rows].mean(), wanted[rows].mean()))
     return found
@@ -128,4 +128,5 @@ def when(log: pd.DataFrame, episode: Episode) -> str:
 
 def reading(log: pd.DataFrame, found: Departure) -> str:
     value, wanted = beside(found.value, found.expected, 3), beside(found.expected, found.value, 3)
-    return f"{sensor(log, found.column)} reads about {value} where {wanted} is expected"
+    verb = "swings to" if found.way == "swings" else "reads"
+    return f"{sensor(log, found.column)} {verb} about {value} where {wanted} is expected"

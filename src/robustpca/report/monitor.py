@@ -10,16 +10,16 @@ from robustpca.base.types import Floats
 from robustpca.estimators.monitor import Monitor
 from robustpca.findings import alarms
 from robustpca.findings.labels import spelled
-from robustpca.findings.words import LISTED, beside, counted, number, plain, share
+from robustpca.findings.words import LISTED, beside, counted, number, plain, sentence, share
 from robustpca.plots.alarms import NARROW, WIDE, draw_chart, draw_sensor
 from robustpca.plots.canvas import axes
 from robustpca.report.charts import SQUEEZED, chart
 from robustpca.report.page import ranking, render
-from robustpca.series.alarms import Episode
+from robustpca.series.monitor.alarms import Episode
 
 # The episodes that get traces: each takes a fifth of a second a sensor. Brief ones only fill up
 # to the second number.
-MOST_TRACED, FEWEST_TRACED = 12, 3
+MOST_TRACED, FEWEST_TRACED = 20, 5
 
 
 def monitor_page(
@@ -92,7 +92,7 @@ def _traces(monitor: Monitor, log: pd.DataFrame, episode: Episode) -> dict[str, 
     for at, found in enumerate(alarms.departures(monitor._fit, monitor.level, log, episode)):
         values = log.iloc[rows, found.column].to_numpy()
         draw = partial(draw_sensor, values, bands[..., at], log.index[rows], *ends)
-        text = f"{alarms.reading(log, found)}."
+        text = sentence(alarms.reading(log, found))
         charts.append(chart("", text, plain(alarms.what(log, [found])), draw))
     kind = "Upset" if alarms.is_upset(episode, monitor._fit) else "Brief episode"
     title = f"{kind}: {alarms.when(log, episode)}"

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from robustpca.base.types import Floats, Indices
-from robustpca.series.control_charts import MOST_BLAMED
-from robustpca.series.monitor import FORGOTTEN, Fit
+from robustpca.series.monitor.charts import MOST_BLAMED
+from robustpca.series.monitor.fit import FORGOTTEN, Fit
 from robustpca.stats.linalg import row_squares, standardized
 from robustpca.stats.robust import largest, median
 
@@ -22,7 +22,7 @@ class Episode(NamedTuple):
     last: int
     alarms: int
     score: float
-    votes: Floats  # for each sensor: 1 for a row that names it first, 1/2 for second, and so on
+    votes: Floats  # for each sensor, the scores of the rows that name it, each over its rank
 
     @property
     def blamed(self) -> Indices:
@@ -41,7 +41,8 @@ def episodes_of(scores: Floats, blamed: Indices, width: int, offset: int = 0) ->
         np.split(alarms, np.flatnonzero(np.diff(alarms) > QUIET) + 1) if len(alarms) else ()
     ):
         named = blamed[rows] >= 0
-        votes = np.bincount(blamed[rows][named], 1 / (1 + named.nonzero()[1]), width)
+        weights = scores[rows, None] / np.arange(1, MOST_BLAMED + 1)
+        votes = np.bincount(blamed[rows][named], weights[named], width).astype(float)
         first, last = (offset + rows[[0, -1]]).tolist()
         found.append(Episode(first, last, len(rows), float(scores[rows].max()), votes))
     return found

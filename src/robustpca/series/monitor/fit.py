@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, signal, special
 
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.series.control_charts import FAST, SLOW, SMOOTHING, Charts, Run
+from robustpca.series.monitor.charts import FAST, SLOW, SMOOTHING, Charts, Run
 from robustpca.series.runs import covered, runs
 from robustpca.stats.linalg import standardized
 from robustpca.stats.robust import largest, median, quantile

@@ -64,7 +64,7 @@ class Run:
         """Each row's two squared distances and, if it alarms, the columns to blame; else −1."""
         squares = np.zeros((len(rows), 2))
         blamed = np.full((len(rows), MOST_BLAMED), -1, np.intp)
-        rows = np.require(rows, float, "CW")  # One signature, so one compilation.
+        rows = np.require(rows, float, ["C", "W"])  # One signature, so one compilation.
         _judge(rows, self.charts, self.blaming, self.state, squares, blamed)
         return squares, blamed
 
@@ -76,7 +76,12 @@ def _judge(
     width, weights = rows.shape[1], 1 / charts.variances
     last, error, average = state.last, state.vectors[FAST], state.vectors[SLOW]
     unbounded, ceiling = state.vectors[_UNBOUNDED], CEILING * charts.limits[SLOW]
-    z, y, scale, absent = np.empty(width), np.empty(width), 1 / charts.unit, state.absences.any()
+    z, y, scale, absent = (
+        np.empty(width),
+        np.empty(width),
+        1 / charts.unit,
+        bool(state.absences.any()),
+    )
     # A row with none before it is held against the components' whole range.
     first = 1 / np.sqrt(1 / (1 - charts.memory**2) + charts.variances)
     for t in range(len(rows)):
@@ -114,7 +119,7 @@ def _judge(
             squares[t, SLOW], vector = (size, unbounded) if size > slow else (slow, average)
         excess = squares[t, chart] - charts.limits[chart]
         if excess > 0:
-            _blame(rows[t], chart, vector, excess, blaming, state.scratch, blamed[t])
+            _blame(rows[t], chart, vector, excess, blaming, state, blamed[t])
         if slow > ceiling:
             _scale(average, np.sqrt(ceiling / slow))
 
@@ -159,27 +164,30 @@ def _blame(
     vector: Floats,
     excess: float,
     blaming: _Blaming,
-    scratch: Floats,
+    state: _State,
     blamed: Indices,
 ) -> None:
     """The few sensors whose reconstruction ends the alarm (Alcala and Qin 2009), one by one.
 
     If no few do, the plant itself has moved: name those that went furthest, or half as far.
     """
-    gram, width = blaming.grams[chart], len(row)
+    gram, width, scratch = blaming.grams[chart], len(row), state.scratch
     pull, stiffness, gains = scratch[0], scratch[1], scratch[2]
     steps, count = scratch[3:], 0
     _product(vector, blaming.pulls[chart], pull)
     for j in range(width):
         stiffness[j] = gram[j, j]
+    # A sensor that has just gone missing may be the cause, by its last readings.
+    blamed[0] = _likeliest(pull, stiffness, gains)
+    if state.absences[blamed[0]] * SMOOTHING <= 1 and gains[blamed[0]] >= excess:
+        return
     for j in range(width):
         if row[j] != row[j]:
             excess -= _reconstruct(j, gram, pull, stiffness, steps, count)
             count += 1
     # Nearly all the sensors explain anything.
     for place in range(max(min(MOST_BLAMED, (width - count) // 2), 1)):
-        for j in range(width):
-            gains[j] = pull[j] ** 2 / abs(stiffness[j])
+        _likeliest(pull, stiffness, gains)
         blamed[place] = _next_largest(gains, row, blamed[:place])
         if gains[blamed[place]] >= excess:
             return
@@ -191,6 +199,18 @@ def _blame(
     for rank in range(place + 1):
         j = _next_largest(gains, row, blamed[:rank])
         blamed[rank], least = j if gains[j] >= least else -1, max(least, gains[j] / 2)
+
+
+@inner
+def _likeliest(pull: Floats, stiffness: Floats, gains: Floats) -> int:
+    """Fill in how far the squared distance falls with each sensor set free, and find the best."""
+    best, most = 0, 0.0
+    for j in range(len(gains)):
+        gains[j] = pull[j] ** 2 / abs(stiffness[j])
+    for j in range(len(gains)):
+        if gains[j] > most:
+            best, most = j, gains[j]
+    return best
 
 
 @inner
