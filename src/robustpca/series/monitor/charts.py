@@ -57,7 +57,7 @@ class Run:
         self.blaming = _Blaming(
             *map(np.ascontiguousarray, (pulls, charts.axes @ pulls, departures))
         )
-        scratch = np.zeros((width + MOST_BLAMED + 3, width))
+        scratch = np.zeros((width + 3, width))
         self.state = _State(np.full(width, np.nan), np.zeros((3, width)), np.zeros(width), scratch)
 
     def judge(self, rows: Floats) -> tuple[Floats, Indices]:
@@ -111,7 +111,8 @@ def _judge(
             fast += error[k] ** 2
             slow += average[k] ** 2 * weights[k]
         squares[t, FAST], squares[t, SLOW] = fast, slow
-        chart, vector = (SLOW, average) if slow > charts.limits[SLOW] else (FAST, error)
+        chart = int(slow > charts.limits[SLOW])  # The slow chart blames, if it alarms.
+        vector = state.vectors[chart]
         if slow > ceiling:
             size = 0.0  # The ceiling must not hide how bad it is.
             for k in range(width):
@@ -186,7 +187,7 @@ def _blame(
             excess -= _reconstruct(j, gram, pull, stiffness, steps, count)
             count += 1
     # Nearly all the sensors explain anything.
-    for place in range(max(min(MOST_BLAMED, (width - count) // 2), 1)):
+    for place in range(max(min(len(blamed), (width - count) // 2), 1)):
         _likeliest(pull, stiffness, gains)
         blamed[place] = _next_largest(gains, row, blamed[:place])
         if gains[blamed[place]] >= excess:
