@@ -101,6 +101,7 @@ def episode_figures(kind, seed):
     episodes = monitor.episodes(later)
     return {
         "one line for a faint fault": 1 / max(len(episodes.query("200 <= end and start < 700")), 1),
+        "a line of its own for the next": episodes["start"][0] > 1100,
         "named, and no other": set(episodes["blame"][0]) == {2, 3},
         "quiet after a gross fault": 1 - monitor.diagnose(later)["alarm"][1400:1450].mean(),
     }

@@ -68,6 +68,20 @@ def test_a_sensor_that_wanders_on_its_own_neither_alarms_nor_hides_the_others(se
     assert found.alarm[:400].mean() < 0.03 and (found.blame[420:].str[0] == 5).mean() > 0.95
 
 
+def test_a_machine_that_often_starts_and_stops_may_do_so():
+    rates = [diagnosis(*plant(seed, 2000, 4000, kind=plant_cases.switching)) for seed in range(6)]
+    assert np.mean([found.alarm.mean() for found in rates]) < 0.0125
+
+
+def test_a_sensor_that_only_ever_drifted_alarms_if_it_runs_away():
+    good, later = plant(0, 500, 3000)
+    good[:, 0], later[:, 0] = np.split(
+        np.arange(3500) ** 2 / 1e4 + good[:, 0].repeat(7) / 99, [500]
+    )
+    found = diagnosis(good, later)
+    assert found.alarm[:100].mean() < 0.1 and set(found.blame[-100:]) == {(0,)}
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_coarse_sensor_may_flicker_by_a_step(seed):
     good, later = plant(seed)
@@ -94,11 +108,11 @@ def test_the_score_shows_how_bad_a_lasting_fault_is():
     assert scores[1] / scores[0] == pytest.approx(10, rel=0.1)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_two_biased_sensors_are_named_before_any_other(seed):
-    good, later = plant(seed)
-    later[:, [2, 7]] += [2, -2]
-    assert (diagnosis(good, later).blame[30:].str[:2].map(set) == {2, 7}).mean() > 0.9
+def test_two_biased_sensors_are_both_named_and_no_other():
+    bias = 2 * (np.eye(10)[2] - np.eye(10)[7])
+    found = [diagnosis(good, later + bias).blame[30:] for good, later in map(plant, range(10))]
+    right = [(blame.map(set) == {2, 7}).mean() for blame in found]
+    assert np.mean(right) > 0.95 and min(right) > 0.7
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -57,7 +57,7 @@ class Run:
         self.blaming = _Blaming(
             *map(np.ascontiguousarray, (pulls, charts.axes @ pulls, departures))
         )
-        scratch = np.zeros((width + 3, width))
+        scratch = np.zeros((width + 4, width))
         self.state = _State(np.full(width, np.nan), np.zeros((3, width)), np.zeros(width), scratch)
 
     def judge(self, rows: Floats) -> tuple[Floats, Indices]:
@@ -73,17 +73,12 @@ class Run:
 def _judge(
     rows: Floats, charts: Charts, blaming: _Blaming, state: _State, squares: Floats, blamed: Indices
 ) -> None:
-    width, weights = rows.shape[1], 1 / charts.variances
-    last, error, average = state.last, state.vectors[FAST], state.vectors[SLOW]
-    unbounded, ceiling = state.vectors[_UNBOUNDED], CEILING * charts.limits[SLOW]
-    z, y, scale, absent = (
-        np.empty(width),
-        np.empty(width),
-        1 / charts.unit,
-        bool(state.absences.any()),
-    )
     # A row with none before it is held against the components' whole range.
     first = 1 / np.sqrt(1 / (1 - charts.memory**2) + charts.variances)
+    width, scale, weights = rows.shape[1], 1 / charts.unit, 1 / charts.variances
+    z, y, absent = np.empty(width), np.empty(width), True
+    last, error, average = state.last, state.vectors[FAST], state.vectors[SLOW]
+    unbounded, ceiling = state.vectors[_UNBOUNDED], CEILING * charts.limits[SLOW]
     for t in range(len(rows)):
         missing = 0
         for j in range(width):
@@ -172,16 +167,46 @@ def _blame(
 
     If no few do, the plant itself has moved: name those that went furthest, or half as far.
     """
-    gram, width, scratch = blaming.grams[chart], len(row), state.scratch
-    pull, stiffness, gains = scratch[0], scratch[1], scratch[2]
-    steps, count = scratch[3:], 0
-    _product(vector, blaming.pulls[chart], pull)
+    gram, pulls, gains = blaming.grams[chart], blaming.pulls[chart], state.scratch[2]
+    if _explained(row, vector, excess, gram, pulls, state, -1, blamed):
+        return
+    # Two faults can look like a third. Start again from the sensor that went furthest.
+    departures = state.scratch[3]
+    _product(vector, blaming.departures[chart], departures)
+    for j in range(len(row)):
+        gains[j] = departures[j] = abs(departures[j])
+    if _explained(
+        row, vector, excess, gram, pulls, state, _next_largest(gains, row, blamed[:0]), blamed
+    ):
+        return
+    least = 0.0
+    for rank in range(len(blamed)):
+        j = _next_largest(departures, row, blamed[:rank])
+        blamed[rank] = j if departures[j] >= least and row[j] == row[j] else -1
+        least = max(least, departures[j] / 2)
+
+
+@inner
+def _explained(
+    row: Floats,
+    vector: Floats,
+    excess: float,
+    gram: Floats,
+    pulls: Floats,
+    state: _State,
+    start: int,
+    blamed: Indices,
+) -> bool:
+    """Set sensors free, from `start` or else the likeliest, until the excess is gone."""
+    pull, stiffness, gains = state.scratch[0], state.scratch[1], state.scratch[2]
+    steps, width, count = state.scratch[4:], len(row), 0
+    _product(vector, pulls, pull)
     for j in range(width):
         stiffness[j] = gram[j, j]
-    # A sensor that has just gone missing may be the cause, by its last readings.
+    # Even one that has just gone missing may be the cause, by its last readings.
     blamed[0] = _likeliest(pull, stiffness, gains)
     if state.absences[blamed[0]] * SMOOTHING <= 1 and gains[blamed[0]] >= excess:
-        return
+        return True
     for j in range(width):
         if row[j] != row[j]:
             excess -= _reconstruct(j, gram, pull, stiffness, steps, count)
@@ -189,17 +214,14 @@ def _blame(
     # Nearly all the sensors explain anything.
     for place in range(max(min(len(blamed), (width - count) // 2), 1)):
         _likeliest(pull, stiffness, gains)
-        blamed[place] = _next_largest(gains, row, blamed[:place])
-        if gains[blamed[place]] >= excess:
-            return
-        excess -= _reconstruct(blamed[place], gram, pull, stiffness, steps, count + place)
-    _product(vector, blaming.departures[chart], gains)
-    for j in range(width):
-        gains[j] = abs(gains[j])
-    least = 0.0
-    for rank in range(place + 1):
-        j = _next_largest(gains, row, blamed[:rank])
-        blamed[rank], least = j if gains[j] >= least else -1, max(least, gains[j] / 2)
+        j = start if start >= 0 and not place else _next_largest(gains, row, blamed[:place])
+        blamed[place] = j
+        excess -= _reconstruct(j, gram, pull, stiffness, steps, count + place)
+        if excess <= 0:
+            for later in range(place + 1, len(blamed)):
+                blamed[later] = -1
+            return True
+    return False
 
 
 @inner
