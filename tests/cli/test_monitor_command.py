@@ -183,6 +183,20 @@ def test_a_pipe_goes_on_past_what_it_cannot_read(log):
     assert list(written("episodes").query("upset").first_row) == [101]
 
 
+def test_a_pipe_takes_no_number_with_another_decimal_mark_for_a_reading(log):
+    rp.Monitor().fit(log[:600]).save("m.rpca")
+    later = log[600:610].astype(object)
+    later.iloc[5, 0] = "20.500,25"
+    result = run("- -o out --model m.rpca", later.to_csv(sep=";", lineterminator="\r"))
+    assert "'20.500,25'" in result.stderr and not written("scores").alarm.any()
+
+
+def test_a_pipe_with_no_rows_leaves_empty_lists(log):
+    rp.Monitor().fit(log[:600]).save("m.rpca")
+    assert "No rows came" in run("- -o out --model m.rpca", log[:0].to_csv()).stderr
+    assert written("scores").empty and written("episodes").empty
+
+
 def test_a_users_text_is_no_formula_and_a_long_feed_reports_its_last_rows(log, monkeypatch):
     monkeypatch.setattr(watching_live, "REPORTED_ROWS", 50)
     log.iloc[620:630, 2] += 9

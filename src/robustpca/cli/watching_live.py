@@ -91,7 +91,10 @@ def _columns(job: Job, table: PipedTable, monitor: Monitor) -> list[int]:
     offered = list(range(len(names)))
     if not (monitor.columns_ and (named or job.model is None)):
         offered = [at for at in chosen if at not in labels]
-    found = watching.watched_columns(monitor, [names[at] for at in offered], named)
+    try:
+        found = watching.watched_columns(monitor, [names[at] for at in offered], named)
+    except InputError as error:
+        raise InputError(f"{error}. On a pipe, leave out any title with --skip-lines") from None
     return [offered[at] for at in found]
 
 
@@ -115,6 +118,7 @@ class _Watch:
         self.recent: deque[Any] = deque(maxlen=min(REPORTED_ROWS, REPORTED_CELLS // len(columns)))
         self._append(ALARMS, pd.DataFrame(columns=["start", "row", "score", "limit", "blame"]))
         self._append(EPISODES, pd.DataFrame(columns=watching.EPISODE_COLUMNS))
+        self.take(table.batch([], columns))  # For the header of the scores.
 
     def take(self, batch: Batch) -> None:
         if batch.complaint and not self.complained:

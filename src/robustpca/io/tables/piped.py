@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pandas as pd
 
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
-from robustpca.io.tables.delimited import _find_separator, _rows, trimmed
+from robustpca.io.tables.delimited import SEPARATORS, _find_separator, _rows, trimmed
 from robustpca.io.tables.names import column_names
 from robustpca.io.tables.spelling import Kind, read_numbers
 from robustpca.io.tables.table import ReadOptions, shortened
@@ -36,6 +37,7 @@ class PipedTable:
             raise InputError("the pipe is empty")
         sample = (line + "\n" for line in self.waiting[:2])
         self.separator = options.separator or _find_separator(sample, options.decimal)
+        self.decimal = options.decimal  # Else the first cells that show their mark settle it.
         first = self._cells(self.waiting[0])
         # A date is a word too, but then so is the cell below it.
         named = (
@@ -61,10 +63,10 @@ class PipedTable:
         for lines in chain([self.waiting], self.batches):
             # A logger that restarts writes its header again.
             if lines := [line for line in lines if line not in self.header]:
-                yield self._batch(lines, columns)
+                yield self.batch(lines, columns)
                 self.count += len(lines)
 
-    def _batch(self, lines: list[str], columns: list[int]) -> Batch:
+    def batch(self, lines: list[str], columns: list[int]) -> Batch:
         width, complaint = len(self.names), None
         cells = np.full((len(lines), width), "", object)
         for at, row in enumerate(map(self._cells, lines)):
@@ -74,12 +76,14 @@ class PipedTable:
                 complaint = f"row {self.count + at + 1} has {len(row)} cells, and not {width}"
         text = cells[:, columns].ravel()
         kinds, values = read_numbers(trimmed(text), self.options.missing)
-        decimal = self.options.decimal or ("." if self.separator == "," else None)
-        if decimal:
-            unsure = Kind.COMMA_OR_THOUSANDS if decimal == "." else Kind.POINT_OR_THOUSANDS
-            values[kinds == unsure] *= 1000
+        points, commas = (np.count_nonzero(kinds == kind) for kind in (Kind.POINT, Kind.COMMA))
+        self.decimal = self.decimal or ("," if commas > points else "." if points else None)
+        if self.decimal:
+            grouped = Kind.COMMA_OR_THOUSANDS if self.decimal == "." else Kind.POINT_OR_THOUSANDS
+            values[kinds == grouped] *= 1000
+        foreign = Kind.COMMA if self.decimal == "." else Kind.POINT
         codes = pd.to_numeric(pd.Series(self.options.missing, dtype=object), errors="coerce")
-        unreadable = np.isin(kinds, [Kind.WORD, Kind.LIMIT]) | np.isinf(values)
+        unreadable = np.isin(kinds, [Kind.WORD, Kind.LIMIT, foreign]) | np.isinf(values)
         values[unreadable | np.isin(values, codes.to_numpy(float))] = np.nan
         if unreadable.any() and not complaint:
             at, column = divmod(int(unreadable.argmax()), len(columns))
@@ -89,7 +93,7 @@ class PipedTable:
             )
         labels = {name: cells[:, at] for at, name in enumerate(self.names) if at not in columns}
         frame = pd.DataFrame(labels, pd.RangeIndex(len(lines)), dtype=object)
-        return Batch(values.reshape(len(lines), -1), frame, complaint)
+        return Batch(values.reshape(-1, len(columns)), frame, complaint)
 
     def _cells(self, line: str) -> list[str]:
         try:
@@ -111,12 +115,12 @@ def _lines(pipe: Any, options: ReadOptions) -> Iterator[list[str]]:
     rest, count, ended = "", 0, False
     while not ended:
         ended = not (arrived := pipe.read1(_BYTES_AT_ONCE))
-        *lines, rest = (rest + decoder.decode(arrived, ended) + "\n" * ended).split("\n")
+        *lines, rest = re.split("\r\n?|\n", rest + decoder.decode(arrived, ended) + "\n" * ended)
         if len(rest) > _LONGEST_LINE:
             raise InputError("the pipe must hold lines of text, such as CSV")
         yield [
-            line.removeprefix("\ufeff").rstrip("\r")
+            line.removeprefix("\ufeff")
             for number, line in enumerate(lines, count + 1)
-            if line.strip() and not any(a <= number <= b for a, b in options.skip_lines)
+            if line.strip(SEPARATORS) and not any(a <= number <= b for a, b in options.skip_lines)
         ]
         count += len(lines)
