@@ -26,6 +26,11 @@ def test_a_good_plant_seldom_alarms_and_a_biased_sensor_is_named_first(kind):
     assert np.mean([each["blamed first"] for each in found]) > 0.95
 
 
+def test_a_biased_sensor_is_mostly_named_in_a_plant_that_has_left_its_good_period_behind():
+    found = [plants.generated(plant_cases.wandering, seed)["blamed first"] for seed in range(12)]
+    assert np.median(found) > 0.95
+
+
 @pytest.mark.parametrize("level", [0.002, 0.01, 0.05, 0.2])
 def test_the_level_is_about_the_share_of_good_rows_that_alarm(level):
     rates = [diagnosis(*plant(seed, 3000, 20_000), level=level).alarm.mean() for seed in SEEDS]

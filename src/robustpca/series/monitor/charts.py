@@ -19,6 +19,9 @@ SMOOTHING = 0.1
 CEILING = 4.0
 # An upset that it takes more sensors to explain is the plant's, and no sensor's.
 MOST_BLAMED = 3
+# One sensor is to blame alone if it explains this share of the squared distance, even where the
+# rest would still alarm, as in a plant that has drifted.
+LIONS_SHARE = 0.75
 
 
 class Charts(NamedTuple):
@@ -115,7 +118,8 @@ def _judge(
             squares[t, SLOW], vector = (size, unbounded) if size > slow else (slow, average)
         excess = squares[t, chart] - charts.limits[chart]
         if excess > 0:
-            _blame(rows[t], chart, vector, excess, blaming, state, blamed[t])
+            needed = excess, min(excess, LIONS_SHARE * squares[t, chart])
+            _blame(rows[t], chart, vector, needed, blaming, state, blamed[t])
         if slow > ceiling:
             _scale(average, np.sqrt(ceiling / slow))
 
@@ -158,7 +162,7 @@ def _blame(
     row: Floats,
     chart: int,
     vector: Floats,
-    excess: float,
+    needed: tuple[float, float],
     blaming: _Blaming,
     state: _State,
     blamed: Indices,
@@ -168,7 +172,7 @@ def _blame(
     If no few do, the plant itself has moved: name those that went furthest, or half as far.
     """
     gram, pulls, gains = blaming.grams[chart], blaming.pulls[chart], state.scratch[2]
-    if _explained(row, vector, excess, gram, pulls, state, -1, blamed):
+    if _explained(row, vector, needed, gram, pulls, state, -1, blamed):
         return
     # Two faults can look like a third. Start again from the sensor that went furthest.
     departures = state.scratch[3]
@@ -176,7 +180,7 @@ def _blame(
     for j in range(len(row)):
         gains[j] = departures[j] = abs(departures[j])
     if _explained(
-        row, vector, excess, gram, pulls, state, _next_largest(gains, row, blamed[:0]), blamed
+        row, vector, needed, gram, pulls, state, _next_largest(gains, row, blamed[:0]), blamed
     ):
         return
     least = 0.0
@@ -190,7 +194,7 @@ def _blame(
 def _explained(
     row: Floats,
     vector: Floats,
-    excess: float,
+    needed: tuple[float, float],
     gram: Floats,
     pulls: Floats,
     state: _State,
@@ -198,6 +202,7 @@ def _explained(
     blamed: Indices,
 ) -> bool:
     """Set sensors free, from `start` or else the likeliest, until the excess is gone."""
+    excess, of_one_alone = needed
     pull, stiffness, gains = state.scratch[0], state.scratch[1], state.scratch[2]
     steps, width, count = state.scratch[4:], len(row), 0
     _product(vector, pulls, pull)
@@ -205,7 +210,7 @@ def _explained(
         stiffness[j] = gram[j, j]
     # Even one that has just gone missing may be the cause, by its last readings.
     blamed[0] = _likeliest(pull, stiffness, gains)
-    if state.absences[blamed[0]] * SMOOTHING <= 1 and gains[blamed[0]] >= excess:
+    if state.absences[blamed[0]] * SMOOTHING <= 1 and gains[blamed[0]] >= of_one_alone:
         return True
     for j in range(width):
         if row[j] != row[j]:
