@@ -14,10 +14,11 @@ from click.testing import CliRunner
 
 import robustpca as rp
 from benchmarks.plant_cases import sluggish
-from robustpca.cli import watching_live
+from robustpca.cli import watching, watching_live
 from robustpca.cli.main import main
 from robustpca.io.tables import piped
 from robustpca.report import monitor as report
+from robustpca.series.monitor.alarms import Episode
 
 NAMES = ["flow", "inlet °C", "=1+1", "level <b>", "speed", "load"]
 
@@ -126,6 +127,15 @@ def test_a_saved_monitor_finds_its_columns_by_name_and_bears_a_dead_one(log):
     later[NAMES[::-1]].assign(spare=later["load"] * 2).to_csv("later.csv")
     run("later.csv -o out --model plant.rpca")
     np.testing.assert_allclose(written("scores").score, monitor.diagnose(later).score)
+
+
+def test_an_episode_in_which_the_blamed_sensor_has_no_reading_is_told(log, monkeypatch):
+    log.iloc[600:, 0] = np.nan
+    log.to_csv("log.csv")
+    silent = Episode(850, 851, 2, 99.0, np.eye(6)[0])
+    monkeypatch.setattr(watching, "episodes_of", lambda *given: [silent] * (given[-1] > 0))
+    assert "flow has fallen silent" in run("log.csv -o out --good 600").stdout
+    assert written("episodes").value.isna().all()
 
 
 @pytest.mark.parametrize(

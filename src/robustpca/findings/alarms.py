@@ -21,6 +21,7 @@ _TOLD, _LONGEST_NAME = 4, 90
 _LOOSE = 3
 # A sensor swings if over this share of its departures are to its rarer side.
 _SWINGS = 0.2
+_SILENT = "has fallen silent"
 
 
 class Departure(NamedTuple):
@@ -98,6 +99,9 @@ def departures(fit: Fit, level: float, log: pd.DataFrame, episode: Episode) -> l
     found = []
     for at, column in enumerate(episode.blamed):
         readings, wanted = values[:, at], likeliest[:, at]
+        if np.isnan(readings).all():  # Its last readings before the episode are to blame.
+            found.append(Departure(column, _SILENT, np.nan, wanted.mean()))
+            continue
         rows = (readings < low[:, at]) | (readings > high[:, at])
         outside = rows.any()
         rows = rows if outside else readings == readings
@@ -127,6 +131,8 @@ def when(log: pd.DataFrame, episode: Episode) -> str:
 
 
 def reading(log: pd.DataFrame, found: Departure) -> str:
+    if found.way == _SILENT:
+        return what(log, [found])
     value, wanted = beside(found.value, found.expected, 3), beside(found.expected, found.value, 3)
     verb = "swings to" if found.way == "swings" else "reads"
     return f"{sensor(log, found.column)} {verb} about {value} where {wanted} is expected"

@@ -59,6 +59,8 @@ def draw_chart(
         ax.axvspan(*x[good][[0, -1]], color=GREEN, alpha=0.13, linewidth=0, label="good period")
     if len(at := some[alarms[some]]):
         ax.plot(x[at], scores[at], "o", color=VERMILION, ms=2.5, markeredgewidth=0, label="alarm")
+    if labels.dtype.kind in "iuf":
+        ax.locator_params("x", nbins="auto")
     ax.set_ylabel("Score")
     legend(ax)
     return ax
@@ -69,8 +71,8 @@ def draw_sensor(values: Floats, band: Floats, labels: pd.Index, first: int, last
     ax, values, band = axes(None, NARROW), drawable(values), drawable(band)
     x, everything = _in_time(ax, labels), np.append(values, band)
     Ruler(everything, np.ones(len(everything), bool)).apply(ax, "y")
-    known = np.flatnonzero(values == values)
-    some = np.union1d(known[extremes(values[known])], extremes(np.isnan(values) * 1.0))
+    # A missing cell takes neither the highest nor the lowest place of its stretch.
+    some = extremes(np.where(values == values, values, band[1]))
     ax.plot(x[some], values[some], ".-", color=INK, linewidth=0.7, ms=1.5, label="value")
     some = extremes(band[1])
     ax.fill_between(x[some], *band[::2, some], color=SKY, alpha=0.6, lw=0.6, label="expected")
