@@ -147,6 +147,7 @@ def test_names_part_again_when_the_figure_shrinks(fitted):
 def test_every_plot_draws_on_the_given_axes(fitted, parts, layers):
     given = dict.fromkeys(OF_ROWS, fitted) | {"scree": fitted[:1], "loadings": fitted[:1]}
     given |= {"trace": [parts], "strip": [layers], "activity": [layers]}
+    given["control_chart"] = rp.Monitor().fit(fitted[1]), fitted[1]
     assert sorted(given) == sorted(rp.plots.__all__)
     for name, arguments in given.items():
         ax = Figure().add_subplot()

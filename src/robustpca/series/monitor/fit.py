@@ -31,9 +31,9 @@ HABITUAL = 0.25
 SCREENING_LEVEL, SPIKE, EXCURSION = 0.01, 2.0, 1.5
 # A sensor that took only this many independent steps of its own in the period may go as far again.
 # With fewer it may go further in proportion, but at most this many times as far.
-STEPS_SEEN, FURTHEST_WANDER = 40, 10
+STEPS_SEEN, FURTHEST_WANDER = 50, 10
 # The fast chart's share of the level is small: each of its false alarms is an episode of its own.
-FAST_SHARE = 0.2
+FAST_SHARE = 0.1
 # The variance of a sensor that never varied, in its own size squared: above float32's rounding.
 _LEAST_VARIANCE = 1e-11
 # What the moving average leaves of the variance of independent rows.
