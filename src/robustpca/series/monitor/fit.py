@@ -33,7 +33,7 @@ SCREENING_LEVEL, SPIKE, EXCURSION = 0.01, 2.0, 1.5
 # With fewer it may go further in proportion, but at most this many times as far.
 STEPS_SEEN, FURTHEST_WANDER = 50, 10
 # The fast chart's share of the level is small: each of its false alarms is an episode of its own.
-FAST_SHARE = 0.1
+FAST_SHARE = 0.2
 # The variance of a sensor that never varied, in its own size squared: above float32's rounding.
 _LEAST_VARIANCE = 1e-11
 # What the moving average leaves of the variance of independent rows.
@@ -160,20 +160,12 @@ def _faults(period: _Period) -> Flags:
         found = [period.held_out(rows, way)[..., chart].max(axis=0) for way in (1, -1)]
         return np.array(found) / limits[chart]
 
-    def unless_habitual(flags: Flags) -> Flags:
-        return flags & (flags.mean() <= HABITUAL)
-
-    faults = unless_habitual(both_ways(np.ones(count, bool), FAST).min(axis=0) > SPIKE)
+    faults = both_ways(np.ones(count, bool), FAST).min(axis=0) > SPIKE
+    faults &= faults.mean() <= HABITUAL
 
     jumps = np.flatnonzero(both_ways(~faults, FAST)[0] > SPIKE)
-    lengths = np.diff(jumps, prepend=0, append=count)
-    longest, ranks = SUSPECT * count, lengths.astype(float)
-    ranks[[0, -1]] = ranks[[0, -1]].clip(longest - 1)  # A stretch with two jumps is the likelier.
-    neighbours = np.pad(ranks, 1, constant_values=longest).clip(None, longest)
-    short = (ranks < neighbours[:-2]) & (ranks < neighbours[2:])
-    faults |= unless_habitual(np.repeat(short, lengths))
-    # A lone jump, as where two logs were joined, would pass for the noise of a smooth sensor.
-    faults[jumps] |= len(jumps) <= SCREENING_LEVEL * count
+    if len(jumps) <= max(SCREENING_LEVEL * count, 2):  # More are the plant's starts and stops.
+        faults |= _between_jumps(jumps, count)
 
     # Half of an excursion would spoil the limits as much as the whole.
     slow = both_ways(~faults, SLOW)[:, ~faults]
@@ -183,6 +175,18 @@ def _faults(period: _Period) -> Flags:
     worst = worst[np.cumsum((stops - starts)[worst]) <= HABITUAL * count]
     faults[~faults] = covered(starts[worst], stops[worst], slow.shape[1])
     return faults
+
+
+def _between_jumps(jumps: Indices, count: int) -> Flags:
+    """The short stretches, and the jumps, which would pass for a smooth sensor's noise."""
+    lengths = np.diff(jumps, prepend=0, append=count)
+    longest, ranks = SUSPECT * count, lengths.astype(float)
+    ranks[[0, -1]] = ranks[[0, -1]].clip(longest - 1)  # A stretch with two jumps is the likelier.
+    neighbours = np.pad(ranks, 1, constant_values=longest).clip(None, longest)
+    flags = np.repeat((ranks < neighbours[:-2]) & (ranks < neighbours[2:]), lengths)
+    flags &= flags.mean() <= HABITUAL
+    flags[jumps] = True
+    return flags
 
 
 def _limits(squares: Floats, level: float) -> Floats:
