@@ -7,6 +7,7 @@ from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -98,6 +99,14 @@ def test_columns_are_matched_by_name(monitor, log):
     assert monitor.diagnose(shuffled).equals(monitor.diagnose(log))
     with pytest.raises(rp.InputError, match="lacks speed"):
         monitor.diagnose(log.drop(columns="speed"))
+
+
+def test_another_librarys_table_is_matched_by_name_too(monitor, log):
+    table = pa.Table.from_pandas(log[NAMES[::-1]], preserve_index=False)
+    expected = list(monitor.diagnose(log).blame)
+    assert list(monitor.diagnose(table).blame) == expected
+    assert [row.blame for row in monitor.stream(table)] == expected
+    assert rp.Monitor().fit(table).columns_ == NAMES[::-1]
 
 
 @pytest.mark.parametrize("labels", [[9, 8, 7, 6, 5, 4], [("a", at) for at in range(6)]])

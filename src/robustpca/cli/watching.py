@@ -8,7 +8,6 @@ import pandas as pd
 
 import robustpca as rp
 from robustpca.base.types import Floats, Indices
-from robustpca.cli.bad_cells import as_log
 from robustpca.cli.console import collected_warnings, progress, told
 from robustpca.cli.good_period import good_period
 from robustpca.cli.output import REPORT, result_folder, write_summary
@@ -19,6 +18,7 @@ from robustpca.findings.labels import name_lines
 from robustpca.findings.words import counted
 from robustpca.io.models import MODEL
 from robustpca.io.tables import ReadOptions, read_table, write_csv
+from robustpca.io.tables.long_form import as_log
 from robustpca.io.tables.names import distinct
 from robustpca.io.tables.roles import find_expected
 from robustpca.series.monitor.alarms import Episode, episodes_of

@@ -18,6 +18,7 @@ from robustpca.api.sources import (
     open_blocks,
 )
 from robustpca.base.blocks import read_cells
+from robustpca.base.containers import as_pandas
 from robustpca.base.errors import InfiniteCell, InputError, UnreliableWarning
 from robustpca.base.threads import limit_threads, spans
 from robustpca.base.types import Flags, Floats, Indices
@@ -228,6 +229,7 @@ class Monitor(Saveable):
         [(), (1,)]
         """
         check_is_fitted(self)
+        rows = as_pandas(rows)
         if isinstance(rows, str | PathLike | Mapping) or not isinstance(rows, Iterable):
             raise InputError(f"stream takes an iterable of rows, not a {type(rows).__name__}")
         if labels_of(rows):
@@ -374,10 +376,12 @@ def _named(columns: Iterable[int], names: list[Any]) -> tuple[Any, ...]:
 
 
 def _index(X: Any) -> pd.Index:
+    X = as_pandas(X)
     return X.index if labels_of(X) else pd.RangeIndex(len(X))
 
 
 def _in_time_order(X: Any) -> Any:
+    X = as_pandas(X)
     if not labels_of(X):
         return X
     if X.index.dtype.kind in "mM" and len(X) > 1 and (np.diff(X.index.asi8) < 0).mean() > 0.25:

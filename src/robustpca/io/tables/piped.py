@@ -14,6 +14,7 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.io.tables.delimited import SEPARATORS, _find_separator, _rows, trimmed
 from robustpca.io.tables.names import column_names
+from robustpca.io.tables.numbers import is_code
 from robustpca.io.tables.spelling import Kind, read_numbers
 from robustpca.io.tables.table import ReadOptions, shortened
 
@@ -82,9 +83,8 @@ class PipedTable:
             grouped = Kind.COMMA_OR_THOUSANDS if self.decimal == "." else Kind.POINT_OR_THOUSANDS
             values[kinds == grouped] *= 1000
         foreign = Kind.COMMA if self.decimal == "." else Kind.POINT
-        codes = pd.to_numeric(pd.Series(self.options.missing, dtype=object), errors="coerce")
         unreadable = np.isin(kinds, [Kind.WORD, Kind.LIMIT, foreign]) | np.isinf(values)
-        values[unreadable | np.isin(values, codes.to_numpy(float))] = np.nan
+        values[unreadable | is_code(values, self.options.missing)] = np.nan
         if unreadable.any() and not complaint:
             at, column = divmod(int(unreadable.argmax()), len(columns))
             complaint = (
