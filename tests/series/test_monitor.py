@@ -78,6 +78,15 @@ def test_a_machine_that_often_starts_and_stops_may_do_so():
     assert np.mean([found.alarm.mean() for found in rates]) < 0.0125
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_state_that_takes_a_third_of_the_time_in_a_few_stretches_is_no_fault(seed):
+    good, later = plant(seed, 3000, 1200)
+    for X in good, later:
+        X[np.arange(len(X)) % 600 >= 400, :4] += 6
+    monitor = rp.Monitor().fit(good)
+    assert monitor.support_.mean() > 0.9 and monitor.diagnose(later).alarm.mean() < 0.05
+
+
 def test_a_sensor_that_only_ever_drifted_alarms_if_it_runs_away():
     good, later = plant(0, 500, 3000)
     good[:, 0], later[:, 0] = np.split(

@@ -161,7 +161,6 @@ def _faults(period: _Period) -> Flags:
         return np.array(found) / limits[chart]
 
     faults = both_ways(np.ones(count, bool), FAST).min(axis=0) > SPIKE
-    faults &= faults.mean() <= HABITUAL
 
     jumps = np.flatnonzero(both_ways(~faults, FAST)[0] > SPIKE)
     if len(jumps) <= max(SCREENING_LEVEL * count, 2):  # More are the plant's starts and stops.
