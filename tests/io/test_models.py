@@ -110,8 +110,8 @@ def test_paths_and_models_that_cannot_be_used_are_named(saved):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda header: header.update(version=3))
-    with pytest.raises(InputError, match=r"version 3.*upgrade"):
+    rewrite(saved, lambda header: header.update(version=4))
+    with pytest.raises(InputError, match=r"version 4.*upgrade"):
         load(saved)
 
 

@@ -17,7 +17,7 @@ def skewed(seed, rows):
 
 def clear_rows(X, method="auto"):
     model = rp.RobustPCA(method=method).fit(X)
-    return set(np.flatnonzero(beyond_chance(model, X, model.diagnose(X))))
+    return set(np.flatnonzero(beyond_chance(model.diagnose(X))))
 
 
 @sizes

@@ -87,7 +87,7 @@ def robust_covariance(
             )
         sketch = Sketch(table.shape[1], False, seed_from(random_state))
         found = find_scatter(table, method, USUAL_LEVEL, sketch)
-        columns = found.robust.columns
+        columns = found.scaling
         root = found.spread.root * columns.unit
         covariance = found.own_factor * (root.T @ root)
     location = columns.center + columns.unit * found.spread.mean

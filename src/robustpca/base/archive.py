@@ -19,7 +19,7 @@ from numpy.lib import format as npy
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 
-FORMAT, VERSION = "robustpca model", 2
+FORMAT, VERSION = "robustpca model", 3
 HEADER = "model.json"
 # What zipfile, json and NumPy raise on a damaged file.
 _DAMAGE = (

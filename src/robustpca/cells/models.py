@@ -10,7 +10,9 @@ from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.cell_kernels import split_cells, split_judged
 from robustpca.cells.exact.line_kernels import CUT
 from robustpca.cells.exact.regression import Assumptions, Regression
-from robustpca.cells.noisy.kernel_correction import Landmarks
+from robustpca.cells.noisy.curvature import Curvature
+from robustpca.cells.noisy.evidence import NoiseLaw, Residuals
+from robustpca.cells.noisy.kernels import RowFits
 from robustpca.cells.noisy.levels import Levels
 from robustpca.cells.noisy.model import FactorModel, is_dark
 from robustpca.stats.linalg import row_norms
@@ -97,8 +99,9 @@ class NoisyModel:
     to_basis: (
         Floats  # takes a row's factor scores, and a 1 for the mean, to its scores on the basis
     )
-    landmarks: Landmarks | None
+    curvature: Curvature | None
     levels: Levels
+    law: NoiseLaw
     exact = False
 
     @property
@@ -133,14 +136,29 @@ class NoisyModel:
         empty = np.flatnonzero(rows.seen == 0)
         empty = empty[np.isnan(strip[empty]).all(axis=1)]
         fit = _product(scores, self.basis, parts)
+        self._excuse(strip, fit, rows, parts.outlying_rows)
         coarse, off_grid = self.levels.off_grid(strip, fit)
         rows.clean[:, coarse] &= ~off_grid
         missing = split_judged(strip, fit, rows.clean, parts.sparse, parts.outliers)
         return _finished(self, scores, fit, empty, missing, parts)
 
+    def _excuse(self, strip: Floats, fit: Floats, rows: RowFits, outlying: Flags) -> None:
+        """Count as clean the cells that the fit left out, but that the noise's law explains."""
+        if not len(columns := np.flatnonzero(~self.law.is_normal)):
+            return
+        i, j = np.nonzero(~rows.clean[:, columns] & ~np.isnan(strip[:, columns]))
+        j, scale = columns[j], np.minimum(rows.scale[i], self.factor_model.outlying_scale)
+        doubt = np.sqrt(1 + rows.leverage[i, j])
+        cells = Residuals(strip[i, j].astype(np.float64), fit[i, j], doubt, np.sqrt(scale))
+        rows.clean[i, j] = self.law.at(j).explains(cells)
+        if self.law.rate.any():  # A row far along the tails is no noisier than it should be.
+            outlying[outlying] = (
+                np.count_nonzero(~rows.clean[outlying] & ~np.isnan(strip[outlying]), axis=1) > 1
+            )
+
     def repair(self, strip: Floats, low_rank: Floats, outliers: Flags) -> Floats:
         clean = ~(outliers | np.isnan(strip))
-        best = low_rank + self.landmarks.corrections(strip, clean) if self.landmarks else low_rank
+        best = self.curvature.corrected(strip, clean, low_rank) if self.curvature else low_rank
         return np.where(clean, strip, self.levels.nearest(best)).astype(strip.dtype)
 
 

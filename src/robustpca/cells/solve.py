@@ -11,7 +11,8 @@ from robustpca.cells.models import ConsensusModel, Model
 from robustpca.cells.noisy.learn import learn_noisy
 from robustpca.cells.passes import Output, SplitTally, nowhere, split_rows
 from robustpca.cells.sample import Sample
-from robustpca.cells.tuning import EXACT_ROWS
+from robustpca.cells.tuning import EXACT_ROWS, NOISY_ROWS
+from robustpca.stats.columns import describe
 
 
 class Solution(NamedTuple):
@@ -45,4 +46,9 @@ def solve(
 
 
 def learn(sample: Sample, rank: int | None, noise: float | None) -> Model:
-    return (None if noise else learn_exact(sample, rank)) or learn_noisy(sample, rank, noise)
+    exact = None if noise else learn_exact(sample, rank)
+    if exact and rank is None and not exact.basis.shape[1]:
+        # Amounts that are mostly 0, as of rain, agree with a fit of zeros, and are no errors.
+        X = sample.for_core(1).take(sample.choose_rows(NOISY_ROWS))
+        exact = None if describe(X).side.mean() > 0.5 else exact
+    return exact or learn_noisy(sample, rank, noise)

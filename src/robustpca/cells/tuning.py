@@ -11,6 +11,8 @@ CELLS_A_COMPONENT = 6
 NOISY_COLUMNS, NOISY_ROWS = 512, 2048
 # Loadings from this many rows for each column add under 6% to the error, and need no polish.
 ROWS_A_COLUMN = 8
+# A sample keeps this many idle rows for each working one: enough to lie in the fit.
+IDLE_SHARE = 0.2
 # The most rows of each kind that a pass names: enough to join a core.
 NAMED_ROWS = 128
 

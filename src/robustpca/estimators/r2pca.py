@@ -242,6 +242,9 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     def _state(self) -> dict[str, Any]:
         return super()._state() | r2pca_fields.fields_of(self._model)
 
+    def _migrate(self, state: dict[str, Any]) -> None:
+        r2pca_fields.migrate(state, state["n_features_in_"])
+
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self._model = r2pca_fields.model_from(state, self.n_features_in_)

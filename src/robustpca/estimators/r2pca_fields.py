@@ -6,23 +6,26 @@ import numpy as np
 
 from robustpca.cells.exact.regression import Assumptions
 from robustpca.cells.models import ConsensusModel, Model, NoisyModel
-from robustpca.cells.noisy.kernel_correction import Landmarks
+from robustpca.cells.noisy.curvature import Curvature
+from robustpca.cells.noisy.evidence import NoiseLaw
 from robustpca.cells.noisy.kernels import Cuts
 from robustpca.cells.noisy.levels import Levels
 from robustpca.cells.noisy.model import FactorModel
+from robustpca.estimators.saving import named
 
 
 def fields_of(model: Model) -> dict[str, Any]:
     if isinstance(model, ConsensusModel):
         columns = {"columns_pinned": model.identified, "columns_seen": model.seen}
         return {"basis": model.basis, **columns, "exact": model.exact, **vars(model.assumed)}
-    factors, landmarks = model.factor_model, vars(model.landmarks) if model.landmarks else {}
+    factors, curvature = model.factor_model, model.curvature
     return {
         **{name: getattr(model, name) for name in ("basis", "to_basis")},
-        **{f"levels.{name}": value for name, value in model.levels._asdict().items()},
         **{name: getattr(factors, name) for name in ("mean", "loadings", "step", "outlying_scale")},
         "cuts": list(factors.cuts),
-        **{f"landmarks.{name}": value for name, value in landmarks.items()},
+        **named("levels", model.levels),
+        **named("law", model.law),
+        **(named("curvature", curvature) if curvature else {}),
     }
 
 
@@ -41,14 +44,27 @@ def model_from(fields: dict[str, Any], width: int) -> Model:
         )
         assumed = Assumptions(float(fields["rounding"]), float(fields["clean_share"]))
         return ConsensusModel(basis, noise, identified, seen, bool(fields["exact"]), assumed)
-    count, landmarks = np.shape(fields["loadings"])[1], None
+    count, curvature = np.shape(fields["loadings"])[1], None
     factors = FactorModel(
         *(array("mean", width), array("loadings", width, count), noise, array("step", width)),
         *(Cuts(*map(float, fields["cuts"])), float(fields["outlying_scale"])),
     )
     levels = Levels(*(array(f"levels.{name}", width) for name in Levels._fields))
+    law = NoiseLaw(*(array(f"law.{name}", width) for name in NoiseLaw._fields))
+    if "curvature.centroids" in fields:
+        centroids = array("curvature.centroids", -1, width)
+        center, unit, slope = (
+            array(f"curvature.{name}", width) for name in ("center", "unit", "slope")
+        )
+        offsets = array("curvature.offsets", *centroids.shape)
+        curvature = Curvature(center, unit, centroids, offsets, slope)
+    return NoisyModel(factors, basis, array("to_basis", count + 1, rank), curvature, levels, law)
+
+
+def migrate(fields: dict[str, Any], width: int) -> None:
+    """Give the fields of a file before format 3 their present names, with the same results."""
+    if "loadings" in fields:
+        fields |= named("law", NoiseLaw.normal(width))
     if "landmarks.places" in fields:
-        places = array("landmarks.places", -1, width)
-        center, unit = array("landmarks.center", width), array("landmarks.unit", width)
-        landmarks = Landmarks(center, unit, places, array("landmarks.offsets", *places.shape))
-    return NoisyModel(factors, basis, array("to_basis", count + 1, rank), landmarks, levels)
+        old = (fields[f"landmarks.{name}"] for name in ("center", "unit", "places", "offsets"))
+        fields |= named("curvature", Curvature._make([*old, np.zeros(width)]))

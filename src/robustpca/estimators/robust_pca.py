@@ -75,6 +75,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         "explained_variance_ratio_",
         "mean_",
         "scale_",
+        "column_spread_",
         "support_",
         "outliers_",
         "distance_cutoff_",
@@ -132,6 +133,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         self.classical_explained_variance_ratio_ = fit.classical_shares
         self.mean_ = fit.components.mean
         self.scale_ = fit.components.scale
+        self.column_spread_ = fit.column_spread
         self.support_ = fit.support
         self.outliers_ = fit.outliers
         self.distance_cutoff_ = fit.robust.cutoff
@@ -362,7 +364,8 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         def judge(rows: Floats) -> tuple[list[Floats], list[tuple[int, ...]], list[Array]]:
             distances = robust.distances(rows)
             along, away = components.distances(robust.fill(rows))
-            found = np.column_stack([classical.distances(rows), distances, along, away])
+            p_values = robust.p_values(rows, distances)
+            found = np.column_stack([classical.distances(rows), distances, along, away, p_values])
             outlying = rows[distances > robust.cutoff]
             return [found], robust.blame(outlying), [robust.group(outlying)]
 
@@ -372,7 +375,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         report = pd.DataFrame(
             np.concatenate(distances),
             X.index if labelled else None,
-            [f"{kind}_distance" for kind in ("classical", "robust", "score", "orthogonal")],
+            [*(f"{kind}_distance" for kind in ("classical", "robust", "score", "orthogonal")), "p"],
         )
         report["outlier"] = flagged = report["robust_distance"].to_numpy() > robust.cutoff
         known = getattr(self, "feature_names_in_", range(self.n_features_in_))
@@ -380,7 +383,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         reasons = (tuple(labels[at] for at in columns) for columns in blamed)
         blame = (next(reasons) if flag else () for flag in flagged)
         report["blame"] = np.fromiter(blame, object, len(flagged))
-        report["p_value"] = robust.tail.p_values(report["robust_distance"].to_numpy() ** 2)
+        report["p_value"] = report.pop("p")
         report["group"] = 0
         report.loc[flagged, "group"] = np.concatenate(groups)
         return report
@@ -389,11 +392,6 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     def offset_(self) -> float:
         """What `decision_function` subtracts from `score_samples`."""
         return -self.distance_cutoff_
-
-    @property
-    def column_spread_(self) -> Floats:
-        """Each column's robust standard deviation, in its own units."""
-        return self._robust.columns.unit
 
     @property
     def score_spread_(self) -> Floats:
@@ -448,13 +446,14 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
             "score_spreads": self._components.spreads,
         }
 
+    def _migrate(self, state: dict[str, Any]) -> None:
+        state["column_spread_"] = state["robust.column_unit"]
+        for prefix in ("robust", "classical"):
+            robust_pca_fields.migrate(state, prefix, self.level)
+
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._robust = robust_pca_fields.detector_from(
-            state, "robust", self.n_features_in_, self.level
-        )
-        self._classical = robust_pca_fields.detector_from(
-            state, "classical", self.n_features_in_, self.level
-        )
+        self._robust = robust_pca_fields.detector_from(state, "robust", self.n_features_in_)
+        self._classical = robust_pca_fields.detector_from(state, "classical", self.n_features_in_)
         spreads = state["score_spreads"]
         self._components = Components(self.mean_, self.scale_, self.components_, spreads)

@@ -1,55 +1,40 @@
 """A detector as named fields. Saved models hold these names: they change only with the format."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
-from robustpca.base.types import Floats
-from robustpca.rows.columns import Columns
+from robustpca.estimators.saving import named
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.detector import Detector, Shape
 from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.groups import Groups
+from robustpca.rows.rarity import Rarity
 from robustpca.rows.subspace import Subspace
-
-
-@dataclass(frozen=True)
-class LoggedColumns(Columns):
-    """Of format 1: z becomes log(1 + rate·z) / rate, and a line where 1 + rate·z < knee."""
-
-    rate: Floats  # 0 leaves a column as it is.
-    knee: Floats
-
-    def standardize(self, X: Floats) -> Floats:
-        Z, at = super().standardize(X), np.flatnonzero(self.rate)
-        inner, knee = 1 + self.rate[at] * Z[:, at], self.knee[at]
-        Z[:, at] = (np.log(np.maximum(inner, knee)) + np.minimum(inner / knee - 1, 0)) / self.rate[
-            at
-        ]
-        return Z
-
-    def restore(self, Z: Floats) -> Floats:
-        Z, at = Z.copy(), np.flatnonzero(self.rate)
-        past = self.rate[at] * Z[:, at] - np.log(self.knee[at])
-        inner = self.knee[at] * (np.exp(np.clip(past, 0, 200)) + np.minimum(past, 0))
-        Z[:, at] = (inner - 1) / self.rate[at]
-        return super().restore(Z)
+from robustpca.stats.columns import LogScale
+from robustpca.stats.linalg import reciprocal
 
 
 def fields_of(detector: Detector, prefix: str) -> dict[str, Any]:
-    columns, shape, groups = detector.columns, detector.shape, detector.groups
+    scaling, shape, groups = detector.scaling, detector.shape, detector.groups
     fields = {
-        "column_center": columns.center,
-        "column_unit": columns.unit,
+        "column_center": scaling.center,
+        "column_unit": scaling.unit,
         "center": shape.center,
         "cutoff": detector.cutoff,
         "tail": astuple(detector.tail),
     }
     if groups:
         fields |= {"group_centers": groups.centers, "group_radii": groups.radii}
-    if isinstance(columns, LoggedColumns):
-        fields |= {"bend_rate": columns.rate, "bend_knee": columns.knee}
+    if scaling.log_scale:
+        fields |= named("log", scaling.log_scale)
+    if rarity := detector.rarity:
+        fields |= {"tails_low": rarity.low, "tails_high": rarity.high, "reach": rarity.reach}
+        fields |= {"far_tail": astuple(rarity.whole), "rest_tail": astuple(rarity.rest)}
+    if detector.idle:
+        fields |= fields_of(detector.idle, "idle")
     if isinstance(shape, Ellipsoid):
         fields |= {"kind": "ellipsoid", "whitener": shape.whitener, "dimensions": shape.dimensions}
     else:
@@ -58,9 +43,9 @@ def fields_of(detector: Detector, prefix: str) -> dict[str, Any]:
     return {f"{prefix}.{name}": value for name, value in fields.items()}
 
 
-def detector_from(stored: dict[str, Any], prefix: str, width: int, level: float) -> Detector:
+def detector_from(stored: dict[str, Any], prefix: str, width: int) -> Detector:
     """Raises LookupError, TypeError or ValueError if the fields are not a detector's."""
-    fields = {name.removeprefix(f"{prefix}."): value for name, value in stored.items()}
+    fields = _under(prefix, stored)
 
     def array(name: str, *shape: int) -> Any:
         return np.asarray(fields[name], float).reshape(shape)
@@ -71,22 +56,43 @@ def detector_from(stored: dict[str, Any], prefix: str, width: int, level: float)
         shape = Ellipsoid(array("center", width), array("whitener", width, width), dimensions)
     else:
         axes, weight = array("axes", -1, width), float(fields["orthogonal_weight"])
-        spreads, dimensions = array("spreads", len(axes)), len(axes)
+        spreads = array("spreads", len(axes))
         shape = Subspace(array("center", width), axes, spreads, float(fields["noise"]), weight)
-    # The ridge plays a part only in fitting.
-    columns = Columns(array("column_center", width), array("column_unit", width), np.zeros(width))
-    if "bend_rate" in fields:
-        columns = LoggedColumns(
-            **vars(columns), rate=array("bend_rate", width), knee=array("bend_knee", width)
-        )
-    cutoff, groups = float(fields["cutoff"]), None
-    # Format 1 has no tail: its rows were taken for normal.
-    tail = (
-        Tail(*array("tail", 3))
-        if "tail" in fields
-        else Tail(dimensions).with_cutoff(cutoff**2, level)
-    )
+    log_scale = groups = rarity = None
+    if "log.rate" in fields:
+        log_scale = LogScale(array("log.start", width), array("log.rate", width))
     if "group_radii" in fields:
         radii = array("group_radii", np.size(fields["group_radii"]))
         groups = Groups(array("group_centers", len(radii), width), radii)
-    return Detector(columns, shape, tail, cutoff, groups)
+    if "far_tail" in fields:
+        laws = Tail(*array("far_tail", 3)), Tail(*array("rest_tail", 3))
+        rarity = Rarity(
+            array("tails_low", width), array("tails_high", width), *laws, float(fields["reach"])
+        )
+    idle = detector_from(fields, "idle", width) if "idle.kind" in fields else None
+    # The ridge plays a part only in fitting.
+    center, unit = array("column_center", width), array("column_unit", width)
+    scaling = Scaling(center, unit, np.zeros(width), log_scale)
+    tail, cutoff = Tail(*array("tail", 3)), float(fields["cutoff"])
+    return Detector(scaling, shape, tail, cutoff, groups, rarity, idle)
+
+
+def migrate(stored: dict[str, Any], prefix: str, level: float) -> None:
+    """Give a detector of format 1 the present fields, with the same distances."""
+    old, new = _under(prefix, stored), {}
+    if "tail" not in old:  # Its rows were taken for normal.
+        dimensions = old["dimensions"] if old["kind"] == "ellipsoid" else len(old["axes"])
+        new["tail"] = astuple(Tail(float(dimensions)).with_cutoff(old["cutoff"] ** 2, level))
+    if "bend_rate" in old:
+        # A standardized z became log(1 + rate·z) / rate, and a line where 1 + rate·z < knee.
+        rate, unit = old["bend_rate"], old["column_unit"]
+        knee, reach = np.where(rate != 0, old["bend_knee"], 1), unit * reciprocal(rate)
+        start = old["column_center"] + (knee - 1) * reach
+        new |= named("log", LogScale(start, rate / knee / unit))
+        new |= {"column_center": start - knee * np.log(knee) * reach, "column_unit": knee * unit}
+    stored |= {f"{prefix}.{name}": value for name, value in new.items()}
+
+
+def _under(prefix: str, stored: dict[str, Any]) -> dict[str, Any]:
+    names = (name for name in stored if name.startswith(f"{prefix}."))
+    return {name.removeprefix(f"{prefix}."): stored[name] for name in names}

@@ -68,23 +68,33 @@ class Saveable(BaseEstimator):
     def _from_archive(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
         """Raises LookupError, TypeError or ValueError if the fields are not a model's."""
         state = {**header["values"], **{name: arrays[name] for name in header["arrays"]}}
+        model = cls(**header["parameters"])
+        if header["version"] < 3:
+            model._migrate(state)
         if not state.keys() >= set(cls._required):
             raise LookupError("a field is missing")
         if np.shape(state["components_"]) != (state["n_components_"], state["n_features_in_"]):
             raise ValueError("the components have the wrong shape")
         if "feature_names_in_" in state:
             state["feature_names_in_"] = np.array(state["feature_names_in_"], dtype=object)
-        model = cls(**header["parameters"])
         model._restore(state)
         return model
 
     def _state(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
 
+    def _migrate(self, state: dict[str, Any]) -> None:
+        """Turn the fields of an older format into those of the present one."""
+
     def _restore(self, state: dict[str, Any]) -> None:
         self.__dict__.update(
             {name: value for name, value in state.items() if _is_fitted_name(name)}
         )
+
+
+def named(prefix: str, parts: Any) -> dict[str, Any]:
+    """A named tuple's parts as fields."""
+    return {f"{prefix}.{name}": value for name, value in parts._asdict().items()}
 
 
 def _is_fitted_name(name: str) -> bool:

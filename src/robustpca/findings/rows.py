@@ -48,7 +48,7 @@ def account_of(
 ) -> RowAccount:
     count = len(diagnosis)
     flagged = largest(diagnosis["robust_distance"], int(diagnosis["outlier"].sum()))
-    is_clear = beyond_chance(model, X, diagnosis)[flagged]
+    is_clear = beyond_chance(diagnosis)[flagged]
     clear, others = flagged[is_clear], flagged[~is_clear]
     values, groups = np.asarray(X[clear], float), diagnosis["group"].to_numpy()[clear]
     signs, expected = _wrong_cells(model, values, diagnosis["blame"].iloc[clear], columns)

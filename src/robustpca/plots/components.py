@@ -224,7 +224,7 @@ def biplot(
         raise InputError("a biplot needs two components; for one, use scores and loadings")
     rows = judge(model, X)
     # Rows near the cut-off lie in the cloud, where the arrows and their names need the room.
-    names = min(names, beyond_chance(model, X, rows).sum())
+    names = min(names, beyond_chance(rows).sum())
     ax = _draw_scores(model, X, ax, rows, chosen, outliers, names)
     weights = model.components_[chosen].T
     shown = _arrows(weights)

@@ -28,7 +28,7 @@ def advise(scatter: Scatter, flagged: float, method: str, scale: bool) -> list[s
                 f"This method flags {flagged:.0%} of the rows, as it also does where columns are "
                 'skewed or have long tails; method "auto" allows for those.'
             )
-    spreads = (scatter.robust.columns.unit * np.sqrt(variances))[variances > NO_VARIANCE]
+    spreads = (scatter.scaling.unit * np.sqrt(variances))[variances > NO_VARIANCE]
     if not scale and (leading := _far_wider(spreads)):
         which = "One column varies" if leading == 1 else f"{leading} columns vary"
         advice.append(

@@ -7,7 +7,7 @@ import numpy as np
 
 from robustpca.base.blocks import Blocks, Result, Work
 from robustpca.base.types import Floats, Indices
-from robustpca.rows.columns import Columns
+from robustpca.rows.scaling import Scaling
 from robustpca.stats.robust import quantile
 
 
@@ -36,7 +36,7 @@ def _hidden(X: Floats, center: Floats, limit: Floats) -> Floats:
         return np.where(np.abs(X - center) > limit, np.nan, X)
 
 
-def cell_limits(X: Floats, columns: Columns) -> Floats | None:
+def cell_limits(X: Floats, columns: Scaling) -> Floats | None:
     """How far from its centre a column's clean cells lie, if a third of the rows have others."""
     sizes = np.abs(columns.standardize(X))
     # Wider than the MAD only for a column of two modes.

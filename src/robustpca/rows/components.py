@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.rows.columns import Columns
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.moments import THINNEST
 from robustpca.rows.scatter import Spread
 from robustpca.stats.linalg import row_squares
@@ -37,7 +37,7 @@ class Components:
 
 
 def principal(
-    spread: Spread, columns: Columns, scale: bool, wanted: int | float
+    spread: Spread, columns: Scaling, scale: bool, wanted: int | float
 ) -> tuple[Components, Floats, Floats]:
     """The `wanted` count or share of components, with their standard deviations and shares."""
     divisor = column_scale(spread, columns, scale)
@@ -54,12 +54,12 @@ def principal(
     return Components(mean, divisor, axes, spreads), sizes, shares[:wanted]
 
 
-def variance_shares(spread: Spread, columns: Columns, scale: bool) -> Floats:
+def variance_shares(spread: Spread, columns: Scaling, scale: bool) -> Floats:
     weights = columns.unit / column_scale(spread, columns, scale)
     return _shares(np.linalg.svd(spread.root * weights, compute_uv=False), spread, weights)
 
 
-def column_scale(spread: Spread, columns: Columns, scale: bool) -> Floats:
+def column_scale(spread: Spread, columns: Scaling, scale: bool) -> Floats:
     varies = scale & (spread.variances > NO_VARIANCE)
     return np.where(varies, columns.unit * np.sqrt(spread.variances), 1.0)
 

@@ -14,6 +14,7 @@ from robustpca.stats.robust import median, spread
 
 # With so many degrees of freedom, an F distribution is a χ² one to 7 digits.
 _NORMAL = 1e9
+_LEVELS = np.append(np.linspace(1, 0.2, 9), np.geomspace(0.1, 1e-20, 58))
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,13 @@ class Tail:
 
     def p_values(self, squared: Floats) -> Floats:
         return special.fdtrc(self.dimensions, self.freedom, squared / self.scale / self.dimensions)
+
+    def as_rare_as(self, squared: Floats, other: "Tail") -> Floats:
+        """The squared distances that have the p-values that these have in the `other`."""
+        theirs, ours = (
+            np.array([tail.cutoff(level) for level in _LEVELS]) for tail in (other, self)
+        )
+        return np.interp(squared, theirs, ours) * np.maximum(squared / theirs[-1], 1)
 
     def with_cutoff(self, squared: float, level: float) -> "Tail":
         return replace(self, scale=self.scale * squared / self.cutoff(level))

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robustpca.base.types import Floats, Indices
-from robustpca.rows.columns import Columns
+from robustpca.base.types import Flags, Floats, Indices
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.groups import Groups, find_groups
+from robustpca.rows.rarity import Rarity
 from robustpca.rows.subspace import Subspace
 
 Shape = Ellipsoid | Subspace
@@ -23,19 +24,32 @@ CLEAR_GAIN = 10.83
 
 @dataclass(frozen=True)
 class Detector:
-    columns: Columns
+    scaling: Scaling
     shape: Shape  # Of standardized rows.
     tail: Tail
     cutoff: float  # A row is an outlier if its distance is greater.
     groups: Groups | None = None
+    rarity: Rarity | None = None
+    idle: "Detector | None" = None  # Of the rows at rest. A row is judged by the nearer fit.
 
     @classmethod
-    def at(cls, level: float, columns: Columns, shape: Shape, tail: Tail) -> "Detector":
-        return cls(columns, shape, tail, tail.cutoff(level) ** 0.5)
+    def at(cls, level: float, scaling: Scaling, shape: Shape, tail: Tail) -> "Detector":
+        return cls(scaling, shape, tail, tail.cutoff(level) ** 0.5)
 
     @classmethod
-    def by_chi2(cls, columns: Columns, shape: Ellipsoid, level: float) -> "Detector":
-        return cls.at(level, columns, shape, Tail(shape.dimensions))
+    def by_chi2(cls, scaling: Scaling, shape: Ellipsoid, level: float) -> "Detector":
+        return cls.at(level, scaling, shape, Tail(shape.dimensions))
+
+    def refitted(self, level: float, shape: Shape, tail: Tail) -> "Detector":
+        """With the shape and the tail of more rows. A longer far tail stays."""
+        rarity = self.rarity
+        if rarity:
+            whole, rest = (
+                tail if law == self.tail else law.with_cutoff(tail.cutoff(level), level)
+                for law in (rarity.whole, rarity.rest)
+            )
+            rarity = rarity._replace(whole=whole, rest=rest)
+        return replace(self.at(level, self.scaling, shape, tail), rarity=rarity)
 
     def with_groups(self, X: Floats) -> "Detector":
         """The detector that knows the clusters among these rows."""
@@ -46,22 +60,51 @@ class Detector:
         return self.groups.of(self._whiten(X)) if self.groups else np.zeros(len(X), np.intp)
 
     def _whiten(self, X: Floats) -> Floats:
-        return self.shape.whiten(self.shape.fill(self.columns.standardize(X)))
+        return self.shape.whiten(self.shape.fill(self.scaling.standardize(X)))
 
     def distances(self, X: Floats) -> Floats:
-        return np.sqrt(self.shape.squared(self.columns.standardize(X)))
+        return np.sqrt(np.min(self._squared_by_mode(X), axis=0))
+
+    def squared(self, X: Floats) -> Floats:
+        """From this fit alone, whatever the idle one says."""
+        return self.shape.squared(self.scaling.standardize(X))
+
+    def p_values(self, X: Floats, distances: Floats) -> Floats:
+        found, far = self.tail.p_values(distances**2), distances > self.cutoff
+        if self.rarity and far.any():
+            found[far] = self.rarity.p_values(X[far], self.squared)
+        if self.idle and far.any():
+            found[far] = np.maximum(
+                found[far], self.idle.p_values(X[far], self.idle.distances(X[far]))
+            )
+        return found
+
+    def _squared_by_mode(self, X: Floats) -> list[Floats]:
+        own = self.squared(X)
+        if not self.idle:
+            return [own]
+        return [own, self.tail.as_rare_as(self.idle.distances(X) ** 2, self.idle.tail)]
+
+    def _is_idle(self, X: Floats) -> Flags:
+        return np.argmin(self._squared_by_mode(X), axis=0) > 0
 
     def fill(self, X: Floats) -> Floats:
         """X with each missing cell's expected value."""
         missing = np.isnan(X)
         if not missing.any():
             return X
-        filled = self.shape.fill(self.columns.standardize(X))
-        return np.where(missing, self.columns.restore(filled), X)
+        filled = self.scaling.restore(self.shape.fill(self.scaling.standardize(X)))
+        if self.idle:
+            filled = np.where(self._is_idle(X)[:, None], self.idle.fill(X), filled)
+        return np.where(missing, filled, X)
 
     def blame(self, X: Floats) -> list[tuple[int, ...]]:
         """For outlying rows, drop the worst cell until the rest fits, and name those dropped."""
-        Z = self.columns.standardize(X)
+        if self.idle:
+            both = zip(replace(self, idle=None).blame(X), self.idle.blame(X), strict=True)
+            # The fit that needs the fewer cells to be wrong is the likelier.
+            return [min(pair, key=len) for pair in both]
+        Z = self.scaling.standardize(X)
         blamed: list[dict[int, None]] = [{} for _ in Z]
         rows = np.arange(len(Z))
         for step in range(min(MOST_BLAMED, Z.shape[1])):

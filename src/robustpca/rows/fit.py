@@ -32,6 +32,7 @@ class RowFit:
     robust: Detector
     classical: Detector
     components: Components
+    column_spread: Floats
     variances: Floats
     shares: Floats
     classical_shares: Floats
@@ -50,7 +51,7 @@ def fit_rows(
     sketch = Sketch(int(wanted) if counted else USUAL_COMPONENTS, scale, seed)
     scatter = find_scatter(table, method, level, sketch)
     robust = scatter.robust.with_groups(scatter.sample[:: len(scatter.sample) // 8000 + 1])
-    components, sizes, shares = principal(scatter.spread, robust.columns, scale, wanted)
+    components, sizes, shares = principal(scatter.spread, scatter.scaling, scale, wanted)
     with np.errstate(over="ignore"):  # Past 1e308 a variance is inf; nothing else depends on it.
         variances = sizes**2
     outliers = by_row(table, lambda X: robust.distances(X) > robust.cutoff)
@@ -58,9 +59,10 @@ def fit_rows(
         robust,
         scatter.classical,
         components,
+        scatter.scaling.unit,
         variances,
         shares,
-        variance_shares(scatter.classical_spread, robust.columns, scale)[: len(shares)],
+        variance_shares(scatter.classical_spread, scatter.scaling, scale)[: len(shares)],
         (scatter.consistent_factor * cutoffs.chi2_cutoff(_varying(components, sizes), level))
         ** 0.5,
         _orthogonal_cutoff(scatter, components, level),

@@ -7,7 +7,7 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.rows import olive
-from robustpca.rows.columns import Columns, measure_columns
+from robustpca.rows.scaling import Scaling, scaling_of
 from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import Ellipsoid
@@ -54,6 +54,7 @@ def by_subset(X: Floats, method: str, level: float, seed: int) -> Scatter:
         ) from None
     everything = table.everything.moments
     return Scatter(
+        columns,
         Detector.by_chi2(columns, Ellipsoid.around(found.moments, columns.ridge, factor), level),
         Detector.by_chi2(columns, Ellipsoid.around(everything, columns.ridge), level),
         found.support,
@@ -67,9 +68,9 @@ def by_subset(X: Floats, method: str, level: float, seed: int) -> Scatter:
 
 def by_sphere(X: Floats, scale: bool, level: float) -> Scatter:
     """Spherical PCA, of the columns as they are or, with `scale`, in their robust units."""
-    measured = measure_columns(X)
+    measured = scaling_of(X)
     unit = measured.unit if scale else np.full(X.shape[1], measured.unit.max())
-    columns = Columns(measured.center, unit, np.zeros(len(unit)))
+    columns = Scaling(measured.center, unit, np.zeros(len(unit)))
     Z = columns.standardize(X)
     center, axes, spreads = spherical(Z)
     root = spreads[:, None] * axes
@@ -90,10 +91,10 @@ def by_sphere(X: Floats, scale: bool, level: float) -> Scatter:
         classical = Detector.by_chi2(measured, Ellipsoid.around(moments, columns.ridge), level)
         classical_spread = Spread.of_moments(Moments.of(Z))
     spread = Spread(center, root, row_squares(root.T))
-    return Scatter(robust, classical, everything, spread, classical_spread, X)
+    return Scatter(columns, robust, classical, everything, spread, classical_spread, X)
 
 
-def by_own_rows(columns: Columns, shape: Subspace, Z: Floats, level: float) -> Detector:
+def by_own_rows(columns: Scaling, shape: Subspace, Z: Floats, level: float) -> Detector:
     """A detector whose cut-off comes from the rows that the subspace was fitted to."""
     tail, shape = calibrate(shape, shape.parts(Z)[1], level)
     return Detector.at(level, columns, shape, tail)

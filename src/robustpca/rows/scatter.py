@@ -8,6 +8,7 @@ from robustpca.base.errors import InputError
 from robustpca.base.types import Flags, Floats
 from robustpca.rows.detector import Detector
 from robustpca.rows.moments import THINNEST, Moments
+from robustpca.rows.scaling import Scaling
 from robustpca.stats.linalg import row_squares
 
 # The most columns for a p×p matrix: factoring one takes a second, and a fit factors dozens.
@@ -55,10 +56,11 @@ class Spread:
 
 @dataclass(frozen=True)
 class Scatter:
+    scaling: Scaling  # That of the spreads.
     robust: Detector
     classical: Detector
     support: Flags
-    spread: Spread  # Of the support, in the robust detector's columns: PCA runs on this.
+    spread: Spread  # Of the support: PCA runs on this.
     classical_spread: Spread
     sample: Floats  # Rows of X that stand for all.
     # What turns the spread into the estimator's covariance, and into a consistent one.

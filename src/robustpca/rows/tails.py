@@ -33,7 +33,7 @@ def rows_apart(Z: Floats, squared: Floats, cutoff: float) -> Flags:
                 continue
             near, share = quantile(logs[apart], 0.1), apart.mean()
             # Rows that run down towards the cloud are its edge, however many they are.
-            edge = share > tuning.STRAYS and np.exp(near - median(logs[apart])) < tuning.EDGE
+            edge = share > tuning.MANY_APART and np.exp(near - median(logs[apart])) < tuning.EDGE
             if edge or share > tuning.LARGEST_GROUP:
                 continue
             # Errors scatter all round the cloud. A large group on one side may be another kind of
@@ -52,22 +52,28 @@ def _is_scattered(Z: Floats) -> bool:
     return bool(side @ side < tuning.ONE_SIDED + 2 / len(Z))
 
 
-def with_tails(Z: Floats, normal: Ellipsoid, cutoff: float, ridge: Floats) -> LongTails | None:
+def with_tails(
+    Z: Floats,
+    normal: Ellipsoid,
+    squared: Floats,
+    apart: Flags,
+    cutoff: float,
+    ridge: Floats,
+    skewed: bool,
+) -> LongTails | None:
     """The fit with tails, if too many rows lie past a `normal` fit's squared `cutoff`."""
-    squared = normal.squared(Z)
-    apart = rows_apart(Z, squared, cutoff)
-    if not has_long_tails(squared[~apart] > cutoff):
+    if not has_long_tails(squared[~apart] > cutoff, skewed):
         return None
     shape = _fit_with_tails(Z[~apart], normal, ridge)
     squared = shape.squared(Z)
-    tail = tail_of(Z, squared, apart, shape.dimensions)
+    tail = tail_of(Z, squared, apart, shape.dimensions, skewed)
     return LongTails(shape, tail, support_cutoff(tail, squared[apart]))
 
 
-def has_long_tails(left_out: Flags) -> bool:
+def has_long_tails(left_out: Flags, skewed: bool = False) -> bool:
     """Has a normal fit left out more of these rows than chance, or a few errors, would explain?"""
-    doubt = 2 * (tuning.LONG_TAILS / len(left_out)) ** 0.5
-    return bool(left_out.mean() > tuning.LONG_TAILS + doubt and left_out.sum() > 3)
+    most = tuning.LONG_TAILS + 2 * (tuning.LONG_TAILS / len(left_out)) ** 0.5
+    return bool(left_out.mean() > (tuning.SKEWED_TAILS if skewed else most) and left_out.sum() > 3)
 
 
 def _fit_with_tails(Z: Floats, shape: Ellipsoid, ridge: Floats) -> Ellipsoid:
@@ -98,7 +104,7 @@ def nearest(apart: Floats) -> float:
     return tuning.INTO_GAP * quantile(apart, 0.05) if len(apart) else np.inf
 
 
-def tail_of(Z: Floats, squared: Floats, apart: Flags, dimensions: float) -> Tail:
+def tail_of(Z: Floats, squared: Floats, apart: Flags, dimensions: float, skewed: bool) -> Tail:
     """The distribution that has the other distances' median, and the spread of their logarithms."""
     logs = np.log(np.maximum(squared[~apart], 1e-12))
     middle, lower, upper = median(logs), quantile(logs, 0.7), quantile(logs, 0.85)
@@ -106,6 +112,10 @@ def tail_of(Z: Floats, squared: Floats, apart: Flags, dimensions: float) -> Tail
     # the rows. If it is under half, it widens that spread with no tail to show for it.
     hidden = tuning.UPPER_SPREAD * (upper - middle) * (not _is_scattered(Z[~apart][logs >= upper]))
     reach = middle + tuning.LOG_REACH * max(spread(logs), hidden)
+    # A skewed column shows in few rows, and hardly widens the spread of all.
+    if skewed and len(logs) >= tuning.ROWS_FOR_DECILE:
+        decile = quantile(logs, 0.9)
+        reach = max(reach, decile + tuning.PAST_DECILE * (decile - lower))
     reach = np.clip(reach, lower, upper + tuning.MOST_REACH * (upper - lower))
     far = np.clip(nearest(squared[apart]), np.exp(lower), np.exp(reach))
     return Tail.through(float(np.exp(middle)), float(far), dimensions)

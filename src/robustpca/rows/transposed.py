@@ -7,7 +7,7 @@ import numpy as np
 
 from robustpca.base.threads import spans
 from robustpca.base.types import Flags, Floats
-from robustpca.rows.columns import Columns
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.moments import Moments, invert_root
 from robustpca.stats.linalg import FARTHEST
 from robustpca.stats.robust import median
@@ -54,7 +54,7 @@ class Transposed:
             unit = np.ldexp(0.5, np.frexp(np.where(typical > 0, typical, sizes[:, -1]))[1])
             cells /= unit[:, None]
         np.clip(cells, -FARTHEST, FARTHEST, out=cells)
-        self.columns = Columns(center, unit, np.zeros(self.width))
+        self.columns = Scaling(center, unit, np.zeros(self.width))
         self.everything = Sums(np.ones(self.count, bool), self.lines @ self.lines.T)
 
     def sums(self, rows: Flags, near: Sums | None = None) -> Sums:

@@ -18,15 +18,20 @@ REFITS = 2
 # --- Columns
 # A column is discrete once this share of its cells hold one value: a five-point scale's share.
 TIED_SHARE = 0.2
-# Departures from steady columns are errors if, all together, they touch under this share of rows.
-STRAYS = 0.1
 # A constant column may wander by this share of its value: more than single precision's rounding.
 WANDER = 1e-6
-# A departure this many times the next smaller one is an error. Just over 10, so no tie decides.
-LEAP = 10.1
-# Amounts, as of rain, have a lower decile under this share of their median. Their step is this
-# share of the upper decile, which counts up to this many medians.
-SMALL_AMOUNT, AMOUNT_STEP, LARGE_AMOUNT = 0.49, 0.7, 3
+
+# --- P-values past the cut-off
+# A column is skewed from this many standard errors. Its tail starts this many spreads out.
+CLEAR_SKEW, TAIL_START = 3, 2
+# The far tail is fitted to this share of the rows, or this many. The largest few are censored.
+FAR_SHARE, FAR_ROWS, CENSORED = 0.03, 12, 2
+# Those rows allow a law within this log-likelihood of the best; or the second, if columns are skewed.
+FAR_DOUBT = (2.0, 1.0)
+# A leap is this many times the usual gap, which is about the second figure, and at least the third.
+LEAP, USUAL_GAP, LEAST_LEAP = 7, 0.5, 0.4
+# This ratio of squared distances is a leap in any tail.
+WIDEST_LEAP = 25
 
 # --- The search
 # Readmission settles within ten steps on normal data. With long tails it goes on for good.
@@ -44,9 +49,10 @@ VALLEY = 5
 # A shallower one must be this many Poisson deviations deep. Both are sought among the complete
 # rows, if those are over this share.
 VALLEY_DEVIATIONS, COMPLETE_SHARE = 3, 0.25
-# Far rows are the cloud's edge if a tenth of them lie within this share of their median distance.
+# Over this share of far rows are the cloud's edge if a tenth of them lie within the second share of
+# their median distance.
 # The gap before rows apart is at this share of the nearest ones' squared distance.
-EDGE, INTO_GAP = 1 / 3, 0.7
+MANY_APART, EDGE, INTO_GAP = 0.1, 1 / 3, 0.7
 # Valleys are sought among the distances' logarithms, in windows that reach this far.
 VALLEY_REACHES = (0.15, 0.35)
 # Rows lie to one side of the cloud if their directions' mean has this squared length.
@@ -57,12 +63,16 @@ CLEARANCES, LARGE_GROUP = (1.2, 12.0), 1 / 3
 # More rows than this share are no outliers, but the other half of the data: a machine at rest.
 LARGEST_GROUP = 0.43
 # Tails are long if a normal fit leaves out more than this share, not counting rows across a gap.
-LONG_TAILS = 0.05
+# Where a column is skewed, the second share needs no allowance for chance.
+LONG_TAILS, SKEWED_TAILS = 0.05, 0.04
 # The fit to long tails is a Student-t with these degrees of freedom, to this share of the rows.
 TAIL_FREEDOM, TAIL_CORE, TAIL_STEPS = 3.0, 0.85, 6
 # The cut-off at the usual level lies this many deviations out among the distances' logarithms,
 # and past their 85% quantile by at most this many times the way from the 70% one.
 LOG_REACH, MOST_REACH = 2.0, 3
+# Where a column is skewed, it lies past the 90% quantile by this much of the way from the 70% one.
+# That takes this many rows: in fewer, a handful of errors reach that quantile.
+PAST_DECILE, ROWS_FOR_DECILE = 0.55, 200
 # Where the far rows lie to one side, the deviation is at least this much of the way from the median
 # to the 85% quantile.
 UPPER_SPREAD = 0.62
@@ -71,9 +81,9 @@ WIDEST_DECILE = 3.0
 # The components rest on the rows that long tails make likelier than this. At the usual level, the
 # mean angle to the untouched components of real matrices is twice as large.
 BEYOND_TAILS = 5e-4
-# Far rows of a wide table have a tail at least this heavy: their distance from a few axes is not
-# well known. With normal tails, three sound rows of the octane table get p-values under 0.0003.
-WIDE_FREEDOM = 8
+# A wide table's tail has a degree of freedom for so many rows, within these bounds: distances from
+# a few axes are not well known. With 8, two sound rows of the 39 of octane are clear outliers.
+ROWS_A_FREEDOM, WIDE_FREEDOM = 12, (3, 8)
 # A group has at least this many rows, and this share of all.
 SMALLEST_GROUP, SMALLEST_GROUP_SHARE = 5, 0.01
 # Its rows' directions have this cosine or more, and its gap lies past this much of the way.

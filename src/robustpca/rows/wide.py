@@ -6,7 +6,7 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs, tuning
-from robustpca.rows.columns import measure_columns
+from robustpca.rows.scaling import scaling_of
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.moments import THINNEST
 from robustpca.rows.search import search
@@ -32,8 +32,8 @@ def is_wide(count: int, width: int) -> bool:
     return count < tuning.FEWEST_ROWS_PER_COLUMN * width or width > tuning.MOST_SEARCHED_COLUMNS
 
 
-def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, Tail, float]:
-    """The support, the subspace, the tail of its squared distances, and the support's largest."""
+def search_wide(Z: Floats, level: float, skewed: bool) -> tuple[Subspace, Tail, float, Flags]:
+    """The subspace, the tail of its squared distances, the support's largest, and the rows apart."""
     filled = np.nan_to_num(Z)
     rows, cluster = _start(filled)
     for _ in range(MOST_STEPS):
@@ -45,7 +45,7 @@ def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, Tail, float]:
         usual, far = tail.cutoff(tuning.USUAL_LEVEL), 0.0
         apart = cluster | rows_apart(Z, excess, usual)
         if has_long_tails(excess[~apart] > usual):
-            tail = tail_of(Z, excess, apart, tail.dimensions)
+            tail = tail_of(Z, excess, apart, tail.dimensions, skewed)
             far = support_cutoff(tail, excess[apart])
         far = max(far, tail.cutoff(level), median(excess))
         kept = excess <= far
@@ -53,7 +53,7 @@ def search_wide(Z: Floats, level: float) -> tuple[Flags, Subspace, Tail, float]:
         if np.count_nonzero(kept != rows) <= len(Z) // 100 and refilled is Z:
             break
         rows, filled = kept, refilled
-    return kept, shape, tail, far
+    return shape, tail, far, apart
 
 
 def fit_subspace(Z: Floats, rank: int | None = None) -> Subspace:
@@ -76,7 +76,8 @@ def calibrate(
     cutoff = tail.cutoff(level / 2)
     cutoff *= cutoffs.trimming_factor(len(shape.axes), level / 2) if trimmed else 1
     reach = cutoffs.empirical_cutoff(away, level / 2, trimmed) + THINNEST * len(shape.center)
-    tail = replace(tail, freedom=min(tail.freedom, tuning.WIDE_FREEDOM))
+    freedom = float(np.clip(len(away) / tuning.ROWS_A_FREEDOM, *tuning.WIDE_FREEDOM))
+    tail = replace(tail, freedom=min(tail.freedom, freedom))
     return tail.with_cutoff(cutoff, level), replace(shape, away_weight=cutoff / reach)
 
 
@@ -88,15 +89,16 @@ def _start(Z: Floats) -> tuple[Flags, Flags]:
     scores = (inner - center) @ axes.T
     away = row_squares(inner - center - scores @ axes)
     leading = scores[:, : max(len(Z) // ROWS_PER_SEARCHED_AXIS, 2)]
-    columns = measure_columns(leading)
+    columns = scaling_of(leading)
     leading, level = columns.standardize(leading), tuning.USUAL_LEVEL
     found = search(leading, columns.ridge, level)
     rows, cutoff = found.rows, found.cutoff(level)
     # That search keeps one of two halves, such as cases and controls, and no long tail.
-    if long := with_tails(leading, found.shape, cutoff, columns.ridge):
+    apart = rows_apart(leading, squared := found.shape.squared(leading), cutoff)
+    if long := with_tails(leading, found.shape, squared, apart, cutoff, columns.ridge, False):
         rows = long.shape.squared(leading) <= long.tail.cutoff(level)
     reach = cutoffs.empirical_cutoff(away[rows], tuning.USUAL_LEVEL) + THINNEST * Z.shape[1]
-    return rows & (away <= reach), rows_apart(leading, found.shape.squared(leading), cutoff)
+    return rows & (away <= reach), apart
 
 
 def _held_out(Z: Floats, missing: Flags, rank: int) -> Floats:

@@ -29,6 +29,12 @@ def unit_rows(matrix: Floats) -> Floats:
     return matrix * reciprocal(row_norms(matrix))[:, None]
 
 
+def softmax(logs: Floats) -> Floats:
+    """Each row's weights from their logarithms. SciPy's takes longer to import than a fit."""
+    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 def bounded(values: Floats) -> Floats:
     return values.clip(-FARTHEST, FARTHEST)
 

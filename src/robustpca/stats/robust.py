@@ -16,6 +16,8 @@ MAD_TO_SD = 1.482602218505602
 _ON_GRID, _OFF_STEP = 0.7, 0.02
 # The quantiles of the gaps between neighbouring values that are tried as steps.
 _TRIED_GAPS = (0.8, 0.5, 0.2, 0.05, 0.0)
+# So many rounded values would repeat, unless their steps are far finer than their gaps.
+_MANY = 100
 # Values closer than this share of their size differ only by the arithmetic that made them.
 _SAME = 1e-13
 
@@ -73,29 +75,53 @@ def rounding_step(X: Array) -> Floats:
 
     A column of two values has their difference as its step. Shifting or negating changes nothing.
     """
-    ordered = np.array(X.T, np.float64, order="C")
+    return widest_grid(sorted_lines(X.T))
+
+
+def sorted_lines(lines: Array) -> Floats:
+    """A float64 copy with each row sorted, and NaN last."""
+    ordered = np.array(lines, np.float64, order="C")
     ordered.sort()
-    with np.errstate(over="ignore"):
-        gaps = np.diff(ordered)
-    tied = gaps <= _SAME * np.abs(ordered[:, 1:])
-    # On a coarse grid most distinct values may be errors, so the repeated ones show the step.
-    repeated = np.sort(np.where(tied, ordered[:, 1:], np.nan))
-    between = np.diff(repeated)
-    between[between <= _SAME * np.abs(repeated[:, 1:])] = np.nan
-    gaps[tied] = np.nan
-    # Three gaps or fewer would fit some grid by chance.
-    gaps[np.count_nonzero(gaps > 0, axis=1) < 4] = np.nan
-    tried = []
-    for candidates in (between, gaps):
-        candidates, counts, _ = _ordered(candidates, 1)
-        tried += [_at(candidates, (share * counts).astype(np.intp), 1) for share in _TRIED_GAPS]
-    steps = np.zeros(len(ordered))
-    _widest_grid(ordered, np.ascontiguousarray(np.transpose(tried)), steps)
+    return ordered
+
+
+def widest_grid(ordered: Floats) -> Floats:
+    """`rounding_step`, of `sorted_lines`."""
+    gaps = np.empty((2, len(ordered), max(ordered.shape[1], 1)))
+    counts, steps = np.zeros((2, len(ordered)), np.intp), np.zeros(len(ordered))
+    _gaps(ordered, gaps, counts)
+    gaps = gaps[..., : max(counts.max(initial=0), 1)]
+    gaps = np.sort(np.where(np.arange(gaps.shape[2]) < counts[..., None], gaps, np.inf))
+    _widest_grid(ordered, gaps, counts, steps)
     return steps
 
 
 @kernel
-def _widest_grid(ordered: Floats, tried: Floats, steps: Floats) -> None:
+def _gaps(ordered: Floats, gaps: Floats, counts: Indices) -> None:
+    """The gaps between repeated values, and between all distinct ones.
+
+    On a coarse grid most distinct values may be errors, so the repeated ones show the step.
+    """
+    for line in range(len(ordered)):
+        values, repeated, few, many = ordered[line], np.nan, 0, 0
+        for place in range(1, len(values)):
+            gap, same = values[place] - values[place - 1], _SAME * abs(values[place])
+            if gap > same:
+                gaps[1, line, many], many = gap, many + 1
+            elif gap == gap:
+                if values[place] - repeated > same:
+                    gaps[0, line, few], few = values[place] - repeated, few + 1
+                repeated = values[place]
+        counts[0, line], counts[1, line] = few, many * (many > 3)
+        # Three gaps or fewer would fit some grid by chance. Without a repeat, only the least may.
+        if many > _MANY and repeated != repeated:
+            for place in range(many):
+                gaps[1, line, 0] = min(gaps[1, line, 0], gaps[1, line, place])
+            counts[1, line] = 1
+
+
+@kernel
+def _widest_grid(ordered: Floats, gaps: Floats, counts: Indices, steps: Floats) -> None:
     for line in range(len(ordered)):
         values = ordered[line]
         count = run = longest = second = mode = runner_up = 0
@@ -108,11 +134,13 @@ def _widest_grid(ordered: Floats, tried: Floats, steps: Floats) -> None:
             elif run > second:
                 second, runner_up = run, count
             count += 1
-        for step in tried[line]:
-            # The commonest value may be off the grid: a mean that was put in for missing cells.
-            for anchor in (mode if longest > 1 else count // 2, runner_up):
-                if step > steps[line] and _is_grid(values[:count], anchor, step):
-                    steps[line] = step
+        for kind in range(2):
+            for share in _TRIED_GAPS:
+                step = gaps[kind, line, int(share * counts[kind, line])]
+                # The commonest value may be off the grid: a mean that was put in for missing cells.
+                for anchor in (mode if longest > 1 else count // 2, runner_up):
+                    if np.inf > step > steps[line] and _is_grid(values[:count], anchor, step):
+                        steps[line] = step
 
 
 @inner

@@ -12,7 +12,7 @@ from robustpca.cells.noisy.fit import FactorFit
 from robustpca.cells.noisy.model import regress
 from robustpca.cells.sample import unstuck
 from robustpca.stats.robust import median, spread
-from robustpca.stats.units import measure_units
+from robustpca.stats.columns import describe
 
 
 def without_blocks(fit: FactorFit) -> FactorFit:
@@ -46,19 +46,19 @@ def without_stuck_cells(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     not so of a machine at rest, or of a detection limit.
     """
     columns, rest = unstuck(X, fit.model.factors)
-    if not len(columns) or not fit.model.factors:
+    if not len(columns) or not fit.model.factors or fit.columns.has_masses_throughout:
         return fit
-    design, units = fit.design(), measure_units(rest)
+    design, units = fit.design(), describe(rest)
     Z = units.standardize(rest)
     found, noise, _ = regress(Z.T, design, np.full(len(columns), 1e-4), fit.rows.scale)
     expected = np.where(np.isnan(Z), design @ found.T, np.nan)
     alike = (np.abs(median(expected, 0)) < 1) & (spread(expected, 0) > 0.5)
     enough = np.count_nonzero(Z == Z, axis=0) > 2 * design.shape[1] + 2
-    stuck = alike & enough & (noise < 0.5) & (units.relative_step < 0.5)
+    stuck = alike & enough & (noise < 0.5) & (units.relative_grain < 0.5)
     if not stuck.any():
         return fit
     X = X.astype(np.float64)
     X[:, columns[stuck]] = rest[:, stuck]
-    for field, values in zip(fit.units, units, strict=True):
+    for field, values in zip(fit.columns, units, strict=True):
         field[columns[stuck]] = values[stuck]
-    return FactorFit.of(X, fit.units, fit.rank, fit.given_noise, rng)
+    return FactorFit.of(X, fit.columns, fit.rank, fit.given_noise, rng)

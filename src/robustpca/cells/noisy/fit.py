@@ -20,7 +20,7 @@ from robustpca.cells.noisy.noise import (
 )
 from robustpca.stats.linalg import identifiable_rank, row_squares, top_singular
 from robustpca.stats.robust import median, quantile, spread
-from robustpca.stats.units import Units
+from robustpca.stats.columns import Columns
 
 
 @dataclass
@@ -28,7 +28,7 @@ class FactorFit:
     """A model of standardized columns Z, on its way to the likeliest one."""
 
     Z: Floats
-    units: Units
+    columns: Columns
     model: FactorModel
     rows: RowFits
     given_noise: float | None = None  # in the data's units
@@ -36,16 +36,18 @@ class FactorFit:
 
     @classmethod
     def of(
-        cls, X: Floats, units: Units, rank: int | None, noise: float | None, rng: Generator
+        cls, X: Floats, columns: Columns, rank: int | None, noise: float | None, rng: Generator
     ) -> "FactorFit":
         """Fit X, in which no column is constant."""
-        Z, width = units.standardize(X), X.shape[1]
+        Z, width = columns.standardize(X), X.shape[1]
         # Errors in a fifth of the cells widen the units, and can hide every component. But a
         # narrower start cuts off the tails of real columns, so it comes second.
         for start in (np.ones(width), np.clip(quantile(np.abs(Z), 0.6, 0), 0.2, 1)):
-            model = FactorModel(np.zeros(width), np.empty((width, 0)), start, units.relative_step)
+            model = FactorModel(
+                np.zeros(width), np.empty((width, 0)), start, columns.relative_grain
+            )
             rows = model.refit_rows(Z, model.fit_rows(Z).clean, 0)
-            fit = cls(Z, units, model, rows, noise or None, rank)
+            fit = cls(Z, columns, model, rows, noise or None, rank)
             fit._grow(rng)
             if fit.model.factors or median(quantile(np.abs(Z), 0.6, 0)) > 0.6:
                 break
@@ -161,7 +163,7 @@ class FactorFit:
         Returns how many gain by it.
         """
         model = self.model
-        quiet = common_noise(model.noise, self.units.unit, 0.25)
+        quiet = common_noise(model.noise, self.columns.unit, 0.25)
         suspects = np.flatnonzero(model.noise > 1.5 * quiet)
         found, noise, clean = regress(
             self.Z[:, suspects].T, self.design(), quiet[suspects], self.rows.scale
@@ -204,13 +206,13 @@ class FactorFit:
         sizes = surprises(rows.at(some))
         if self.given_noise:
             # By halves: at the true noise, a fit that is still rough would have no clean cell.
-            noise = np.maximum(self.given_noise / self.units.unit, model.noise / 2)
+            noise = np.maximum(self.given_noise / self.columns.unit, model.noise / 2)
         else:
             squares = ((cells - design @ fitted.T) * rows.clean) ** 2
-            noise = column_noise(model, rows, squares, sizes, self.units.unit)
+            noise = column_noise(model, rows, squares, sizes, self.columns.unit)
         model = replace(model, mean=mean, loadings=loadings, noise=noise)
         if self.rank is not None:
-            model = _truncated(model, self.rank, -self.units.center / self.units.unit)
+            model = _truncated(model, self.rank, -self.columns.center / self.columns.unit)
         _, strengths, turn = np.linalg.svd(np.linalg.qr(model.loadings / noise[:, None], "r"))
         alive = strengths**2 > (0.2 * np.sqrt(width / height) if self.rank is None else -1)
         model = replace(model, loadings=model.loadings @ turn[alive].T)

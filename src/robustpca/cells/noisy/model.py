@@ -36,6 +36,10 @@ class FactorModel:
     def factors(self) -> int:
         return self.loadings.shape[1]
 
+    def at(self, columns: Indices) -> "FactorModel":
+        names = "mean", "loadings", "noise", "step"
+        return replace(self, **{name: getattr(self, name)[columns] for name in names})
+
     def fit_rows(self, X: Floats) -> RowFits:
         """Each row's fit, on its own."""
         scores: Floats = np.zeros((len(X), self.factors))
@@ -103,10 +107,7 @@ class FactorModel:
             return None
         waits = np.random.default_rng(0).exponential(size=len(self.noise))
         columns = np.sort(np.argsort(waits / (model.leverage + 1e-300))[:size])
-        fields = {
-            name: getattr(self, name)[columns] for name in ("mean", "loadings", "noise", "step")
-        }
-        smaller = replace(self, **fields)
+        smaller = self.at(columns)
         values, turn = np.linalg.eigh(smaller._whitened.gram)
         doubt = row_squares(model.by_column @ (turn / np.sqrt(values.clip(0) + 1)))
         return columns, smaller, 10 / self.cuts.most / (1 + doubt)

@@ -1,6 +1,7 @@
 """Carry a core's factor model to a matrix in blocks: to every column, then to every row."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -8,50 +9,93 @@ from robustpca.base.blocks import Blocks
 from robustpca.base.compiled import kernel
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.noisy import tuning
+from robustpca.cells.noisy.evidence import NoiseLaw, Residuals, fit_law
 from robustpca.cells.noisy.fit import FactorFit
 from robustpca.cells.noisy.model import FactorModel, is_dark, regress
 from robustpca.cells.noisy.noise import common_noise, least_noise, pooled
-from robustpca.stats.linalg import reciprocal
+from robustpca.stats.linalg import reciprocal, row_squares
 from robustpca.stats.robust import median
-from robustpca.stats.units import Units
+from robustpca.stats.columns import Columns
 
 
 def extended(
-    fit: FactorFit, blocks: Blocks, rows: Indices, columns: Indices, units: Units
+    fit: FactorFit, blocks: Blocks, rows: Indices, core: Indices, columns: Columns
 ) -> FactorModel:
     """The core's model in the data's units, with every other column regressed on its scores."""
-    core, width = fit.model, blocks.shape[1]
-    fitted, noise = np.zeros((width, core.factors + 1)), np.zeros(width)
-    if len(columns) < np.count_nonzero(units.unit):
+    model, width = fit.model, blocks.shape[1]
+    fitted, noise = np.zeros((width, model.factors + 1)), np.zeros(width)
+    if len(core) < np.count_nonzero(columns.unit):
         design, scales = fit.design(), fit.rows.scale
         # A column that starts far under its noise would settle on a few cells that agree by chance.
-        others = np.where(units.unit > 0, units.unit, 1)
-        least = common_noise(core.noise, fit.units.unit, 0.1, others).clip(tuning.LEAST_NOISE, 1)
+        others = np.where(columns.unit > 0, columns.unit, 1)
+        least = common_noise(model.noise, fit.columns.unit, 0.1, others).clip(tuning.LEAST_NOISE, 1)
 
         def work(strip: Floats, span: slice) -> tuple[Floats, Floats]:
-            Z = units.at(span).standardize(strip[rows]).T
+            Z = columns.at(span).standardize(strip[rows]).T
             return regress(Z, design, least[span], scales)[:2]
 
         fitted, noise = map(np.concatenate, zip(*blocks.map_columns(work), strict=True))
-        noise = np.maximum(noise, least_noise(units.relative_step))
-    fitted[columns], noise[columns] = np.column_stack([core.loadings, core.mean]), core.noise
-    fitted *= units.unit[:, None]
-    noise = np.where(units.unit > 0, fit.given_noise or noise * units.unit, 0)
-    mean = units.center + fitted[:, -1]
-    return replace(core, mean=mean, loadings=fitted[:, :-1], noise=noise, step=units.step)
+        noise = np.maximum(noise, least_noise(columns.relative_grain))
+    fitted[core], noise[core] = np.column_stack([model.loadings, model.mean]), model.noise
+    fitted *= columns.unit[:, None]
+    noise = np.where(columns.unit > 0, fit.given_noise or noise * columns.unit, 0)
+    mean = columns.center + fitted[:, -1]
+    return replace(model, mean=mean, loadings=fitted[:, :-1], noise=noise, step=columns.grain)
 
 
-def polished(model: FactorModel, blocks: Blocks, units: Units, noise: float | None) -> FactorModel:
+def noise_law(
+    fit: FactorFit,
+    X: Floats,
+    model: FactorModel,
+    blocks: Blocks,
+    rows: Indices,
+    core: Indices,
+    columns: Columns,
+) -> NoiseLaw:
+    """The law of the core X, and of those other columns of the `extended` model that need one."""
+    found, row_scale = fit.rows, np.sqrt(fit.rows.scale)[:, None]
+    variance = np.where(found.clean, 1 / np.maximum(1 - found.leverage, 1e-12), 1 + found.leverage)
+    misses = found.residuals * np.where(found.clean, variance, 1) * model.noise[core]
+    values = np.where(np.isnan(misses) | fit.model.outlying(found)[:, None], np.nan, X)
+    # The prediction of a huge error would be lost to rounding in X − misses.
+    predicted = np.where(found.clean, values - misses, model.at(core).predict(found.scores))
+    cells = Residuals(values, predicted, np.sqrt(variance), row_scale)
+    laws = [(core, fit_law(cells, ~found.clean, model.noise[core], fit.columns))]
+    wanted = (columns.skew > tuning.CLEAR_SKEW) | (columns.side != 0)
+    wanted |= laws[0][1].is_normal.mean() < 0.5
+    wanted[core] = wanted[model.noise == 0] = False
+    # A row has pulled each column's fit towards itself.
+    spare = (1 - row_squares(np.linalg.qr(fit.design() / row_scale).Q)).clip(0.1)[:, None] ** 0.5
+
+    def work(strip: Floats, span: slice) -> list[tuple[Indices, NoiseLaw]]:
+        if not len(at := np.flatnonzero(wanted[span]) + span.start):
+            return []
+        values = strip[np.ix_(rows, at - span.start)].astype(np.float64)
+        predicted = model.at(at).predict(found.scores)
+        far = np.abs(values - predicted) > tuning.USUAL_CUT**0.5 * model.noise[at] * row_scale
+        cells = Residuals(values, predicted, np.where(far, 1, spare), row_scale)
+        return [(at, fit_law(cells, far, model.noise[at], columns.at(at)))]
+
+    law = NoiseLaw.normal(len(wanted))
+    for at, part in chain(laws, *(blocks.map_columns(work) if wanted.any() else ())):
+        for field, values in zip(law, part, strict=True):
+            field[at] = values
+    return law
+
+
+def polished(
+    model: FactorModel, blocks: Blocks, columns: Columns, noise: float | None
+) -> FactorModel:
     """The model, refitted on all rows. A given `noise` stays."""
-    model, share = _polish(blocks, model, units, noise)
+    model, share = _polish(blocks, model, columns, noise)
     # With most cells missing, a step covers only a part of the way.
     for _ in range(min(int(2 * tuning.SAFE_SHARE / share) - 1, tuning.MOST_POLISHES) - 1):
-        model = _polish(blocks, model, units, noise)[0]
+        model = _polish(blocks, model, columns, noise)[0]
     return model
 
 
 def _polish(
-    blocks: Blocks, model: FactorModel, units: Units, given_noise: float | None
+    blocks: Blocks, model: FactorModel, columns: Columns, given_noise: float | None
 ) -> tuple[FactorModel, float]:
     """One round of EM in one pass. Also returns the typical column's share of clean cells."""
 
@@ -74,11 +118,11 @@ def _polish(
     if not given_noise:
         freedom = (spare * np.maximum(1 - len(gram) * reciprocal(counts), 0.1))[varying] + 1
         left = np.maximum(squares - np.einsum("ja,aj->j", step, pull), squares / 4)[varying]
-        unit = units.unit[varying]
+        unit = columns.unit[varying]
         own = noise[varying] / unit * np.sqrt((left + 1) / freedom / 0.99)
         doubt = 0.5 / freedom + 0.02**2 + (0.1 * (counts[varying] / (spare[varying] + 1) - 1)) ** 2
         own = pooled(own, common_noise(own, unit), doubt)
-        noise[varying] = unit * np.maximum(own, least_noise(units.relative_step[varying]))
+        noise[varying] = unit * np.maximum(own, least_noise(columns.relative_grain[varying]))
     step *= model.noise[:, None]
     mean, loadings = model.mean + step[:, -1], model.loadings + step[:, :-1]
     share = float(max(median(shares[varying]), 0.01))

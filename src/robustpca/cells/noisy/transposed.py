@@ -14,12 +14,12 @@ from robustpca.cells.noisy import tuning
 from robustpca.cells.noisy.fit import FactorFit
 from robustpca.cells.noisy.model import regress
 from robustpca.stats.robust import median
-from robustpca.stats.units import measure_units
+from robustpca.stats.columns import describe
 
 
 def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     """The fit of X, or one with far fewer components, or far fewer errors, at the same noise."""
-    noises = fit.model.noise * fit.units.unit
+    noises = fit.model.noise * fit.columns.unit
     noise = float(median(noises))
     even = np.mean(np.abs(noises / noise - 1) < tuning.EVEN_NOISE) > 0.6
     agreeing = _agreeing(fit, noise)
@@ -27,8 +27,8 @@ def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     if not (even and doubtful and 2 * len(X) < X.shape[1]):
         return fit
     # The widest columns are those with the most lasting errors.
-    rows = np.ascontiguousarray(X[:, fit.units.unit <= np.quantile(fit.units.unit, 0.75)].T)
-    if not (units := measure_units(rows)).unit.all():
+    rows = np.ascontiguousarray(X[:, fit.columns.unit <= np.quantile(fit.columns.unit, 0.75)].T)
+    if not (units := describe(rows)).unit.all():
         return fit
     other = FactorFit.of(rows, units, fit.rank, fit.given_noise, rng)
     courses = np.column_stack([other.model.loadings, other.model.mean + units.center / units.unit])
@@ -40,7 +40,7 @@ def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     # What lies under the noise is no course, and the columns' errors would take it over.
     scores, sizes, _ = np.linalg.svd(courses - courses.mean(axis=0), full_matrices=False)
     scores = scores[:, sizes > 2 * noise][:, : fit.rank] * len(X) ** 0.5
-    least = noise / fit.units.unit
+    least = noise / fit.columns.unit
     found = regress(fit.Z.T, np.column_stack([scores, np.ones(len(X))]), least, np.ones(len(X)))[0]
     model = replace(fit.model, mean=found[:, -1], loadings=found[:, :-1], noise=least)
     trial = replace(fit, model=model, rows=model.fit_rows(fit.Z))
@@ -51,5 +51,5 @@ def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
 
 def _agreeing(fit: FactorFit, noise: float) -> Floats:
     """Each column's share of cells that are not over three times the common `noise` off."""
-    sizes = np.abs(fit.rows.residuals) * (fit.model.noise * fit.units.unit)
+    sizes = np.abs(fit.rows.residuals) * (fit.model.noise * fit.columns.unit)
     return 1 - np.mean((sizes > 3 * noise) & ~np.isnan(fit.Z), axis=0)

@@ -5,7 +5,7 @@ LEAST_NOISE = 1e-8
 
 # A cell is an error past a cut on its squared deviations. The cut is twice the log odds against an
 # error, but at least this much...
-LEAST_CUT = 6.5
+LEAST_CUT = 6.0
 # ...and rises by this for each factor e by which its prediction narrows the variance. Bayes' rule
 # gives 1 for normal noise; real noise has longer tails (F 0.92 with 1, 0.94 with 4).
 CUT_SLOPE = 4.0
@@ -57,6 +57,29 @@ HEAVY_LEVERAGE = 0.15
 # A polishing pass assumes at least this clean share, as a smaller one could overshoot.
 SAFE_SHARE, MOST_POLISHES = 0.6, 7
 
-# Landmarks: at most this many, each for so many rows (repairs 0.363 with none, 0.356 with 8, 0.349
-# with 24, 0.345 with 64); their reach, in mean squared distances to them; and their ridge.
-LANDMARKS, ROWS_A_LANDMARK, LANDMARK_REACH, LANDMARK_RIDGE = 64, 10, 0.4, 3.0
+# The curvature has at most this many centroids, each for so many rows; its bandwidth, in mean
+# squared distances to them; and its ridge. Its folds hold this many columns in all.
+CENTROIDS, ROWS_A_CENTROID, BANDWIDTH, RIDGE, HIDDEN_COLUMNS = 80, 7, 0.4, 1.5, 80
+
+# --- The evidence for a repair
+# Errors are gross from this many units of their column. Smaller ones have this density for each
+# factor e in size, down to this many widths of the noise.
+GROSS, SMALL_ERRORS, SMALLEST = 2.25, 0.02, 5
+# Where errors are common, to miss one costs more than to replace a good cell: the odds grow by
+# their share times this (repair error 0.348 without, 0.339 with).
+COST_OF_A_MISS = 70
+# The noise's tails are judged by the residuals within this many widths, in so many rounds of EM.
+INNER, MIXTURE_ROUNDS = 4.5, 4
+# Errors show themselves if this share of the far cells lie on their columns' short sides.
+SHORT_SIDE = 0.15
+# With more degrees of freedom than this, noise is normal.
+NORMAL_FREEDOM = 25
+# A column is clearly skewed from this many standard errors.
+CLEAR_SKEW = 4
+# A log scale is tried at these shares of its column's rate, and must gain this log-likelihood a cell.
+BENDS, BEND_GAIN = (1, 0.2), 0.02
+# Under this many amounts, a column's residuals say nothing of its scale.
+FEW_AMOUNTS = 20
+# A prediction is loose if its noise is over this share of the column's unit; or over the second, if
+# most columns have a mass.
+LOOSE = (0.2, 0.05)

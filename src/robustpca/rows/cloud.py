@@ -1,0 +1,97 @@
+"""The default's model of the ordinary rows in a sample: their shape and their tails."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from robustpca.base.types import Flags, Floats
+from robustpca.rows import tuning
+from robustpca.rows.cutoffs import Tail, trimming_factor
+from robustpca.rows.detector import Detector
+from robustpca.rows.ellipsoid import Ellipsoid
+from robustpca.rows.moments import Moments
+from robustpca.rows.rarity import long_sides, rarity_of
+from robustpca.rows.scaling import Scaling, rounding_variance, scaling_of
+from robustpca.rows.search import Subset, search
+from robustpca.rows.tails import nearest, rows_apart, with_tails
+from robustpca.rows.wide import is_wide, search_wide
+from robustpca.stats.columns import Columns, describe
+from robustpca.stats.idle import idle_rows
+
+
+class Cloud(NamedTuple):
+    detector: Detector
+    far: float  # the components rest on the rows within this distance
+    apart: Flags  # the sample's rows that a gap sets off
+    normal: Moments | None = None  # of the rows that fit, if they are normal
+
+
+def fit_cloud(X: Floats, columns: Columns, level: float, seed: int) -> Cloud:
+    """Idle rows would take the fit over if they are about half, so then they get their own."""
+    idle = idle_rows(X)
+    modes = X[~idle], X[idle]
+    if idle.mean() <= tuning.LARGEST_GROUP or any(np.isnan(M).all(axis=0).any() for M in modes):
+        return _one_mode(X, columns, level, seed)
+    working, resting = (_one_mode(M, describe(M), level, seed).detector for M in modes)
+    far = working.tail.cutoff(tuning.BEYOND_TAILS) ** 0.5
+    return Cloud(replace(working, idle=resting), far, np.zeros(len(X), bool))
+
+
+def normal_detector(
+    scaling: Scaling, moments: Moments, dimensions: float, seen: float, cut_at: float, level: float
+) -> Detector:
+    """From the moments of the rows that the cut-off at the level `cut_at` has left."""
+    # A covariance is only as well known as the rows that have both of its columns.
+    tail = Tail.of_new_rows(max(seen**2 * moments.count, 2), dimensions)
+    shape = Ellipsoid.around(moments, scaling.ridge, trimming_factor(dimensions, cut_at))
+    return Detector.at(level, scaling, shape, tail)
+
+
+def _one_mode(X: Floats, columns: Columns, level: float, seed: int) -> Cloud:
+    scaling, skewed = scaling_of(X, columns), bool(long_sides(columns).any())
+    if is_wide(*X.shape):
+        X = X[np.sort(np.random.default_rng(seed).permutation(len(X))[: tuning.WIDE_ROWS])]
+        shape, tail, far, apart = search_wide(scaling.standardize(X), level, skewed)
+        cloud = Cloud(Detector.at(level, scaling, shape, tail), far**0.5, apart)
+    else:
+        cloud = _tall(X, scaling, level, skewed)
+    detector = cloud.detector
+    squared = detector.squared(X)
+    grouped = (squared > detector.cutoff**2) & (detector.with_groups(X).group(X) > 0)
+    # A group is no part of a tail, nor of the components, though no gap in distance sets it apart.
+    far = min(cloud.far, max(nearest(squared[grouped]) ** 0.5, detector.cutoff))
+    apart = cloud.apart | grouped
+    rarity = rarity_of(X[~apart], columns, detector.squared, detector.tail, level)
+    if apart.sum() >= 2 * tuning.SMALLEST_GROUP:
+        rarity = rarity._replace(reach=min(rarity.reach, nearest(squared[apart])))
+    return cloud._replace(detector=replace(detector, rarity=rarity), far=far)
+
+
+def _tall(X: Floats, scaling: Scaling, level: float, skewed: bool) -> Cloud:
+    # Rounded, so that the arithmetic of a change of units breaks no tie between distances.
+    Z, usual = scaling.standardize(X).round(9), tuning.USUAL_LEVEL
+    rounding = rounding_variance(Z)
+    found, ridge = _search(Z, scaling.ridge, rounding)
+    scaling, seen = replace(scaling, ridge=ridge), 1 - np.isnan(X).mean()
+    normal = normal_detector(scaling, found.moments, found.shape.dimensions, seen, usual, level)
+    shape, tail, cutoff = normal.shape, normal.tail, normal.tail.cutoff(usual)
+    assert isinstance(shape, Ellipsoid)
+    apart = rows_apart(Z, squared := shape.squared(Z), cutoff)
+    # Rows apart can skew a column by themselves.
+    skewed = skewed and (not apart.any() or bool(long_sides(describe(X[~apart])).any()))
+    if long := with_tails(Z, shape, squared, apart, cutoff, np.maximum(ridge, rounding), skewed):
+        return Cloud(Detector.at(level, scaling, long.shape, long.tail), long.far**0.5, apart)
+    return Cloud(normal, tail.cutoff(max(level, usual)) ** 0.5, apart, found.moments)
+
+
+def _search(Z: Floats, ridge: Floats, rounding: Floats) -> tuple[Subset, Floats]:
+    """The rows that fit a normal cloud, and the ridge that it needs."""
+    level = tuning.USUAL_LEVEL
+    found = search(Z, ridge, level)
+    # Rows that miss a rounded total by its rounding are clean. An exact total stays exact.
+    blurred = Ellipsoid.around(found.moments, ridge + rounding).squared(Z[~found.rows])
+    explained = (blurred < 2 * Z.shape[1] + 4) & (found.shape.squared(Z[~found.rows]) > 2 * blurred)
+    if explained.sum() < max(2, level * len(Z)):
+        return found, ridge
+    return search(Z, ridge + rounding, level), ridge + rounding
