@@ -28,7 +28,13 @@ from benchmarks.measure import table
 MEAN_WORTH, SINGLE_WORTH = 0.005, 0.05
 # Each package's module here has `suite(folder)`: a dict of cases, each of which is a function that
 # returns a dict of figures. Higher is better in all.
-SUITES = {"cells/exact": "recovery", "series": "logs", "video": "masks"}
+SUITES = {
+    "cells/exact": "recovery",
+    "cells/noisy": "matrices",
+    "rows": "rows",
+    "series": "logs",
+    "video": "masks",
+}
 
 
 def run(arguments, every, rule=None, usual=None, names=None, seconds=0):

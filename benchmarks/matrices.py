@@ -1,17 +1,21 @@
-"""Flags and repairs of `decompose` on real matrices with added spikes and gaps.
+"""Flags and repairs of `decompose` on skewed matrices, and on real ones with spikes and gaps.
 
 python -m benchmarks.matrices FOLDER [SEED], where FOLDER holds .npz files with an array X.
 """
 
 import sys
 import warnings
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from sklearn.impute import KNNImputer
 
 import robustpca as rp
+from benchmarks import cases, ordinary, sweep
 from benchmarks.measure import seconds, table
+from robustpca.datasets import dark_field
 
 
 def real_matrices(folder):
@@ -63,10 +67,79 @@ def scores(X, seed):
     ]
 
 
+def harm(kind, seed, rows=800):
+    """What `repaired` does to a matrix with no fault, and to one with some that none could miss."""
+    X = kind(rng := np.random.default_rng(seed), rows)
+    moves = rp.decompose(X).repaired - X
+    planted, cells = ordinary.with_planted(X, rng)
+    left = np.abs(rp.decompose(planted).repaired - X)[cells] / np.abs(planted - X)[cells]
+    return {
+        "overwritten": np.mean(moves != 0),
+        "total moved": np.max(np.abs(moves.sum(axis=0)) / np.abs(X).sum(axis=0)),
+        "mended": np.mean(left < 0.25),
+    }
+
+
+def suite(folder):
+    """For the ablation. Shares of cells count ten times, as their targets are that much finer."""
+
+    def real(X):
+        damaged, spiked, hidden = damage(X, 0)
+        parts = rp.decompose(damaged)
+        error = repair_error(parts.repaired, X, spiked | hidden)
+        return {"F": f_measure(parts.outliers, spiked), "repair error": -error}
+
+    def skewed(kind, seed):
+        weights = {"overwritten": -10, "total moved": -1, "mended": 1}
+        return {name: weights[name] * value for name, value in harm(kind, seed, 500).items()}
+
+    def swept(*key):
+        unreliable, _, wild, false_flags, found = sweep.outcome(*key)
+        return {"sound": 1 - (unreliable or wild or false_flags), "errors found": found}
+
+    def known(X, truth):
+        return {"recovery": -min(cases.error(rp.decompose(X).low_rank, truth), 1)}
+
+    found = (
+        {name: partial(real, X) for name, X in real_matrices(folder / "matrices").items()}
+        if folder
+        else {}
+    )
+    for kind, seed in product(ordinary.SKEWED, range(2)):
+        found[f"{kind.__name__} {seed}"] = partial(skewed, kind, seed)
+    for seed, key in enumerate(product(sweep.NOISES[1:], sweep.ERRORS)):
+        found[", ".join(key)] = partial(swept, *key, seed)
+    for case in (
+        (200, 200, 15, 0.3),
+        (300, 150, 20, 0.25),
+        (300, 300, 26, 0.1),
+        (30, 4000, 3, 0.05),
+    ):
+        found[f"{case}"] = partial(known, *cases.scattered(0, *case, noise=0.01))
+    scene = dark_field(0, count=80, shape=(60, 80))
+    found["swimmers"] = partial(known, *(part.reshape(80, -1) for part in scene[:2]))
+    return found
+
+
 def main(folder=None, seed=0):
+    warnings.simplefilter("ignore", rp.UnreliableWarning)
+    found = {
+        kind.__name__.replace("_", " "): np.mean(
+            [list(harm(kind, s).values()) for s in range(10)], 0
+        )
+        for kind in ordinary.SKEWED
+    }
+    found["mean"] = np.mean(list(found.values()), axis=0)
+    columns = [
+        "800 rows of",
+        "good cells overwritten",
+        "the most that a total moves",
+        "planted errors mended",
+    ]
+    rows = ([name, *(f"{value:.2%}" for value in values)] for name, values in found.items())
+    table("Skewed matrices with no fault", columns, rows)
     if folder is None:
         return print("\nReal matrices: skipped, as no folder was given")
-    warnings.simplefilter("ignore", rp.UnreliableWarning)
     found = {
         f"{name}, {len(X)}×{X.shape[1]}": scores(X, int(seed))
         for name, X in real_matrices(folder).items()

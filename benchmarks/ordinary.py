@@ -53,6 +53,56 @@ KINDS = (
 )
 
 
+def independent_amounts(rng, rows):
+    return np.exp(rng.normal(size=(rows, rng.integers(4, 11))) * rng.uniform(0.5, 1.2))
+
+
+def shop_sales(rng, rows):
+    """Each shop's size multiplies all that it sells."""
+    own = rng.normal(size=(rows, rng.integers(5, 18))) * rng.uniform(0.3, 0.8)
+    return 20 * np.exp(0.7 * rng.normal(size=(rows, 1)) + own)
+
+
+def species_counts(rng, rows):
+    abundance = np.exp(0.7 * _correlated(rng, rows, 24) + rng.uniform(-1.5, 3.5, 24))
+    return rng.negative_binomial(4, 4 / (4 + abundance)).astype(float)
+
+
+def baskets(rng, rows):
+    spent = shop_sales(rng, rows)
+    return np.where(rng.random(spent.shape) < rng.uniform(0.2, 0.8, spent.shape[1]), spent, 0)
+
+
+def lab_values(rng, rows):
+    """Measurements, one enzyme with a long tail, two rare conditions and a rating."""
+    conditions = rng.random((rows, 2)) < rng.uniform(0.03, 0.15, 2)
+    enzyme, rating = rng.lognormal(3, 1, rows), rng.integers(1, 6, rows)
+    return np.c_[60 + 2 * _correlated(rng, rows, 5), enzyme, conditions, rating]
+
+
+def boxes(rng, rows):
+    """Three sides, and an area, a volume and a ratio of them."""
+    a, b, c = np.exp(1 + rng.normal(size=(3, rows)) * rng.uniform(0.2, 0.5))
+    return np.c_[a, b, c, a * b, a * b * c, a / c] * np.exp(rng.normal(0, 0.01, (rows, 6)))
+
+
+def daily_rain(rng, rows):
+    wetness = rng.normal(size=(rows, 1)) + rng.normal(0, 0.6, (rows, 8))
+    return (6 * np.maximum(wetness - rng.uniform(0.3, 1), 0) ** 2).round(1)
+
+
+SKEWED = independent_amounts, shop_sales, species_counts, baskets, lab_values, boxes, daily_rain
+
+
+def with_planted(X, rng, count=8):
+    """X with a cell of its first rows moved by 5 to 20 times its column's range; those cells."""
+    varied = np.flatnonzero([len(np.unique(column)) > 10 for column in X.T])
+    X, cells = X.copy(), (np.arange(count), rng.choice(varied, count))
+    sizes = rng.uniform(5, 20, count) * rng.choice([-1, 1], count)
+    X[cells] += sizes * np.ptp(X, axis=0)[cells[1]]
+    return X, cells
+
+
 def with_faults(X, rng, count=3):
     """X with one cell in each of its first rows moved by 30 times its column's usual range."""
     X, reach = X.copy(), np.subtract(*np.quantile(X, [0.99, 0.01], axis=0))

@@ -5,6 +5,7 @@ python -m benchmarks.rows [FOLDER], where FOLDER holds buxton.csv, hbk.csv and t
 
 import sys
 import warnings
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pandas as pd
 from scipy.stats import chi2
 from sklearn.covariance import MinCovDet
 
-from benchmarks import ordinary, tables
+from benchmarks import labelled, ordinary, tables
 from benchmarks.measure import seconds, table
 from robustpca import RobustPCA
 
@@ -66,6 +67,53 @@ def far_from_normal():
         yield kind.__name__.replace("_", " "), *(f"{rate:.1%}" for rate in rates)
 
 
+def honesty(kind, seed, rows=800):
+    """Clean rows flagged; whether one is past p = 0.01 / rows; planted rows flagged."""
+    X = kind(rng := np.random.default_rng(seed), rows)
+    report = RobustPCA().fit(X).diagnose(X)
+    planted, (spoilt, _) = ordinary.with_planted(X, rng)
+    return report.outlier.mean(), report.p_value.min() < 0.01 / rows, flags(planted)[spoilt].mean()
+
+
+def skewed():
+    found = {
+        kind.__name__.replace("_", " "): np.mean([honesty(kind, seed) for seed in range(20)], 0)
+        for kind in ordinary.SKEWED
+    }
+    found["mean"] = np.mean(list(found.values()), axis=0)
+    return ([name, *(f"{rate:.1%}" for rate in rates)] for name, rates in found.items())
+
+
+def suite(folder):
+    """For the ablation. Flags of clean rows count three times, as their targets are finer."""
+
+    def clean(kind, seed):
+        flagged, certain, found = honesty(kind, seed, 500)
+        return {"flagged": -3 * flagged, "false certainty": -float(certain), "found": found}
+
+    def damaged(X, bad):
+        found = flags(X)
+        return {"flagged": -3 * found[~bad].mean(), "found": found[bad].mean()}
+
+    def real(X, outlier):
+        ranking, flagged, found = labelled.quality(X, outlier)
+        return {"ROC AUC": ranking, "normal rows flagged": -flagged, "outliers flagged": found}
+
+    cases = {}
+    for name, *rest in labelled.labelled_tables(folder / "labelled") if folder else ():
+        cases[name] = partial(real, *rest)
+    for name, known in tables.KNOWN_OUTLIERS.items() if folder else ():
+        X = pd.read_csv(folder / "tables" / f"{name}.csv").to_numpy()
+        cases[name] = partial(damaged, X, np.isin(np.arange(len(X)) + 1, known))
+    for kind, seed in product((*ordinary.SKEWED, *ordinary.KINDS), range(3)):
+        cases[f"{kind.__name__} {seed}"] = partial(clean, kind, seed)
+    for key in product((2, 5, 20), (0.2, 0.4), (1, 0), (0.05, 1)):
+        cases[f"cluster {key}"] = partial(damaged, *tables.with_cluster(0, 40 * key[0], *key))
+    for shape in ((30, 200), (60, 40), (100, 400)):
+        cases[f"spectra {shape}"] = partial(damaged, *tables.spectra(0, *shape))
+    return cases
+
+
 def clusters():
     for share, ratio in ((0.2, 40), (0.4, 40), (0.4, 10)):
         hits, alarms = [], []
@@ -100,6 +148,13 @@ def main(folder=None):
     table(title, ["rows a column", *(f"{width} columns" for width in WIDTHS)], false_alarms())
     title = "Rows flagged in clean tables that are far from normal"
     table(title, ["1000 rows of", "robustpca", "MinCovDet"], far_from_normal())
+    columns = [
+        "800 rows of",
+        "flagged",
+        "tables with a row past p = 0.01 / n",
+        "planted rows found",
+    ]
+    table("Skewed tables with no fault", columns, skewed())
     table(
         "A far cluster, tight or wide, on the thinnest or longest axis; 2 to 20 columns",
         ["its share", "rows a column", "its rows flagged", "other rows flagged"],

@@ -151,10 +151,10 @@ class NoisyModel:
         doubt = np.sqrt(1 + rows.leverage[i, j])
         cells = Residuals(strip[i, j].astype(np.float64), fit[i, j], doubt, np.sqrt(scale))
         rows.clean[i, j] = self.law.at(j).explains(cells)
-        if self.law.rate.any():  # A row far along the tails is no noisier than it should be.
-            outlying[outlying] = (
-                np.count_nonzero(~rows.clean[outlying] & ~np.isnan(strip[outlying]), axis=1) > 1
-            )
+        # A row far along the tails of skewed columns is no noisier than it should be.
+        if 4 * np.count_nonzero(self.law.rate) > np.count_nonzero(self.column_noise):
+            wrong = ~rows.clean[outlying] & ~np.isnan(strip[outlying])
+            outlying[outlying] = wrong.sum(axis=1) > 1
 
     def repair(self, strip: Floats, low_rank: Floats, outliers: Flags) -> Floats:
         clean = ~(outliers | np.isnan(strip))

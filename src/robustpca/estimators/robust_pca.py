@@ -43,11 +43,14 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         Picks the sample that a large table's search runs on.
     n_jobs : int or None
         The most threads to use; None takes every core.
+    whiten : bool
+        Give the clean rows' scores a variance of 1.
 
     Attributes
     ----------
     components_ : array of shape (n_components_, n_features_in_)
     explained_variance_, explained_variance_ratio_ : arrays of shape (n_components_,)
+    singular_values_, noise_variance_, n_samples_ : as in scikit-learn's `PCA`
     classical_explained_variance_ratio_ : the ratios that PCA of all rows gives
     mean_, scale_ : what is subtracted from each column, and what it is then divided by
     column_spread_ : each column's robust standard deviation, in its own units
@@ -89,6 +92,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         level: float = 0.025,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        whiten: bool = False,
     ) -> None:
         self.n_components = n_components
         self.method = method
@@ -96,6 +100,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         self.level = level
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.whiten = whiten
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the clean rows of X and their components.
@@ -118,8 +123,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         >>> rp.RobustPCA(2).fit(X).components_.shape
         (2, 3)
         """
-        if not isinstance(self.scale, bool | np.bool_):
-            raise InputError(f"scale must be True or False, not {self.scale!r}")
+        for name in ("scale", "whiten"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}")
         with limit_threads(self.n_jobs), naming_columns(X):
             matrix = as_matrix(X)
             table = open_table(matrix, self.method)
@@ -163,9 +169,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         (1, 3)
         """
         check_is_fitted(self)
-        robust, components = self._robust, self._components
+        robust, components, unit = self._robust, self._components, self._score_unit
         return self._by_row(
-            X, lambda rows: components.scores(robust.fill(rows)), self.n_components_
+            X, lambda rows: components.scores(robust.fill(rows)) / unit, self.n_components_
         )
 
     def inverse_transform(self, X: Any) -> Floats:
@@ -191,7 +197,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         scores = X if is_dask(X) else check_array(X)
         match_components(scores, self.n_components_)
         with limit_threads(self.n_jobs):
-            return scores @ self.components_ * self.scale_ + self.mean_
+            return (scores * self._score_unit) @ self.components_ * self.scale_ + self.mean_
 
     def findings(self, X: Any) -> list[str]:
         """Say which rows don't belong and why, as `robustpca table` does.
@@ -265,6 +271,67 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
         """
         check_is_fitted(self)
         return -self._by_row(X, self._robust.distances)
+
+    def get_covariance(self) -> Floats:
+        """The covariance that the components and `noise_variance_` imply, in the columns' units.
+
+        Returns
+        -------
+        array of shape (n_features_in_, n_features_in_)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [1, 2]
+        >>> rp.RobustPCA(1).fit(X).get_covariance().diagonal().round()
+        array([1., 4.])
+        """
+        check_is_fitted(self)
+        return self._components.covariance(self.noise_variance_)
+
+    def get_precision(self) -> Floats:
+        """The inverse of `get_covariance()`. A direction with no variance counts as a thin one.
+
+        Returns
+        -------
+        array of shape (n_features_in_, n_features_in_)
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [1, 2]
+        >>> rp.RobustPCA(1).fit(X).get_precision().diagonal().round(1)
+        array([1. , 0.2])
+        """
+        check_is_fitted(self)
+        return self._components.covariance(self.noise_variance_, power=-1)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The rows' mean log-likelihood under probabilistic PCA, as scikit-learn's `PCA` gives it.
+
+        Outliers count too. It is not the mean of `score_samples`, which are distances.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, n_features_in_)
+            Rows, new or not. A missing cell takes its expected value.
+        y : ignored
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import numpy as np, robustpca as rp
+        >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [1, 2]
+        >>> round(rp.RobustPCA(1).fit(X).score(X), 1)
+        -3.5
+        """
+        check_is_fitted(self)
+        robust, components, noise = self._robust, self._components, self.noise_variance_
+        found = self._by_row(X, lambda rows: components.log_likelihood(robust.fill(rows), noise))
+        return float(found.mean())
 
     def decision_function(self, X: Any) -> Floats:
         """The cut-off less the robust distance: negative for an outlier.
@@ -397,6 +464,29 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     def score_spread_(self) -> Floats:
         """The standard deviation along each component. It is never zero, so it can divide."""
         return self._components.spreads
+
+    @property
+    def n_samples_(self) -> int:
+        """The number of training rows, outliers included."""
+        return len(self.support_)
+
+    @property
+    def singular_values_(self) -> Floats:
+        """Those of the centred rows in `support_`, with the variances' allowance for trimming."""
+        return np.sqrt(self.explained_variance_) * np.sqrt(self.support_.sum() - 1)
+
+    @property
+    def noise_variance_(self) -> float:
+        """The mean variance of the components that are left out; 0 if there are none."""
+        left = min(self.n_samples_, self.n_features_in_) - self.n_components_
+        share = self.explained_variance_ratio_.sum()
+        if not (left and 0 < share < 1):
+            return 0.0
+        return float(self.explained_variance_.sum() * (1 / share - 1) / left)
+
+    @property
+    def _score_unit(self) -> Floats | float:
+        return self.score_spread_ if self.whiten else 1.0
 
     @property
     def _n_features_out(self) -> int:

@@ -114,7 +114,9 @@ def _draw_scores(
     outliers: bool,
     names: int,
 ) -> Axes:
-    found = drawable(model.transform(X)[:, chosen])
+    found = drawable(
+        model.transform(X)[:, chosen] * (model.score_spread_[chosen] if model.whiten else 1)
+    )
     found[rows["robust_distance"].isna()] = np.nan
     titles = [_title(model, at) for at in chosen]
     if len(chosen) == 1:

@@ -18,6 +18,7 @@ from robustpca.rows.tails import nearest, rows_apart, with_tails
 from robustpca.rows.wide import is_wide, search_wide
 from robustpca.stats.columns import Columns, describe
 from robustpca.stats.idle import idle_rows
+from robustpca.stats.robust import median, quantile
 
 
 class Cloud(NamedTuple):
@@ -28,14 +29,24 @@ class Cloud(NamedTuple):
 
 
 def fit_cloud(X: Floats, columns: Columns, level: float, seed: int) -> Cloud:
-    """Idle rows would take the fit over if they are about half, so then they get their own."""
+    """Idle rows would take the fit over, so they get one of their own."""
     idle = idle_rows(X)
     modes = X[~idle], X[idle]
-    if idle.mean() <= tuning.LARGEST_GROUP or any(np.isnan(M).all(axis=0).any() for M in modes):
+    if not idle.any() or not _are_both_ordinary(*modes):
         return _one_mode(X, columns, level, seed)
     working, resting = (_one_mode(M, describe(M), level, seed).detector for M in modes)
     far = working.tail.cutoff(tuning.BEYOND_TAILS) ** 0.5
     return Cloud(replace(working, idle=resting), far, np.zeros(len(X), bool))
+
+
+def _are_both_ordinary(working: Floats, idle: Floats) -> bool:
+    """A minority of idle rows may be a code or a cluster, unless the others lead up to it."""
+    if any(np.isnan(rows).all(axis=0).any() for rows in (working, idle)):
+        return False
+    if len(idle) > tuning.LARGEST_GROUP * (len(idle) + len(working)):
+        return True
+    away = np.abs(working - median(idle, 0))
+    return bool(np.mean(quantile(away, 0.05, 0) < tuning.ADJOINING * median(away, 0)) > 0.5)
 
 
 def normal_detector(

@@ -35,6 +35,22 @@ class Components:
                 return along, np.zeros(len(X))
             return along, _lengths((X - self.mean) / self.scale - scores @ self.axes)
 
+    def covariance(self, noise: float, power: int = 1) -> Floats:
+        """That of probabilistic PCA (Tipping and Bishop, 1999), or its inverse."""
+        rest = self._rest(noise) ** power * (len(self.axes) < len(self.mean))
+        inner = self.axes.T * (self.spreads ** (2 * power) - rest) @ self.axes
+        return (inner + rest * np.eye(len(self.mean))) * np.outer(self.scale, self.scale) ** power
+
+    def log_likelihood(self, X: Floats, noise: float) -> Floats:
+        (along, away), rest = self.distances(X), self._rest(noise)
+        volume = 2 * np.log(self.spreads).sum() + 2 * np.log(self.scale).sum()
+        volume += (len(self.mean) - len(self.axes)) * np.log(rest)
+        with np.errstate(over="ignore"):
+            return -(along**2 + away**2 / rest + volume + len(self.mean) * np.log(2 * np.pi)) / 2
+
+    def _rest(self, noise: float) -> float:
+        return max(noise, THINNEST * float(self.spreads[0]) ** 2)
+
 
 def principal(
     spread: Spread, columns: Scaling, scale: bool, wanted: int | float

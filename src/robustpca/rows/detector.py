@@ -53,11 +53,13 @@ class Detector:
 
     def with_groups(self, X: Floats) -> "Detector":
         """The detector that knows the clusters among these rows."""
+        X = X[~self._is_idle(X)] if self.idle else X
         return replace(self, groups=find_groups(self._whiten(X), self.distances(X) > self.cutoff))
 
     def group(self, X: Floats) -> Indices:
         """For outlying rows, the number of their group, or 0."""
-        return self.groups.of(self._whiten(X)) if self.groups else np.zeros(len(X), np.intp)
+        numbers = self.groups.of(self._whiten(X)) if self.groups else np.zeros(len(X), np.intp)
+        return numbers * ~self._is_idle(X) if self.idle else numbers
 
     def _whiten(self, X: Floats) -> Floats:
         return self.shape.whiten(self.shape.fill(self.scaling.standardize(X)))

@@ -62,6 +62,8 @@ ONE_SIDED = 0.05
 CLEARANCES, LARGE_GROUP = (1.2, 12.0), 1 / 3
 # More rows than this share are no outliers, but the other half of the data: a machine at rest.
 LARGEST_GROUP = 0.43
+# Fewer idle rows are ordinary too, if a twentieth of the others come this much nearer than most.
+ADJOINING = 0.25
 # Tails are long if a normal fit leaves out more than this share, not counting rows across a gap.
 # Where a column is skewed, the second share needs no allowance for chance.
 LONG_TAILS, SKEWED_TAILS = 0.05, 0.04

@@ -11,7 +11,7 @@ from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Flags, Floats
 from robustpca.cells.models import NoisyModel
 from robustpca.cells.noisy.learn import learn_noisy
-from robustpca.cells.noisy.model import FactorModel
+from robustpca.cells.noisy.model import FactorModel, prediction_variance
 from robustpca.cells.sample import Sample
 from robustpca.cells.tuning import NAMED_ROWS
 from robustpca.series.absorbed import find_absorbed
@@ -68,7 +68,7 @@ class OtherColumns:
         wanted = [rows[:: len(rows) // NAMED_ROWS + 1] for rows in seldom]
         rows = np.unique(np.concatenate([np.empty(0, np.intp), *wanted]))
         sample = Sample(ArrayBlocks((log - seasons if period else log).T), rng, rows)
-        return cls(learn_noisy(sample, rank, noise), seasons, period)
+        return cls(learn_noisy(sample, rank, noise, repairs=False), seasons, period)
 
     def predict(self, log: Floats, hidden: Flags, known: Prediction | None = None) -> Prediction:
         """A `known` prediction is updated in place, in the rows that hide other cells now."""
@@ -159,7 +159,7 @@ def _from_the_rest(model: FactorModel, X: Floats) -> tuple[Floats, Flags, Flags]
     for field in ("scores", "clean", "residuals", "leverage"):
         getattr(rows, field)[several[real]] = getattr(whole, field)[real]
     # A clean cell has pulled its row's fit towards itself by its leverage.
-    variance = np.where(rows.clean, 1 / np.maximum(1 - rows.leverage, 1e-12), 1 + rows.leverage)
+    variance = prediction_variance(rows)
     pull = np.where(rows.clean, rows.residuals * (variance - 1), 0) * model.noise
     signal = row_squares(model.loadings * reciprocal(model.noise)[:, None])
     informed = variance < INFORMED**2 * (1 + signal)

@@ -129,7 +129,10 @@ def each_alone(X: Floats) -> Columns:
 def together(parts: Iterable[Columns], take: Callable[[Indices], Floats]) -> Columns:
     """Join the parts, and tell codes from what is ordinary in this table. `take` reads columns."""
     columns = Columns(*map(np.concatenate, zip(*parts, strict=True)))
-    columns.side[_far_codes(columns, take)] = 0
+    coded = _far_codes(columns, take)
+    columns.low[coded] = columns.center[coded] - columns.jump[coded] / 2
+    columns.high[coded] = columns.center[coded] + columns.jump[coded] / 2
+    columns.side[coded] = 0
     # Away from an end, the neighbours of a minority's value are a step away.
     inner = (columns.side == 0) & (columns.mass_share < 0.5)
     columns.jump[inner] = columns.step[inner]

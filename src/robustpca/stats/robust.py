@@ -134,6 +134,10 @@ def _widest_grid(ordered: Floats, gaps: Floats, counts: Indices, steps: Floats) 
             elif run > second:
                 second, runner_up = run, count
             count += 1
+        if longest == 1 and count > _MANY:  # Continuous values show themselves at a glance.
+            glance = values[count // 2 - 8 : count // 2 + 8]
+            if not (_is_grid(glance, 7, gaps[1, line, 0]) or _is_grid(glance, 8, gaps[1, line, 0])):
+                continue
         for kind in range(2):
             for share in _TRIED_GAPS:
                 step = gaps[kind, line, int(share * counts[kind, line])]

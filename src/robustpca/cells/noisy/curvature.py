@@ -29,9 +29,8 @@ class Curvature(NamedTuple):
 def fit_curvature(fit: FactorFit, core: Indices, width: int, rng: Generator) -> Curvature | None:
     """That of a fit to these `core` columns, of `width` in all; None if it would not help."""
     model = fit.model
-    rows = fit.rows.at(
-        np.flatnonzero(~model.outlying(fit.rows) & (fit.rows.scale < tuning.MOST_CUT))
-    )
+    usual = np.flatnonzero(~model.outlying(fit.rows) & (fit.rows.scale < tuning.MOST_CUT))
+    rows = fit.rows.at(usual)
     if len(rows.clean) < 4 * tuning.ROWS_A_CENTROID:
         return None
     residuals = np.where(rows.clean, rows.residuals, 0) * model.noise

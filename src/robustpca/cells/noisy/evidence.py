@@ -11,8 +11,9 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.cells.noisy import tuning
+from robustpca.cells.noisy.model import FactorModel
 from robustpca.stats.columns import Columns, LogScale
-from robustpca.stats.linalg import bounded, softmax
+from robustpca.stats.linalg import bounded, row_norms, softmax
 from robustpca.stats.robust import MAD_TO_SD, median
 
 
@@ -70,7 +71,8 @@ class NoiseLaw(NamedTuple):
     def explains(self, cells: Residuals) -> Flags:
         """Which cells are likelier noise than errors. Each has its column's entry in the fields."""
         with np.errstate(all="ignore"):
-            noise = self._noise_density(*self._sizes(cells))
+            sizes, widths = self._sizes(cells)
+            noise = self._noise_density(sizes, widths) * (sizes < tuning.FARTHEST_NOISE)
             noisy = noise > self.error_odds * self._error_density(cells)
         within = (self.low <= cells.values) & (cells.values <= self.high)
         dropout = (cells.predicted - self.mass) * self.dropout_side > 0
@@ -89,18 +91,24 @@ class NoiseLaw(NamedTuple):
 
     def _error_density(self, cells: Residuals) -> Floats:
         """Gross errors have a Pareto law. Some are smaller, and of any order of size."""
-        sizes, least = np.abs(cells.values - cells.predicted) / self.unit, tuning.GROSS
+        sizes, least = bounded(np.abs(cells.values - cells.predicted) / self.unit), tuning.GROSS
         small = tuning.SMALL_ERRORS / (sizes + tuning.SMALLEST * self.width / self.unit)
         return np.where(sizes > least, least / sizes**2, small) / self.unit
 
 
-def fit_law(cells: Residuals, left_out: Flags, noise: Floats, columns: Columns) -> NoiseLaw:
+def fit_law(cells: Residuals, left_out: Flags, model: FactorModel, columns: Columns) -> NoiseLaw:
     """The law of some columns, from all their `cells`, of which the fit has `left_out` some."""
     mass = np.where(columns.side != 0, columns.mass, np.nan)
     cells = cells._replace(values=np.where(cells.values == mass, np.nan, cells.values))
-    unit = np.where(columns.spread > 0, columns.unit, np.maximum(columns.unit, columns.jump))
+    # Many errors widen their column's unit, but not the fit's idea of it.
+    noise = model.noise
+    unit = np.minimum(columns.unit, tuning.WIDEST_UNIT * np.hypot(row_norms(model.loadings), noise))
+    unit = np.maximum(unit, columns.jump * (columns.spread == 0))
     # A first guess at the tails and the errors is enough to choose the scale.
-    freedom, share = np.full(len(noise), 4.0), np.full(len(noise), 0.05)
+    freedom, share = (
+        np.full(len(noise), 4.0),
+        np.maximum(2 * np.mean(left_out & (cells.values == cells.values), axis=0), 0.05),
+    )
     law = NoiseLaw.normal(len(noise))._replace(
         start=columns.start, width=noise, freedom=freedom, unit=unit, error_odds=share
     )
@@ -158,9 +166,9 @@ def _with_tails(law: NoiseLaw, cells: Residuals, left_out: Flags, columns: Colum
     errors = law.at(at)._error_density(suspects)
     # Errors must not lengthen the tails, so those follow from the inner bins. But far cells that
     # keep to the long sides of skewed columns are the tails.
-    far = (sizes > tuning.INNER) & (columns.rate[at] != 0)
+    far, skewed = sizes > tuning.INNER, columns.skew > tuning.CLEAR_SKEW
     short = np.sign(columns.rate[at]) * (columns.start[at] - suspects.values) > columns.unit[at]
-    whole = (columns.skew > tuning.CLEAR_SKEW) & (short.sum() < tuning.SHORT_SIDE * far.sum())
+    whole = skewed & (np.sum(far & (short | ~skewed[at])) < tuning.SHORT_SIDE * far.sum())
     counted = (_MIDDLES < tuning.INNER) | whole[:, None]
     totals = np.log(counted @ _CHANCES.T)
     wrong, prior = np.where(sizes > tuning.INNER, 1, 0.5) * ~whole[at], np.ones(len(_CHANCES))

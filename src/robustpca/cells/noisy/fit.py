@@ -7,6 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.types import Flags, Floats, Indices
+from robustpca.cells.exact.clipped import ClippedFit
+from robustpca.cells.exact.factors import Factors, singular_form
+from robustpca.cells.exact.regression import Assumptions
 from robustpca.cells.noisy import tuning
 from robustpca.cells.noisy.kernels import Cuts, RowFits
 from robustpca.cells.noisy.model import FactorModel, regress, surprises
@@ -19,7 +22,7 @@ from robustpca.cells.noisy.noise import (
     spare_shares,
 )
 from robustpca.stats.linalg import identifiable_rank, row_squares, top_singular
-from robustpca.stats.robust import median, quantile, spread
+from robustpca.stats.robust import MAD_TO_SD, median, quantile, spread
 from robustpca.stats.columns import Columns
 
 
@@ -90,16 +93,42 @@ class FactorFit:
             before = self.model
             # What is left at the level of rounding is a pattern of the rounding.
             rounded = before.factors and median(before.noise / least_noise(before.step)) < 1.15
-            if before.factors >= most or rounded or not self._add(most - before.factors, tame, rng):
+            if before.factors >= most or rounded:
                 break
+            if not (clearance := self._add(most - before.factors, tame, rng)):
+                break
+            if clearance > tuning.WARM_CLEARANCE or self.model.factors >= tuning.HIGH_RANK:
+                self._warm_up()
             self.settle()
             sharper = quantile(self.model.noise / before.noise, 0.25) < tuning.SETTLED
             if sharper and self.given_noise is None:
                 self._mend_columns()
             if self.model.factors <= before.factors:
                 break
-        self._round()
         self.settle(refit=False)
+
+    def _warm_up(self) -> None:
+        """Take a large matrix's new components most of the way, by steps that cost far less."""
+        model, rank, height = self.model, self.model.factors, len(self.Z)
+        small = self.Z.size < tuning.MANY_CELLS or min(self.Z.shape) < tuning.CELLS_A_SCORE * rank
+        if small or self.given_noise:
+            return
+        known = np.where(self.rows.clean, self.Z - model.mean, 0) / model.noise
+        design = np.column_stack([known @ model.solver, np.ones(height)])
+        start = Factors(design, np.column_stack([model.loadings, model.mean]))
+        rough = ClippedFit(self.Z, start, Assumptions())
+        rough.run()
+        sizes = rough.distances()
+        noise = MAD_TO_SD * median(sizes, 0) / np.sqrt(1 - rough.parameter_share)
+        noise = np.fmax(noise, least_noise(model.step))
+        if median(noise / model.noise) > tuning.SETTLED:
+            return
+        center = rough.scores.mean(axis=0)
+        _, strengths, axes = singular_form(Factors(rough.scores - center, rough.basis))
+        loadings = (axes * strengths)[:, :rank] / height**0.5
+        self.model = replace(model, mean=rough.basis @ center, loadings=loadings, noise=noise)
+        row_noise = np.fmax(MAD_TO_SD * median(sizes / noise, 1), 1)
+        self.rows.clean[:] = sizes < tuning.USUAL_CUT**0.5 * noise * row_noise[:, None]
 
     def settle(self, refit: bool = True) -> None:
         """Rounds of EM, until the noise stops falling. With `refit`, the model has changed."""
@@ -116,7 +145,8 @@ class FactorFit:
         self._maximize()
         self.rows = self.model.refit_rows(self.Z, self.rows.clean, 1)
 
-    def _add(self, most: int, tame: Flags, rng: Generator) -> bool:
+    def _add(self, most: int, tame: Flags, rng: Generator) -> float:
+        """Returns how many times the weakest new component passes the noise; 0 if none does."""
         model, rows = self.model, self.rows
         height, width = self.Z.shape
         residuals = np.where(rows.clean & tame[:, None], rows.residuals, 0)
@@ -130,17 +160,20 @@ class FactorFit:
             residuals *= _stretch(row_squares(residuals), wanted)[:, None]
         residuals -= scores @ (scores.T @ residuals)
         residuals *= _stretch(row_squares(residuals.T), free * shares)
-        _, values, right = top_singular(residuals, min(most, 2 * tuning.MODEST_RANK), rng)
+        count = (
+            most if self.rank is not None else min(most, tuning.MODEST_RANK + model.factors // 2)
+        )
+        _, values, right = top_singular(residuals, count, rng)
         edge = np.sqrt(free) + np.sqrt(width - model.factors)
         modest = model.factors + np.arange(len(values)) < tuning.MODEST_RANK
         new = values > np.where(modest, edge + tuning.EDGE_MARGIN, tuning.CLEAR_EDGES * edge)
         new &= values > tuning.ECHO * values[0]
-        if not new.any() and self.rank is not None:
+        if self.rank is not None and (not new.any() or self.rank >= tuning.HIGH_RANK):
             new[:] = True
         strengths = np.maximum(values[new] ** 2 / free - 1, 0.1) / rows.clean.mean().clip(0.01)
         loadings = right[:, new] * np.sqrt(strengths) * model.noise[:, None]
         self.model = replace(model, loadings=np.hstack([model.loadings, loadings]))
-        return bool(new.any())
+        return float(values[new][-1] / edge) if new.any() else 0.0
 
     @cached_property
     def _filled(self) -> Floats:

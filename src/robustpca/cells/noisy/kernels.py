@@ -131,6 +131,67 @@ def fit_rows(
             _expected_products(scores, out.scale[i], out.products[i], w)
 
 
+@kernel
+def trim(
+    X: Floats,
+    model: Whitened,
+    cuts: Cuts,
+    trust: Floats,
+    fit: Floats,
+    scale: Floats,
+    shares: Floats,
+) -> None:
+    """Overwrite a rough `fit` with the residuals, and 0 for errors. Give each row's scale and share
+    of clean cells. As in `fit_rows`, the predictions have the precisions `trust`."""
+    surprise, mean, weights = np.empty(len(trust)), model.mean, model.weights
+    for i in range(len(X)):
+        row, values, seen = fit[i], X[i], 0
+        for j in range(len(row)):
+            row[j] = (values[j] - mean[j]) * weights[j] - row[j]
+            surprise[j] = row[j] ** 2 * trust[j]
+            seen += row[j] == row[j]
+        limit, squares, kept = 10.0 * _above_half(surprise, seen), 0.0, 0
+        for j in range(len(row)):
+            row[j] = row[j] if surprise[j] <= limit else 0.0
+            squares, kept = squares + row[j] ** 2, kept + (surprise[j] <= limit)
+        scale[i], shares[i] = _scale(cuts, squares, kept), kept / len(row)
+
+
+@kernel
+def sum_stepped(
+    residuals: Floats,
+    moves: Floats,
+    leverage: Floats,
+    weights: Floats,
+    shares: Floats,
+    sums: Floats,
+) -> None:
+    """`sum_clean`, for trimmed residuals whose fit `moves`."""
+    for i in range(len(residuals)):
+        weight, used, thinned = weights[i], 1.0 * (weights[i] > 0.0), 1.0 / max(shares[i], 1e-9)
+        for j in range(residuals.shape[1]):
+            clean = 1.0 if residuals[i, j] != 0.0 else 0.0
+            residual = residuals[i, j] = (residuals[i, j] - moves[i, j]) * clean
+            sums[0, j] += weight * clean
+            sums[1, j] += weight * residual * residual
+            sums[2, j] += used * clean * max(1.0 - leverage[j] * thinned, 0.0)
+
+
+@kernel
+def sum_clean(
+    residuals: Floats, leverage: Floats, clean: Flags, weights: Floats, sums: Floats
+) -> None:
+    """Zero the other residuals. Add up each column's weights, squares and degrees of freedom."""
+    for i in range(len(clean)):
+        weight, used = weights[i], 1.0 * (weights[i] > 0.0)
+        for j in range(clean.shape[1]):
+            residual = residuals[i, j] if clean[i, j] else 0.0
+            residuals[i, j] = residual
+            sums[0, j] += weight * clean[i, j]
+            sums[1, j] += weight * residual * residual
+            sums[2, j] += used * clean[i, j] * max(1.0 - leverage[i, j], 0.0)
+
+
 @inner
 def _load(values: Floats, mean: Floats, weights: Floats, row: Floats) -> int:
     seen = 0

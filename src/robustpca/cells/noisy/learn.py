@@ -21,12 +21,15 @@ from robustpca.stats.columns import Columns, each_alone, together
 from robustpca.stats.idle import idle_rows
 
 
-def learn_noisy(sample: Sample, rank: int | None, noise: float | None, side: int = 0) -> NoisyModel:
+def learn_noisy(
+    sample: Sample, rank: int | None, noise: float | None, side: int = 0, *, repairs: bool = True
+) -> NoisyModel:
+    """Without `repairs`, the model only predicts: another judge has the last word on the cells."""
     side, rng, (height, width) = side or sample_size(rank or 0), sample.rng, sample.whole.shape
     blocks = sample.for_core(side)
     rows = sample.choose_rows(max(2 * side, tuning.NOISY_ROWS))
     size = max(tuning.NOISY_COLUMNS, 2 * side, tuning.SAMPLE_CELLS // len(rows))
-    working = _working(blocks, rows, rng)
+    working = _working(blocks, rows, choose(width, 8 * size, NONE, rng), rng)
     described, levels = _describe(blocks, working, noise)
     sample.counts, varying = described.count.astype(np.intp), np.flatnonzero(described.unit)
     law = NoiseLaw.normal(width)
@@ -42,21 +45,21 @@ def learn_noisy(sample: Sample, rank: int | None, noise: float | None, side: int
     fit = without_blocks(without_stuck_cells(fit, X, rng))
     crowded = fit.model.factors * tuning.CELLS_A_COMPONENT > 2 * side
     if crowded and side < tuning.LARGEST_CORE and len(rows) < height:
-        return learn_noisy(sample, rank, noise, int(side * tuning.CORE_GROWTH))
+        return learn_noisy(sample, rank, noise, int(side * tuning.CORE_GROWTH), repairs=repairs)
     for field, values in zip(described, fit.columns, strict=True):
         field[core] = values
     model, whole = extended(fit, blocks, working, core, described), len(core) == len(varying)
-    law = law if noise else noise_law(fit, X, model, blocks, working, core, described)
-    curvature = fit_curvature(fit, core, width, rng) if whole else None
+    law = noise_law(fit, model, blocks, working, core, described) if repairs and not noise else law
+    curvature = fit_curvature(fit, core, width, rng) if repairs and whole else None
     if whole and len(rows) >= min(height, tuning.ROWS_A_COLUMN * width):
         return NoisyModel(*spanned(model, rank, len(rows)), curvature, levels, law)
     model = polished(model, sample.whole, described, noise)
     return NoisyModel(*spanned(model, rank, height), curvature, levels, law)
 
 
-def _working(blocks: Blocks, rows: Indices, rng: Generator) -> Indices:
+def _working(blocks: Blocks, rows: Indices, columns: Indices, rng: Generator) -> Indices:
     """The rows without the dark ones and most idle ones, whose noise would pass for everyone's."""
-    X = blocks.take(rows, choose(blocks.shape[1], 8 * tuning.NOISY_COLUMNS, NONE, rng))
+    X = blocks.take(rows, columns)
     if not (dark := is_dark(X)).all() and dark.any():
         rows, X = rows[~dark], X[~dark]
     idle = np.flatnonzero(idle_rows(X))

@@ -15,8 +15,17 @@ import numpy as np
 
 from robustpca.base.threads import parallel_map, spans
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.cells.noisy import tuning
-from robustpca.cells.noisy.kernels import Cuts, RowFits, Whitened, fit_rows, workspace
+from robustpca.cells.noisy import descent, tuning
+from robustpca.cells.noisy.kernels import (
+    Cuts,
+    RowFits,
+    Whitened,
+    fit_rows,
+    sum_clean,
+    sum_stepped,
+    trim,
+    workspace,
+)
 from robustpca.stats.linalg import reciprocal, row_squares, standardized
 from robustpca.stats.robust import median, quantile
 
@@ -42,22 +51,59 @@ class FactorModel:
 
     def fit_rows(self, X: Floats) -> RowFits:
         """Each row's fit, on its own."""
-        scores: Floats = np.zeros((len(X), self.factors))
-        trust = self._whitened.noise_share
-        if self._pilot:
-            columns, smaller, trust = self._pilot
-            scores = smaller.fit_rows(X[:, columns]).scores
+        scores, trust = self._start(X)
         rows = self._run(X, scores, trust, np.empty(X.shape, bool), tuning.ROW_STEPS, 0)
         # Several errors in a short row can pass for large scores. Try it without its far cells.
         lost = np.flatnonzero(row_squares(rows.scores) > 2 * self.factors + tuning.NORMAL_CUT)
-        if len(lost) and not self._pilot:
+        if len(lost) and not self.is_long:
             near = self._in_noise_units(X[lost]) ** 2 * self._whitened.noise_share < 9
             self.retry(X, rows, lost, near)
-        for start in () if self._pilot else _random_starts(X.shape[1]):
+        for start in () if self.is_long else _random_starts(X.shape[1]):
             if not len(lost := np.flatnonzero(self.outlying(rows))):
                 break
             self.retry(X, rows, lost, start & ~np.isnan(X[lost]) & (self.noise > 0))
         return rows
+
+    @property
+    def is_long(self) -> bool:
+        """Do rows have so many cells that a good start is found for each?"""
+        return descent.suits(self.factors, np.count_nonzero(self.noise)) or bool(self._pilot)
+
+    def _start(self, X: Floats) -> tuple[Floats, Floats]:
+        """The rows' first scores, and the precision of each column's predictions from those."""
+        if descent.suits(self.factors, np.count_nonzero(self.noise)):
+            scores = descent.descend(self._in_noise_units(X), self._whitened.loadings, self.solver)
+            return scores, np.full(len(self.noise), 10 / self.cuts.most)
+        if self._pilot:
+            columns, smaller, trust = self._pilot
+            return smaller.fit_rows(X[:, columns]).scores, trust
+        return np.zeros((len(X), self.factors)), self._whitened.noise_share
+
+    def clean_residuals(self, X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """What a refit of the columns needs: the rows' scores and weights, the residuals of their
+        clean cells, and each column's sums of weights, squares and degrees of freedom."""
+        sums, model = np.zeros((3, X.shape[1])), self._whitened
+        if len(model.heavy) or not self.is_long:
+            rows = self.fit_rows(X)
+            weights = (~self.outlying(rows) & (rows.kept > 0) & ~is_dark(X)) / rows.scale
+            sum_clean(rows.residuals, rows.leverage, rows.clean, weights, sums)
+            return rows.scores, weights, rows.residuals, sums
+        # No cell has much say in its row, so the rows can share one step from their start.
+        scores, trust = self._start(X)
+        residuals, (scale, shares) = scores @ model.loadings, np.empty((2, len(X)))
+        trim(
+            np.require(X, np.float64, ["C", "W"]), model, self.cuts, trust, residuals, scale, shares
+        )
+        step = residuals @ self.solver / np.maximum(shares, 0.5)[:, None]
+        weights = ((scale < self.outlying_scale) & (shares > 0) & ~is_dark(X)) / scale
+        sum_stepped(residuals, step @ model.loadings, model.leverage, weights, shares, sums)
+        return scores + step, weights, residuals, sums
+
+    @cached_property
+    def solver(self) -> Floats:
+        """Takes a complete row, centred and in units of the noise, to its scores."""
+        model = self._whitened
+        return model.by_column @ np.linalg.inv(model.gram + np.eye(self.factors))
 
     def refit_rows(self, X: Floats, start: Flags, steps: int) -> RowFits:
         """Some steps from the cells that are clean at the `start`. Also gives the `products`."""
@@ -184,6 +230,11 @@ def _random_starts(width: int) -> Flags:
     return np.random.default_rng(0).random((tuning.RESTARTS, width)) < 0.6
 
 
+def prediction_variance(rows: RowFits) -> Floats:
+    """Of each cell's distance from its prediction by the rest of its row, in those of its noise."""
+    return np.where(rows.clean, 1 / np.maximum(1 - rows.leverage, 1e-12), 1 + rows.leverage)
+
+
 def surprises(rows: RowFits) -> Floats:
     """Each cell's squared distance from its prediction, in variances of that prediction."""
     variance = np.maximum(1 + rows.leverage * (1.0 - 2.0 * rows.clean), 1e-12)
@@ -202,7 +253,10 @@ def regress(
     cuts = Cuts(tuning.USUAL_CUT, 0.0, tuning.USUAL_CUT, 1.0)
     model = FactorModel(nothing, design / usual, np.sqrt(scales), nothing, cuts)
     relative = Y / least[:, None]
-    rows = model.refit_rows(relative, np.abs(Y) < 2.5, tuning.ROW_STEPS)
+    if descent.suits(*design.shape[::-1]):
+        rows = model.fit_rows(relative)
+    else:
+        rows = model.refit_rows(relative, np.abs(Y) < 2.5, tuning.ROW_STEPS)
     # A lasting offset can hold the fit halfway; and in a short row, so can a few errors.
     sizes = np.abs(rows.residuals - median(rows.residuals, 1)[:, None])
     subsets = _random_starts(len(design))[: 4 * (len(design) < 100), None] & (np.abs(Y) < 2.5)

@@ -6,14 +6,13 @@ from itertools import chain
 import numpy as np
 
 from robustpca.base.blocks import Blocks
-from robustpca.base.compiled import kernel
-from robustpca.base.types import Flags, Floats, Indices
+from robustpca.base.types import Floats, Indices
 from robustpca.cells.noisy import tuning
 from robustpca.cells.noisy.evidence import NoiseLaw, Residuals, fit_law
 from robustpca.cells.noisy.fit import FactorFit
-from robustpca.cells.noisy.model import FactorModel, is_dark, regress
+from robustpca.cells.noisy.model import FactorModel, prediction_variance, regress
 from robustpca.cells.noisy.noise import common_noise, least_noise, pooled
-from robustpca.stats.linalg import reciprocal, row_squares
+from robustpca.stats.linalg import reciprocal
 from robustpca.stats.robust import median
 from robustpca.stats.columns import Columns
 
@@ -45,42 +44,51 @@ def extended(
 
 def noise_law(
     fit: FactorFit,
-    X: Floats,
     model: FactorModel,
     blocks: Blocks,
     rows: Indices,
     core: Indices,
     columns: Columns,
 ) -> NoiseLaw:
-    """The law of the core X, and of those other columns of the `extended` model that need one."""
-    found, row_scale = fit.rows, np.sqrt(fit.rows.scale)[:, None]
-    variance = np.where(found.clean, 1 / np.maximum(1 - found.leverage, 1e-12), 1 + found.leverage)
-    misses = found.residuals * np.where(found.clean, variance, 1) * model.noise[core]
-    values = np.where(np.isnan(misses) | fit.model.outlying(found)[:, None], np.nan, X)
-    # The prediction of a huge error would be lost to rounding in X − misses.
-    predicted = np.where(found.clean, values - misses, model.at(core).predict(found.scores))
-    cells = Residuals(values, predicted, np.sqrt(variance), row_scale)
-    laws = [(core, fit_law(cells, ~found.clean, model.noise[core], fit.columns))]
+    """The law of the `extended` model's noise. In a wide matrix whose core has normal noise, only
+    the columns with skew or a mass get one."""
     wanted = (columns.skew > tuning.CLEAR_SKEW) | (columns.side != 0)
-    wanted |= laws[0][1].is_normal.mean() < 0.5
-    wanted[core] = wanted[model.noise == 0] = False
-    # A row has pulled each column's fit towards itself.
-    spare = (1 - row_squares(np.linalg.qr(fit.design() / row_scale).Q)).clip(0.1)[:, None] ** 0.5
+    laws, row_scale = [], np.sqrt(fit.rows.scale)[:, None]
+    if len(core) == np.count_nonzero(model.noise) or model.cuts.most > tuning.NORMAL_CUT:
+        X, inner = blocks.take(rows, core), model.at(core)
+        law = fit_law(_in_core(fit, inner, X), ~fit.rows.clean, inner, fit.columns)
+        # The fit has seen none of a stuck sensor's errors, so its law would take them for noise.
+        sound = np.flatnonzero(~(np.isnan(fit.Z) & (X == X)).any(axis=0))
+        laws.append((core[sound], law.at(sound)))
+        wanted[:] = True
+        wanted[core] = False
+    wanted &= model.noise > 0
 
     def work(strip: Floats, span: slice) -> list[tuple[Indices, NoiseLaw]]:
         if not len(at := np.flatnonzero(wanted[span]) + span.start):
             return []
         values = strip[np.ix_(rows, at - span.start)].astype(np.float64)
-        predicted = model.at(at).predict(found.scores)
+        predicted = model.at(at).predict(fit.rows.scores)
         far = np.abs(values - predicted) > tuning.USUAL_CUT**0.5 * model.noise[at] * row_scale
-        cells = Residuals(values, predicted, np.where(far, 1, spare), row_scale)
-        return [(at, fit_law(cells, far, model.noise[at], columns.at(at)))]
+        cells = Residuals(values, predicted, np.ones(values.shape), row_scale)
+        return [(at, fit_law(cells, far, model.at(at), columns.at(at)))]
 
     law = NoiseLaw.normal(len(wanted))
     for at, part in chain(laws, *(blocks.map_columns(work) if wanted.any() else ())):
         for field, values in zip(law, part, strict=True):
             field[at] = values
     return law
+
+
+def _in_core(fit: FactorFit, model: FactorModel, X: Floats) -> Residuals:
+    """Each cell with its prediction from the rest of its row; none of an outlying row."""
+    rows = fit.rows
+    variance = prediction_variance(rows)
+    # A clean cell has pulled its row's fit towards itself.
+    pull = np.where(rows.clean, rows.residuals * (variance - 1), 0) * model.noise
+    unused = np.isnan(fit.Z) | fit.model.outlying(rows)[:, None]
+    values, predicted = np.where(unused, np.nan, X.astype(np.float64)), model.predict(rows.scores)
+    return Residuals(values, predicted - pull, np.sqrt(variance), np.sqrt(rows.scale)[:, None])
 
 
 def polished(
@@ -100,12 +108,9 @@ def _polish(
     """One round of EM in one pass. Also returns the typical column's share of clean cells."""
 
     def work(strip: Floats, _: slice) -> list[Floats]:
-        rows = model.fit_rows(strip)
-        used = ~model.outlying(rows) & (rows.kept > 0) & ~is_dark(strip)
-        weights, sums = used / rows.scale, np.zeros((3, strip.shape[1]))
-        _sum_clean(rows.residuals, rows.leverage, rows.clean, weights, sums)
-        design = np.column_stack([rows.scores, np.ones(len(strip))])
-        return [design.T * weights @ rows.residuals, design.T * weights @ design, *sums]
+        scores, weights, residuals, sums = model.clean_residuals(strip)
+        design = np.column_stack([scores, np.ones(len(strip))])
+        return [design.T * weights @ residuals, design.T * weights @ design, *sums]
 
     def merge(total: list[Floats], more: list[Floats]) -> list[Floats]:
         return [np.add(a, b, out=a) for a, b in zip(total, more, strict=True)]
@@ -127,18 +132,3 @@ def _polish(
     mean, loadings = model.mean + step[:, -1], model.loadings + step[:, :-1]
     share = float(max(median(shares[varying]), 0.01))
     return replace(model, mean=mean, loadings=loadings, noise=noise), share
-
-
-@kernel
-def _sum_clean(
-    residuals: Floats, leverage: Floats, clean: Flags, weights: Floats, sums: Floats
-) -> None:
-    """Zero the other residuals. Add up each column's weights, squares and degrees of freedom."""
-    for i in range(len(clean)):
-        weight, used = weights[i], 1.0 * (weights[i] > 0.0)
-        for j in range(clean.shape[1]):
-            residual = residuals[i, j] if clean[i, j] else 0.0
-            residuals[i, j] = residual
-            sums[0, j] += weight * clean[i, j]
-            sums[1, j] += weight * residual * residual
-            sums[2, j] += used * clean[i, j] * max(1.0 - leverage[i, j], 0.0)

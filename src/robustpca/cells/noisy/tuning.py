@@ -26,7 +26,7 @@ BRIGHT = 0.03
 EDGE_MARGIN = 1.0
 # Undetected errors add echoes of strong components, so those under this share of the strongest
 # wait for the next stage.
-ECHO = 0.25
+ECHO = 0.12
 # Past this rank, a component must be this many times the edge. Fading real spectra gain 0.002 of a
 # deviation in repairs from rank 20 to 30, at twice the time.
 MODEST_RANK, CLEAR_EDGES = 20, 1.35
@@ -54,6 +54,13 @@ RESTARTS = 6
 # rank 50 half the time.
 HEAVY_LEVERAGE = 0.15
 
+# From this rank, with this many cells for each score, steps that rows share are the quicker start.
+# They end when a row's residuals fall by less than the third figure.
+HIGH_RANK, CELLS_A_SCORE, STALLED, MOST_DESCENTS = 24, 6, 0.97, 30
+# A matrix of this many cells gets its first rounds by such steps too, at a high rank or where the
+# new components pass the noise this many times.
+MANY_CELLS, WARM_CLEARANCE = 50_000, 1.5
+
 # A polishing pass assumes at least this clean share, as a smaller one could overshoot.
 SAFE_SHARE, MOST_POLISHES = 0.6, 7
 
@@ -65,6 +72,8 @@ CENTROIDS, ROWS_A_CENTROID, BANDWIDTH, RIDGE, HIDDEN_COLUMNS = 80, 7, 0.4, 1.5, 
 # Errors are gross from this many units of their column. Smaller ones have this density for each
 # factor e in size, down to this many widths of the noise.
 GROSS, SMALL_ERRORS, SMALLEST = 2.25, 0.02, 5
+# That unit is at most this many of the deviations that the fit gives the column.
+WIDEST_UNIT = 1.25
 # Where errors are common, to miss one costs more than to replace a good cell: the odds grow by
 # their share times this (repair error 0.348 without, 0.339 with).
 COST_OF_A_MISS = 70
@@ -72,6 +81,8 @@ COST_OF_A_MISS = 70
 INNER, MIXTURE_ROUNDS = 4.5, 4
 # Errors show themselves if this share of the far cells lie on their columns' short sides.
 SHORT_SIDE = 0.15
+# No tail is trusted past this many widths.
+FARTHEST_NOISE = 30
 # With more degrees of freedom than this, noise is normal.
 NORMAL_FREEDOM = 25
 # A column is clearly skewed from this many standard errors.
