@@ -76,8 +76,9 @@ def test_bright_stars_do_not_get_noise_of_their_own():
     assert_near_the_best(*night_sky_matrix(0, 50, 10, shape=(40, 60)), 0.1, 5)
 
 
-def test_a_high_rank_that_ends_in_a_gap_is_kept():
-    assert_near_the_best(*scattered(0, 500, 500, 30, 0.05), 0.05, 30)
+@pytest.mark.parametrize("case", [(500, 500, 30, 0.05), (700, 900, 26, 0.1), (2600, 1200, 3, 0.1)])
+def test_a_high_rank_that_ends_in_a_gap_and_long_rows_are_fitted_as_well(case):
+    assert_near_the_best(*scattered(0, *case), 0.05, case[2])
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -116,7 +116,7 @@ def test_real_matrices_are_flagged_and_repaired_better_than_by_a_median(shared):
         assert mended < matrices.repair_error(matrices.by_median(damaged)[1], X, cells)
         found.append((matrices.f_measure(parts.outliers, spiked), mended))
     f_measure, mended = np.mean(found, axis=0)
-    assert f_measure > 0.92 and mended < 0.355
+    assert f_measure > 0.95 and mended < 0.34
 
 
 def sensors(rng, rows, count):

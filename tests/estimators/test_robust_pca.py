@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
+from scipy.stats import multivariate_normal
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -219,3 +221,29 @@ def test_a_dask_array_gives_the_result_in_memory(method, rows, columns):
     assert_frame_equal(model.diagnose(lazy), expected.diagnose(X))
     with pytest.raises(InputError, match="needs all rows at once"):
         RobustPCA(method="rmvn").fit(lazy)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("shape", "count"), [((200, 6), 2), ((200, 6), 6), ((25, 40), 3)])
+def test_the_classical_method_gives_what_scikit_learns_pca_does(seed, shape, count):
+    X = tables.normal(seed, *shape)
+    ours, theirs = RobustPCA(count, "classical").fit(X), PCA(count, svd_solver="full").fit(X)
+    for name in ("singular_values_", "noise_variance_", "n_samples_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-9)
+    assert_allclose(ours.get_covariance(), theirs.get_covariance(), atol=1e-9)
+    assert_allclose(ours.get_precision(), theirs.get_precision(), atol=1e-7)
+    assert ours.score(X) == pytest.approx(theirs.score(X))
+    white = (model.set_params(whiten=True).transform(X) for model in (ours, theirs))
+    assert_allclose(*map(np.abs, white), atol=1e-7)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_whitened_scores_and_the_covariance_are_those_of_the_clean_rows(scale):
+    X, bad = tables.with_cluster(0, 4000, 4, 0.1, True, 1)
+    model = RobustPCA(scale=scale, whiten=True).fit(X)
+    assert_allclose(np.cov(model.transform(X[~bad]).T), np.eye(4), atol=0.06)
+    assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-9)
+    covariance = np.cov(X[~bad].T)
+    assert_allclose(model.get_covariance(), covariance, atol=0.06 * covariance.max())
+    density = multivariate_normal(model.mean_, model.get_covariance())
+    assert model.score(X) == pytest.approx(density.logpdf(X).mean())

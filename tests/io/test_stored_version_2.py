@@ -53,3 +53,15 @@ def test_a_background_model_opens():
     layers = model.separate(frames[30:])
     assert layers.mask[5:, 8:14, 10:18].all() and layers.mask.sum() < 1.05 * 5 * 48
     assert np.abs(layers.background - frames[:30].mean(axis=0)).mean() < 0.3
+
+
+def curve():
+    place = np.linspace(0, 6, 300)[:, None]
+    X = np.sin(place * [0.3, 0.4, 0.5, 0.6, 0.7, 2]) + 1.5 + 0.03 * noise(300, 6)
+    X[::11, 5] = np.nan
+    return X
+
+
+def test_a_model_of_curved_data_repairs_as_it_did():
+    repaired = rp.load(STORED / "r2pca_curved_v2.rpca").decompose(curve()).repaired
+    assert_allclose(repaired[::11, 5], np.load(STORED / "r2pca_curved_v2.npy"), rtol=1e-7)

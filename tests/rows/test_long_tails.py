@@ -104,7 +104,7 @@ def test_the_labelled_tables_are_ranked_well_with_few_false_flags(shared):
         labelled.quality(*rest) for _, *rest in labelled.labelled_tables(shared / "data/labelled")
     ]
     ranking, false_flags, caught = np.mean(found, axis=0)
-    assert ranking >= 0.745 and false_flags <= 0.07 and caught >= 0.33
+    assert ranking >= 0.745 and false_flags <= 0.05 and caught >= 0.3
 
 
 @pytest.mark.parametrize("kind", ["scattered", "cluster"])

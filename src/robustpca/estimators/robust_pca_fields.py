@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from robustpca.estimators.saving import named
-from robustpca.rows.scaling import Scaling
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.detector import Detector, Shape
 from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.groups import Groups
 from robustpca.rows.rarity import Rarity
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.subspace import Subspace
 from robustpca.stats.columns import LogScale
 from robustpca.stats.linalg import reciprocal

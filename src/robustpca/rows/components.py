@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.rows.scaling import Scaling
 from robustpca.rows.moments import THINNEST
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.scatter import Spread
 from robustpca.stats.linalg import row_squares
 

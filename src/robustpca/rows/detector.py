@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robustpca.base.types import Flags, Floats, Indices
-from robustpca.rows.scaling import Scaling
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.groups import Groups, find_groups
 from robustpca.rows.rarity import Rarity
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.subspace import Subspace
 
 Shape = Ellipsoid | Subspace
@@ -20,6 +20,8 @@ MOST_BLAMED = 5
 TIE = 0.999
 # After the first, a cell is blamed only if it is 3.3 standard deviations out: one in a thousand.
 CLEAR_GAIN = 10.83
+# A row is idle within this share of the way from the idle rows to the working ones.
+IDLE_NEARNESS = 0.1
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,12 @@ class Detector:
         return self.shape.whiten(self.shape.fill(self.scaling.standardize(X)))
 
     def distances(self, X: Floats) -> Floats:
-        return np.sqrt(np.min(self._squared_by_mode(X), axis=0))
+        squared = self.squared(X)
+        if self.idle:
+            squared = np.minimum(
+                squared, self.tail.as_rare_as(self.idle.squared(X), self.idle.tail)
+            )
+        return np.sqrt(squared)
 
     def squared(self, X: Floats) -> Floats:
         """From this fit alone, whatever the idle one says."""
@@ -81,14 +88,10 @@ class Detector:
             )
         return found
 
-    def _squared_by_mode(self, X: Floats) -> list[Floats]:
-        own = self.squared(X)
-        if not self.idle:
-            return [own]
-        return [own, self.tail.as_rare_as(self.idle.distances(X) ** 2, self.idle.tail)]
-
     def _is_idle(self, X: Floats) -> Flags:
-        return np.argmin(self._squared_by_mode(X), axis=0) > 0
+        assert self.idle
+        working = self.scaling.restore(self.shape.center[None])
+        return self.idle.squared(X) < IDLE_NEARNESS**2 * self.idle.squared(working)
 
     def fill(self, X: Floats) -> Floats:
         """X with each missing cell's expected value."""

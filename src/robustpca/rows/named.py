@@ -7,13 +7,13 @@ import numpy as np
 from robustpca.base.errors import InputError
 from robustpca.base.types import Floats
 from robustpca.rows import olive
-from robustpca.rows.scaling import Scaling, scaling_of
 from robustpca.rows.cutoffs import chi2_cutoff
 from robustpca.rows.detector import Detector
 from robustpca.rows.ellipsoid import Ellipsoid
 from robustpca.rows.mcd import mcd
 from robustpca.rows.moments import THINNEST, Estimate, Moments, SingularError, invert_root
 from robustpca.rows.ogk import ogk
+from robustpca.rows.scaling import Scaling, scaling_of
 from robustpca.rows.scatter import MOST_COLUMNS, Scatter, Spread
 from robustpca.rows.spherical import spherical
 from robustpca.rows.subspace import Subspace

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from robustpca.base.types import Flags, Floats
+from robustpca.base.types import Floats
 from robustpca.rows import tuning
 from robustpca.rows.cutoffs import Tail
 from robustpca.stats.columns import Columns
@@ -95,7 +95,7 @@ def _far_tail(top: Floats, tail: Tail, level: float, skewed: bool) -> Tail:
 
 
 def _likelihood(law: Tail, top: Floats) -> float:
-    """Of values that pass the last one. The largest few, which may be errors, only pass the next."""
+    """Of values that pass the last one. The largest few may be errors: they only pass the next."""
     a, b, ratios = (
         law.dimensions / 2,
         law.freedom / 2,

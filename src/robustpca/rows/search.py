@@ -17,7 +17,6 @@ from robustpca.rows.tuning import (
     MOST_CLUSTERS,
     MOST_STEPS,
     RETRIAL_LEVEL,
-    WILD,
 )
 from robustpca.stats.robust import median
 
@@ -111,9 +110,7 @@ class _Search:
         """A large tight cluster may have crowded the clean rows out: then look among those too."""
         left_out = allowed & ~found.rows
         if left_out.sum() > CROWDED_OUT * allowed.sum():
-            squared = found.shape.squared(self.Z)
-            tame = squared <= WILD * median(squared[left_out])
-            yield self.subset(allowed & tame, found.shape)
+            yield self.subset(allowed, found.shape)
         yield found
 
     def subset(self, rows: Flags, guess: Ellipsoid) -> Subset:

@@ -33,7 +33,7 @@ def rows_apart(Z: Floats, squared: Floats, cutoff: float) -> Flags:
                 continue
             near, share = quantile(logs[apart], 0.1), apart.mean()
             # Rows that run down towards the cloud are its edge, however many they are.
-            edge = share > tuning.MANY_APART and np.exp(near - median(logs[apart])) < tuning.EDGE
+            edge = np.exp(near - median(logs[apart])) < tuning.EDGE
             if edge or share > tuning.LARGEST_GROUP:
                 continue
             # Errors scatter all round the cloud. A large group on one side may be another kind of

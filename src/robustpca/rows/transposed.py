@@ -7,8 +7,8 @@ import numpy as np
 
 from robustpca.base.threads import spans
 from robustpca.base.types import Flags, Floats
-from robustpca.rows.scaling import Scaling
 from robustpca.rows.moments import Moments, invert_root
+from robustpca.rows.scaling import Scaling
 from robustpca.stats.linalg import FARTHEST
 from robustpca.stats.robust import median
 

@@ -26,7 +26,7 @@ WANDER = 1e-6
 CLEAR_SKEW, TAIL_START = 3, 2
 # The far tail is fitted to this share of the rows, or this many. The largest few are censored.
 FAR_SHARE, FAR_ROWS, CENSORED = 0.03, 12, 2
-# Those rows allow a law within this log-likelihood of the best; or the second, if columns are skewed.
+# Those rows allow a law within this log-likelihood of the best: the second, with skewed columns.
 FAR_DOUBT = (2.0, 1.0)
 # A leap is this many times the usual gap, which is about the second figure, and at least the third.
 LEAP, USUAL_GAP, LEAST_LEAP = 7, 0.5, 0.4
@@ -39,9 +39,8 @@ MOST_STEPS, MOST_CLUSTERS = 15, 5
 # Under this many rows a column, concentration finds thin subsets of clean rows by chance, and the
 # rows that it left out are tried again at this level, shared among them.
 FEW_ROWS, RETRIAL_LEVEL = 12, 0.01
-# A fit that leaves out this share of the rows may be a cluster's. Among those rows, one with this
-# many times their median squared distance is an outlier whichever group is the clean one.
-CROWDED_OUT, WILD = 0.2, 10
+# A fit that leaves out this share of the rows may be a cluster's.
+CROWDED_OUT = 0.2
 
 # --- Gaps and tails
 # A gap is a stretch with this many times fewer rows than one as long beyond it.
@@ -49,10 +48,9 @@ VALLEY = 5
 # A shallower one must be this many Poisson deviations deep. Both are sought among the complete
 # rows, if those are over this share.
 VALLEY_DEVIATIONS, COMPLETE_SHARE = 3, 0.25
-# Over this share of far rows are the cloud's edge if a tenth of them lie within the second share of
-# their median distance.
+# Far rows are the cloud's edge if a tenth of them lie within this share of their median distance.
 # The gap before rows apart is at this share of the nearest ones' squared distance.
-MANY_APART, EDGE, INTO_GAP = 0.1, 1 / 3, 0.7
+EDGE, INTO_GAP = 1 / 3, 0.7
 # Valleys are sought among the distances' logarithms, in windows that reach this far.
 VALLEY_REACHES = (0.15, 0.35)
 # Rows lie to one side of the cloud if their directions' mean has this squared length.

@@ -6,9 +6,9 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats
 from robustpca.rows import cutoffs, tuning
-from robustpca.rows.scaling import scaling_of
 from robustpca.rows.cutoffs import Tail
 from robustpca.rows.moments import THINNEST
+from robustpca.rows.scaling import scaling_of
 from robustpca.rows.search import search
 from robustpca.rows.spherical import sphere_axes
 from robustpca.rows.subspace import Subspace
@@ -33,7 +33,7 @@ def is_wide(count: int, width: int) -> bool:
 
 
 def search_wide(Z: Floats, level: float, skewed: bool) -> tuple[Subspace, Tail, float, Flags]:
-    """The subspace, the tail of its squared distances, the support's largest, and the rows apart."""
+    """The subspace, the tail of its squared distances, the support's largest, and rows apart."""
     filled = np.nan_to_num(Z)
     rows, cluster = _start(filled)
     for _ in range(MOST_STEPS):
@@ -48,7 +48,8 @@ def search_wide(Z: Floats, level: float, skewed: bool) -> tuple[Subspace, Tail, 
             tail = tail_of(Z, excess, apart, tail.dimensions, skewed)
             far = support_cutoff(tail, excess[apart])
         far = max(far, tail.cutoff(level), median(excess))
-        kept = excess <= far
+        # Rows in the tail belong to the support, but a few alike would get an axis of their own.
+        kept = excess <= min(far, max(tail.cutoff(min(level, tuning.USUAL_LEVEL)), median(excess)))
         refilled = shape.fill(Z)
         if np.count_nonzero(kept != rows) <= len(Z) // 100 and refilled is Z:
             break

@@ -1,1 +1,1 @@
-"""What several packages share: medians, spreads, rounding, columns' units, linear algebra."""
+"""What several packages share: medians, the description of a column, idle rows, linear algebra."""

@@ -30,7 +30,7 @@ _LEAP, _LEAP_IN_TAILS, _LEAP_AMONG_FEW, _FEW = 4.5, 3.0, 10.1, 20
 _SKEW_ERROR, _NORMAL_DECILE = 1.6, 1.2816
 # The quantiles at 0, 1 and 2 times this normal score must bear it out, within this many errors.
 _NORMAL_QUINTILE, _OUTER_DOUBT = 0.8416, 4
-# Amounts that are too few to show their skew get that of an exponential variable.
+# Amounts that are too few, or too uneven, to show their skew get that of an exponential variable.
 _USUAL_SKEW = 0.8
 # A column is steady if at most this share of its cells leave its mass. If they take few values,
 # they are codes, unless those of all columns touch over the second share of the rows.
@@ -81,7 +81,7 @@ class Columns(NamedTuple):
     mass_share: Floats
     side: Floats  # 1 if the other values lie above the mass, −1 if below; else 0
     jump: Floats  # their median distance from it
-    varied: Floats  # their range between the deciles, over that distance
+    varied: Floats  # their range between the deciles, over that distance; 0 only if all are alike
     low: Floats  # no tail reaches further than these two
     high: Floats
     start: Floats  # these two are its `LogScale`
@@ -134,8 +134,8 @@ def together(parts: Iterable[Columns], take: Callable[[Indices], Floats]) -> Col
     columns.high[coded] = columns.center[coded] + columns.jump[coded] / 2
     columns.side[coded] = 0
     # Away from an end, the neighbours of a minority's value are a step away.
-    inner = (columns.side == 0) & (columns.mass_share < 0.5)
-    columns.jump[inner] = columns.step[inner]
+    within = (columns.side == 0) & (columns.mass_share < 0.5)
+    columns.jump[within] = columns.step[within]
     strays = _strays(columns, take)
     for field in (columns.unit, columns.step, columns.jump, columns.side, columns.rate):
         field[strays] = 0
@@ -165,7 +165,9 @@ def _strays(columns: Columns, take: Callable[[Indices], Floats]) -> Indices:
     others = np.rint((1 - columns.mass_share) * columns.count)
     few = others <= np.maximum(_STEADY * columns.count, np.minimum(2, columns.count // 3))
     steady = few & (columns.jump > 0)
-    amounts = (columns.side != 0) & (columns.varied > 1) & (others > 4)
+    # Up from 0, even amounts that are mostly alike are no code: most tolls are the same.
+    least = np.where((columns.mass == 0) & (columns.side > 0), 0, 1)
+    amounts = (columns.side != 0) & (columns.varied > least) & (others > 4)
     # Where columns count up from 0, a rare count may be as large as the others' are.
     counting = (columns.mass == 0) & (columns.side > 0) & (columns.step > 0)
     largest = np.max(columns.high[counting & ~few] / _LEAP, initial=_LARGEST_LABEL)
@@ -230,7 +232,8 @@ def _shape(values: Floats, j: int, out: Columns) -> None:
         if max(below, above) >= _ONE_SIDED * (below + above):
             side = 1 if above > below else -1
             body = values[stop : stop + above] if side > 0 else values[first - below : first]
-            out.varied[j] = (body[-1 - len(body) // 10] - body[len(body) // 10]) / out.jump[j]
+            width = body[-1 - len(body) // 10] - body[len(body) // 10]
+            out.varied[j] = max(width, 1e-9 * (body[-1] - body[0])) / out.jump[j]
         out.side[j] = side
     if body[0] < body[-1]:
         _skew(body, side, j, out)
@@ -252,7 +255,7 @@ def _skew(body: Floats, side: int, j: int, out: Columns) -> None:
     if near * way > 0:
         outer = math.log(max(far / near - 1, 1e-9)) / _NORMAL_QUINTILE
         skew = way * max(min(abs(skew), outer + _OUTER_DOUBT * error), 0.0)
-    if side and len(body) < _FEW:
+    if side and (len(body) < _FEW or (out.varied[j] > 1 and abs(skew) <= error)):
         skew, error = side * max(side * skew, _USUAL_SKEW), 0.0
     if abs(skew) > error:
         out.start[j], out.skew[j] = lower if skew > 0 else upper, abs(skew) / max(error, 1e-3)

@@ -11,8 +11,8 @@ from robustpca.cells.exact.sparse_components import sparse_directions
 from robustpca.cells.noisy.fit import FactorFit
 from robustpca.cells.noisy.model import regress
 from robustpca.cells.sample import unstuck
-from robustpca.stats.robust import median, spread
 from robustpca.stats.columns import describe
+from robustpca.stats.robust import median, spread
 
 
 def without_blocks(fit: FactorFit) -> FactorFit:
@@ -54,7 +54,7 @@ def without_stuck_cells(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     expected = np.where(np.isnan(Z), design @ found.T, np.nan)
     alike = (np.abs(median(expected, 0)) < 1) & (spread(expected, 0) > 0.5)
     enough = np.count_nonzero(Z == Z, axis=0) > 2 * design.shape[1] + 2
-    stuck = alike & enough & (noise < 0.5) & (units.relative_grain < 0.5)
+    stuck = alike & enough & (noise < 0.5)
     if not stuck.any():
         return fit
     X = X.astype(np.float64)

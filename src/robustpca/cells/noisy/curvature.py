@@ -29,7 +29,7 @@ class Curvature(NamedTuple):
 def fit_curvature(fit: FactorFit, core: Indices, width: int, rng: Generator) -> Curvature | None:
     """That of a fit to these `core` columns, of `width` in all; None if it would not help."""
     model = fit.model
-    usual = np.flatnonzero(~model.outlying(fit.rows) & (fit.rows.scale < tuning.MOST_CUT))
+    usual = np.flatnonzero(~model.outlying(fit.rows))
     rows = fit.rows.at(usual)
     if len(rows.clean) < 4 * tuning.ROWS_A_CENTROID:
         return None
@@ -55,8 +55,8 @@ def fit_curvature(fit: FactorFit, core: Indices, width: int, rng: Generator) -> 
     if not helps.any():
         return None
     trust = helps * np.minimum(gains.sum(axis=0) / (row_squares(left_out.T) + 1e-300), 1.5)
-    zeros = np.zeros((2 * len(centroids) + 2, width))
-    whole = Curvature(zeros[0], np.full(width, np.inf), *np.split(zeros[2:], 2), zeros[1])
+    (center, slopes), networks = np.zeros((2, width)), np.zeros((2, len(centroids), width))
+    whole = Curvature(center, np.full(width, np.inf), networks[0], networks[1], slopes)
     whole.center[core], whole.unit[core] = fit.columns.center, fit.columns.unit * bandwidth
     whole.centroids[:, core] = centroids / bandwidth
     whole.offsets[:, core], whole.slope[core] = offsets * trust * fit.columns.unit, slope * trust

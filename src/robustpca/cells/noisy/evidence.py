@@ -59,7 +59,7 @@ class NoiseLaw(NamedTuple):
 
     @classmethod
     def normal(cls, width: int) -> Self:
-        return cls(*np.zeros((len(cls._fields) - 1, width)), np.full(width, np.nan))
+        return cls(*np.zeros((len(cls._fields), width)))._replace(mass=np.full(width, np.nan))
 
     def at(self, columns: Indices) -> "NoiseLaw":
         return NoiseLaw(*(field[columns] for field in self))
@@ -129,17 +129,19 @@ def _on_the_likeliest_scale(law: NoiseLaw, cells: Residuals, columns: Columns) -
         return law
     # Some hundreds of amounts are enough, but they may be a small part of the rows.
     every = int(len(cells.values) * (1 - columns.mass_share[at].max())) // 400 + 1
-    cells = Residuals(*(field[::every, at] for field in cells[:3]), cells.row_scale[::every])
+    cells = Residuals._make(
+        [*(field[::every, at] for field in cells[:3]), cells.row_scale[::every]]
+    )
     plain, skewed = law.at(at), columns.at(at)
     errors = plain.error_odds * plain._error_density(cells)
 
     def likelihood(law: NoiseLaw) -> Floats:
         return np.nansum(np.log(law._noise_density(*law._sizes(cells)) + errors), axis=0)
 
-    count = np.count_nonzero(cells.values == cells.values, axis=0)
-    few = (count < tuning.FEW_AMOUNTS) & (skewed.side != 0)
+    # The residuals of a column that mostly rests are too few, or too coarse, to show its scale.
+    few = (skewed.mass_share > 0.5) & (skewed.side != 0)
     least = np.maximum(skewed.step / 12**0.5, few * skewed.jump / 2)
-    best = np.where(few, -np.inf, likelihood(plain) + tuning.BEND_GAIN * count)
+    best = np.where(few, -np.inf, likelihood(plain))
     law = NoiseLaw(*map(np.copy, law))
     for bend in tuning.BENDS:
         scale = LogScale(skewed.start, bend * skewed.rate)

@@ -21,9 +21,9 @@ from robustpca.cells.noisy.noise import (
     some_rows,
     spare_shares,
 )
+from robustpca.stats.columns import Columns
 from robustpca.stats.linalg import identifiable_rank, row_squares, top_singular
 from robustpca.stats.robust import MAD_TO_SD, median, quantile, spread
-from robustpca.stats.columns import Columns
 
 
 @dataclass
@@ -46,13 +46,12 @@ class FactorFit:
         # Errors in a fifth of the cells widen the units, and can hide every component. But a
         # narrower start cuts off the tails of real columns, so it comes second.
         for start in (np.ones(width), np.clip(quantile(np.abs(Z), 0.6, 0), 0.2, 1)):
-            model = FactorModel(
-                np.zeros(width), np.empty((width, 0)), start, columns.relative_grain
-            )
+            step = columns.relative_grain
+            model = FactorModel(np.zeros(width), np.empty((width, 0)), start, step)
             rows = model.refit_rows(Z, model.fit_rows(Z).clean, 0)
             fit = cls(Z, columns, model, rows, noise or None, rank)
             fit._grow(rng)
-            if fit.model.factors or median(quantile(np.abs(Z), 0.6, 0)) > 0.6:
+            if fit.model.factors:
                 break
         return fit._annealed(rng) if fit.model.factors and not noise else fit
 
@@ -167,7 +166,6 @@ class FactorFit:
         edge = np.sqrt(free) + np.sqrt(width - model.factors)
         modest = model.factors + np.arange(len(values)) < tuning.MODEST_RANK
         new = values > np.where(modest, edge + tuning.EDGE_MARGIN, tuning.CLEAR_EDGES * edge)
-        new &= values > tuning.ECHO * values[0]
         if self.rank is not None and (not new.any() or self.rank >= tuning.HIGH_RANK):
             new[:] = True
         strengths = np.maximum(values[new] ** 2 / free - 1, 0.1) / rows.clean.mean().clip(0.01)
@@ -249,6 +247,7 @@ class FactorFit:
         _, strengths, turn = np.linalg.svd(np.linalg.qr(model.loadings / noise[:, None], "r"))
         alive = strengths**2 > (0.2 * np.sqrt(width / height) if self.rank is None else -1)
         model = replace(model, loadings=model.loadings @ turn[alive].T)
+        sizes = sizes[say[some] > 0]  # Rows of junk say nothing of the noise's tails.
         self.model = calibrated(model, rows.at(some), self.Z[some], sizes, self.given_noise is None)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from robustpca.base.types import Flags, Floats
 from robustpca.stats.columns import Columns
+from robustpca.stats.linalg import bounded
 
 
 class Levels(NamedTuple):
@@ -37,10 +38,13 @@ def measure_levels(X: Floats, columns: Columns) -> Levels:
     step, mean, deviation = np.zeros((3, len(usual)))
     at = np.flatnonzero((columns.step > 0) & (columns.mass_share > 0.2))
     with np.errstate(over="ignore", invalid="ignore"):
-        steps = (X[:, at] - usual[at]) / columns.step[at]
-        on = ~_between(steps) & (np.abs(steps) < 10)
+        steps = bounded((X[:, at] - usual[at]) / columns.step[at])
+    on = ~_between(steps) & (np.abs(steps) < 10)
     at_mass = columns.count[at] * columns.mass_share[at]
     coarse = on.sum(axis=0) - at_mass > 0.7 * (columns.count[at] - at_mass)
+    # Errors seldom repeat. A value between two levels that does is a level too, as in a tariff.
+    repeats = np.diff(np.sort(np.where(_between(steps), steps, np.nan), axis=0), axis=0) == 0
+    coarse &= ~repeats.any(axis=0)
     at, steps, on = at[coarse], np.where(on, steps, 0)[:, coarse], on[:, coarse]
     step[at] = columns.step[at]
     mean[at] = usual[at] + step[at] * steps.mean(axis=0, where=on)

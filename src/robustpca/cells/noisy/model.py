@@ -65,13 +65,17 @@ class FactorModel:
         return rows
 
     @property
+    def _descends(self) -> bool:
+        return descent.suits(self.factors, int(np.count_nonzero(self.noise)))
+
+    @property
     def is_long(self) -> bool:
         """Do rows have so many cells that a good start is found for each?"""
-        return descent.suits(self.factors, np.count_nonzero(self.noise)) or bool(self._pilot)
+        return self._descends or bool(self._pilot)
 
     def _start(self, X: Floats) -> tuple[Floats, Floats]:
         """The rows' first scores, and the precision of each column's predictions from those."""
-        if descent.suits(self.factors, np.count_nonzero(self.noise)):
+        if self._descends:
             scores = descent.descend(self._in_noise_units(X), self._whitened.loadings, self.solver)
             return scores, np.full(len(self.noise), 10 / self.cuts.most)
         if self._pilot:
@@ -257,12 +261,10 @@ def regress(
         rows = model.fit_rows(relative)
     else:
         rows = model.refit_rows(relative, np.abs(Y) < 2.5, tuning.ROW_STEPS)
-    # A lasting offset can hold the fit halfway; and in a short row, so can a few errors.
+    # A lasting offset can hold the fit halfway.
     sizes = np.abs(rows.residuals - median(rows.residuals, 1)[:, None])
-    subsets = _random_starts(len(design))[: 4 * (len(design) < 100), None] & (np.abs(Y) < 2.5)
-    for start in (sizes <= quantile(sizes, 0.55, 1)[:, None], *subsets):
-        noisy = np.flatnonzero(rows.scale > 4 * (quantile(rows.scale, 0.25) if len(Y) > 64 else 1))
-        model.retry(relative, rows, noisy, start[noisy])
+    noisy = np.flatnonzero(rows.scale > 4 * (quantile(rows.scale, 0.25) if len(Y) > 64 else 1))
+    model.retry(relative, rows, noisy, (sizes <= quantile(sizes, 0.55, 1)[:, None])[noisy])
     noise = np.sqrt((rows.squares + 1) / (rows.spare + 1))
     return rows.scores * (least / usual)[:, None], noise * least, rows.clean
 

@@ -12,9 +12,9 @@ from robustpca.cells.noisy.evidence import NoiseLaw, Residuals, fit_law
 from robustpca.cells.noisy.fit import FactorFit
 from robustpca.cells.noisy.model import FactorModel, prediction_variance, regress
 from robustpca.cells.noisy.noise import common_noise, least_noise, pooled
+from robustpca.stats.columns import Columns
 from robustpca.stats.linalg import reciprocal
 from robustpca.stats.robust import median
-from robustpca.stats.columns import Columns
 
 
 def extended(
@@ -52,7 +52,7 @@ def noise_law(
 ) -> NoiseLaw:
     """The law of the `extended` model's noise. In a wide matrix whose core has normal noise, only
     the columns with skew or a mass get one."""
-    wanted = (columns.skew > tuning.CLEAR_SKEW) | (columns.side != 0)
+    wanted = (columns.skew > tuning.WIDE_SKEW) | (columns.side != 0)
     laws, row_scale = [], np.sqrt(fit.rows.scale)[:, None]
     if len(core) == np.count_nonzero(model.noise) or model.cuts.most > tuning.NORMAL_CUT:
         X, inner = blocks.take(rows, core), model.at(core)

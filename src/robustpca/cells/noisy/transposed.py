@@ -13,8 +13,8 @@ from robustpca.base.types import Floats
 from robustpca.cells.noisy import tuning
 from robustpca.cells.noisy.fit import FactorFit
 from robustpca.cells.noisy.model import regress
-from robustpca.stats.robust import median
 from robustpca.stats.columns import describe
+from robustpca.stats.robust import median
 
 
 def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
@@ -31,14 +31,16 @@ def reconsidered(fit: FactorFit, X: Floats, rng: Generator) -> FactorFit:
     if not (units := describe(rows)).unit.all():
         return fit
     other = FactorFit.of(rows, units, fit.rank, fit.given_noise, rng)
-    courses = np.column_stack([other.model.loadings, other.model.mean + units.center / units.unit])
-    courses *= units.unit[:, None]
-    if fit.rank is None and 2 * courses.shape[1] > fit.model.factors + 1:
+    components = np.column_stack(
+        [other.model.loadings, other.model.mean + units.center / units.unit]
+    )
+    components *= units.unit[:, None]
+    if fit.rank is None and 2 * components.shape[1] > fit.model.factors + 1:
         return fit
     if abs(median(other.model.noise * units.unit) / noise - 1) > tuning.EVEN_NOISE:
         return fit
-    # What lies under the noise is no course, and the columns' errors would take it over.
-    scores, sizes, _ = np.linalg.svd(courses - courses.mean(axis=0), full_matrices=False)
+    # What lies under the noise is no component, and the columns' errors would take it over.
+    scores, sizes, _ = np.linalg.svd(components - components.mean(axis=0), full_matrices=False)
     scores = scores[:, sizes > 2 * noise][:, : fit.rank] * len(X) ** 0.5
     least = noise / fit.columns.unit
     found = regress(fit.Z.T, np.column_stack([scores, np.ones(len(X))]), least, np.ones(len(X)))[0]

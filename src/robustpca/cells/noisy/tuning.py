@@ -3,7 +3,7 @@
 # No column's noise is under this share of its unit: its square must stay clear of rounding.
 LEAST_NOISE = 1e-8
 
-# A cell is an error past a cut on its squared deviations. The cut is twice the log odds against an
+# A fit leaves a cell out past a cut on its squared deviations. The cut is twice the log odds against an
 # error, but at least this much...
 LEAST_CUT = 6.0
 # ...and rises by this for each factor e by which its prediction narrows the variance. Bayes' rule
@@ -24,9 +24,6 @@ BRIGHT = 0.03
 # A component must pass the largest singular value of noise by this much: 3 of that value's own
 # deviations (Tracy and Widom).
 EDGE_MARGIN = 1.0
-# Undetected errors add echoes of strong components, so those under this share of the strongest
-# wait for the next stage.
-ECHO = 0.12
 # Past this rank, a component must be this many times the edge. Fading real spectra gain 0.002 of a
 # deviation in repairs from rank 20 to 30, at twice the time.
 MODEST_RANK, CLEAR_EDGES = 20, 1.35
@@ -85,12 +82,10 @@ SHORT_SIDE = 0.15
 FARTHEST_NOISE = 30
 # With more degrees of freedom than this, noise is normal.
 NORMAL_FREEDOM = 25
-# A column is clearly skewed from this many standard errors.
-CLEAR_SKEW = 4
-# A log scale is tried at these shares of its column's rate, and must gain this log-likelihood a cell.
-BENDS, BEND_GAIN = (1, 0.2), 0.02
-# Under this many amounts, a column's residuals say nothing of its scale.
-FEW_AMOUNTS = 20
+# A column is clearly skewed from this many standard errors; among thousands, from the second.
+CLEAR_SKEW, WIDE_SKEW = 2, 4
+# A log scale is tried at these shares of its rate.
+BENDS = (1, 0.2)
 # A prediction is loose if its noise is over this share of the column's unit; or over the second, if
 # most columns have a mass.
 LOOSE = (0.2, 0.05)
