@@ -115,7 +115,8 @@ def _draw_scores(
     names: int,
 ) -> Axes:
     found = drawable(
-        model.transform(X)[:, chosen] * (model.score_spread_[chosen] if model.whiten else 1)
+        model.transform(X)[:, chosen]
+        * (model.score_spread_[chosen] if getattr(model, "whiten", False) else 1)
     )
     found[rows["robust_distance"].isna()] = np.nan
     titles = [_title(model, at) for at in chosen]

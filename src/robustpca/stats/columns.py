@@ -25,7 +25,9 @@ _MASS, _ONE_SIDED = 0.1, 0.8
 _FAR_MASS = 8
 # A tail ends where the next value is this many times as far out. Under 2% of lognormal samples
 # with a skew of 1.2 have such a leap. Among few values it takes a wider one.
-_LEAP, _LEAP_IN_TAILS, _LEAP_AMONG_FEW, _FEW = 4.5, 3.0, 10.1, 20
+_LEAP, _LEAP_AMONG_FEW, _FEW = 4.5, 10.1, 20
+# So it does in a longer tail: this many times the mean log excess of its last so many values.
+_LEAP_IN_TAILS, _TOP = 2.5, 10
 # Skew is the deviation of a lognormal's logarithm. From deciles, its error is this over √count.
 _SKEW_ERROR, _NORMAL_DECILE = 1.6, 1.2816
 # The quantiles at 0, 1 and 2 times this normal score must bear it out, within this many errors.
@@ -298,10 +300,10 @@ def _tail(outward: Floats, pivot: float, last: float) -> tuple[int, float]:
             count, last = count + 1, max(last, abs(outward[count] - pivot))
             continue
         if count > _FEW:  # The longer the tail, by Hill's estimate, the wider its leaps.
-            base, total = max(abs(outward[count - _FEW - 1] - pivot), near), 0.0
-            for place in range(count - _FEW, count):
+            base, total = max(abs(outward[count - _TOP - 1] - pivot), near), 0.0
+            for place in range(count - _TOP, count):
                 total += math.log(max(abs(outward[place] - pivot) / base, 1.0))
-            reach = max(reach, last * math.exp(_LEAP_IN_TAILS * total / _FEW))
+            reach = max(reach, last * math.exp(_LEAP_IN_TAILS * total / _TOP))
         if count == len(outward) or not abs(outward[count] - pivot) <= reach:
             return count, reach
         count, last = count + 1, abs(outward[count] - pivot)

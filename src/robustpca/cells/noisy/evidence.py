@@ -169,8 +169,9 @@ def _with_tails(law: NoiseLaw, cells: Residuals, left_out: Flags, columns: Colum
     # Errors must not lengthen the tails, so those follow from the inner bins. But far cells that
     # keep to the long sides of skewed columns are the tails.
     far, skewed = sizes > tuning.INNER, columns.skew > tuning.CLEAR_SKEW
-    short = np.sign(columns.rate[at]) * (columns.start[at] - suspects.values) > columns.unit[at]
-    whole = skewed & (np.sum(far & (short | ~skewed[at])) < tuning.SHORT_SIDE * far.sum())
+    sure = np.sign(columns.rate[at]) * (columns.start[at] - suspects.values) > columns.unit[at]
+    sure |= (suspects.values < columns.low[at]) | (suspects.values > columns.high[at])
+    whole = skewed & (np.sum(far & (sure | ~skewed[at])) < tuning.SURE_ERRORS * far.sum())
     counted = (_MIDDLES < tuning.INNER) | whole[:, None]
     totals = np.log(counted @ _CHANCES.T)
     wrong, prior = np.where(sizes > tuning.INNER, 1, 0.5) * ~whole[at], np.ones(len(_CHANCES))

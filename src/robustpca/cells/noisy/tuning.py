@@ -3,8 +3,8 @@
 # No column's noise is under this share of its unit: its square must stay clear of rounding.
 LEAST_NOISE = 1e-8
 
-# A fit leaves a cell out past a cut on its squared deviations. The cut is twice the log odds against an
-# error, but at least this much...
+# A fit leaves a cell out past a cut on its squared deviations. The cut is twice the log odds
+# against an error, but at least this much...
 LEAST_CUT = 6.0
 # ...and rises by this for each factor e by which its prediction narrows the variance. Bayes' rule
 # gives 1 for normal noise; real noise has longer tails (F 0.92 with 1, 0.94 with 4).
@@ -76,8 +76,8 @@ WIDEST_UNIT = 1.25
 COST_OF_A_MISS = 70
 # The noise's tails are judged by the residuals within this many widths, in so many rounds of EM.
 INNER, MIXTURE_ROUNDS = 4.5, 4
-# Errors show themselves if this share of the far cells lie on their columns' short sides.
-SHORT_SIDE = 0.15
+# Errors show themselves if this share of the far cells lie where no long tail reaches.
+SURE_ERRORS = 0.15
 # No tail is trusted past this many widths.
 FARTHEST_NOISE = 30
 # With more degrees of freedom than this, noise is normal.
