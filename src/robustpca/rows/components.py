@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustpca.base.types import Floats
-from robustpca.rows.columns import Columns
 from robustpca.rows.moments import THINNEST
+from robustpca.rows.scaling import Scaling
 from robustpca.rows.scatter import Spread
 from robustpca.stats.linalg import row_squares
 
@@ -35,9 +35,25 @@ class Components:
                 return along, np.zeros(len(X))
             return along, _lengths((X - self.mean) / self.scale - scores @ self.axes)
 
+    def covariance(self, noise: float, power: int = 1) -> Floats:
+        """That of probabilistic PCA (Tipping and Bishop, 1999), or its inverse."""
+        rest = self._rest(noise) ** power * (len(self.axes) < len(self.mean))
+        inner = self.axes.T * (self.spreads ** (2 * power) - rest) @ self.axes
+        return (inner + rest * np.eye(len(self.mean))) * np.outer(self.scale, self.scale) ** power
+
+    def log_likelihood(self, X: Floats, noise: float) -> Floats:
+        (along, away), rest = self.distances(X), self._rest(noise)
+        volume = 2 * np.log(self.spreads).sum() + 2 * np.log(self.scale).sum()
+        volume += (len(self.mean) - len(self.axes)) * np.log(rest)
+        with np.errstate(over="ignore"):
+            return -(along**2 + away**2 / rest + volume + len(self.mean) * np.log(2 * np.pi)) / 2
+
+    def _rest(self, noise: float) -> float:
+        return max(noise, THINNEST * float(self.spreads[0]) ** 2)
+
 
 def principal(
-    spread: Spread, columns: Columns, scale: bool, wanted: int | float
+    spread: Spread, columns: Scaling, scale: bool, wanted: int | float
 ) -> tuple[Components, Floats, Floats]:
     """The `wanted` count or share of components, with their standard deviations and shares."""
     divisor = column_scale(spread, columns, scale)
@@ -54,12 +70,12 @@ def principal(
     return Components(mean, divisor, axes, spreads), sizes, shares[:wanted]
 
 
-def variance_shares(spread: Spread, columns: Columns, scale: bool) -> Floats:
+def variance_shares(spread: Spread, columns: Scaling, scale: bool) -> Floats:
     weights = columns.unit / column_scale(spread, columns, scale)
     return _shares(np.linalg.svd(spread.root * weights, compute_uv=False), spread, weights)
 
 
-def column_scale(spread: Spread, columns: Columns, scale: bool) -> Floats:
+def column_scale(spread: Spread, columns: Scaling, scale: bool) -> Floats:
     varies = scale & (spread.variances > NO_VARIANCE)
     return np.where(varies, columns.unit * np.sqrt(spread.variances), 1.0)
 

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from robustpca.base.types import Flags, Floats, Indices
+from robustpca.cells.exact.clipped import ClippedFit
+from robustpca.cells.exact.factors import Factors, singular_form
+from robustpca.cells.exact.regression import Assumptions
 from robustpca.cells.noisy import tuning
 from robustpca.cells.noisy.kernels import Cuts, RowFits
 from robustpca.cells.noisy.model import FactorModel, regress, surprises
@@ -18,9 +21,9 @@ from robustpca.cells.noisy.noise import (
     some_rows,
     spare_shares,
 )
+from robustpca.stats.columns import Columns
 from robustpca.stats.linalg import identifiable_rank, row_squares, top_singular
-from robustpca.stats.robust import median, quantile, spread
-from robustpca.stats.units import Units
+from robustpca.stats.robust import MAD_TO_SD, median, quantile, spread
 
 
 @dataclass
@@ -28,7 +31,7 @@ class FactorFit:
     """A model of standardized columns Z, on its way to the likeliest one."""
 
     Z: Floats
-    units: Units
+    columns: Columns
     model: FactorModel
     rows: RowFits
     given_noise: float | None = None  # in the data's units
@@ -36,18 +39,19 @@ class FactorFit:
 
     @classmethod
     def of(
-        cls, X: Floats, units: Units, rank: int | None, noise: float | None, rng: Generator
+        cls, X: Floats, columns: Columns, rank: int | None, noise: float | None, rng: Generator
     ) -> "FactorFit":
         """Fit X, in which no column is constant."""
-        Z, width = units.standardize(X), X.shape[1]
+        Z, width = columns.standardize(X), X.shape[1]
         # Errors in a fifth of the cells widen the units, and can hide every component. But a
         # narrower start cuts off the tails of real columns, so it comes second.
         for start in (np.ones(width), np.clip(quantile(np.abs(Z), 0.6, 0), 0.2, 1)):
-            model = FactorModel(np.zeros(width), np.empty((width, 0)), start, units.relative_step)
+            step = columns.relative_grain
+            model = FactorModel(np.zeros(width), np.empty((width, 0)), start, step)
             rows = model.refit_rows(Z, model.fit_rows(Z).clean, 0)
-            fit = cls(Z, units, model, rows, noise or None, rank)
+            fit = cls(Z, columns, model, rows, noise or None, rank)
             fit._grow(rng)
-            if fit.model.factors or median(quantile(np.abs(Z), 0.6, 0)) > 0.6:
+            if fit.model.factors:
                 break
         return fit._annealed(rng) if fit.model.factors and not noise else fit
 
@@ -88,16 +92,42 @@ class FactorFit:
             before = self.model
             # What is left at the level of rounding is a pattern of the rounding.
             rounded = before.factors and median(before.noise / least_noise(before.step)) < 1.15
-            if before.factors >= most or rounded or not self._add(most - before.factors, tame, rng):
+            if before.factors >= most or rounded:
                 break
+            if not (clearance := self._add(most - before.factors, tame, rng)):
+                break
+            if clearance > tuning.WARM_CLEARANCE or self.model.factors >= tuning.HIGH_RANK:
+                self._warm_up()
             self.settle()
             sharper = quantile(self.model.noise / before.noise, 0.25) < tuning.SETTLED
             if sharper and self.given_noise is None:
                 self._mend_columns()
             if self.model.factors <= before.factors:
                 break
-        self._round()
         self.settle(refit=False)
+
+    def _warm_up(self) -> None:
+        """Take a large matrix's new components most of the way, by steps that cost far less."""
+        model, rank, height = self.model, self.model.factors, len(self.Z)
+        small = self.Z.size < tuning.MANY_CELLS or min(self.Z.shape) < tuning.CELLS_A_SCORE * rank
+        if small or self.given_noise:
+            return
+        known = np.where(self.rows.clean, self.Z - model.mean, 0) / model.noise
+        design = np.column_stack([known @ model.solver, np.ones(height)])
+        start = Factors(design, np.column_stack([model.loadings, model.mean]))
+        rough = ClippedFit(self.Z, start, Assumptions())
+        rough.run()
+        sizes = rough.distances()
+        noise = MAD_TO_SD * median(sizes, 0) / np.sqrt(1 - rough.parameter_share)
+        noise = np.fmax(noise, least_noise(model.step))
+        if median(noise / model.noise) > tuning.SETTLED:
+            return
+        center = rough.scores.mean(axis=0)
+        _, strengths, axes = singular_form(Factors(rough.scores - center, rough.basis))
+        loadings = (axes * strengths)[:, :rank] / height**0.5
+        self.model = replace(model, mean=rough.basis @ center, loadings=loadings, noise=noise)
+        row_noise = np.fmax(MAD_TO_SD * median(sizes / noise, 1), 1)
+        self.rows.clean[:] = sizes < tuning.USUAL_CUT**0.5 * noise * row_noise[:, None]
 
     def settle(self, refit: bool = True) -> None:
         """Rounds of EM, until the noise stops falling. With `refit`, the model has changed."""
@@ -114,7 +144,8 @@ class FactorFit:
         self._maximize()
         self.rows = self.model.refit_rows(self.Z, self.rows.clean, 1)
 
-    def _add(self, most: int, tame: Flags, rng: Generator) -> bool:
+    def _add(self, most: int, tame: Flags, rng: Generator) -> float:
+        """Returns how many times the weakest new component passes the noise; 0 if none does."""
         model, rows = self.model, self.rows
         height, width = self.Z.shape
         residuals = np.where(rows.clean & tame[:, None], rows.residuals, 0)
@@ -128,17 +159,19 @@ class FactorFit:
             residuals *= _stretch(row_squares(residuals), wanted)[:, None]
         residuals -= scores @ (scores.T @ residuals)
         residuals *= _stretch(row_squares(residuals.T), free * shares)
-        _, values, right = top_singular(residuals, min(most, 2 * tuning.MODEST_RANK), rng)
+        count = (
+            most if self.rank is not None else min(most, tuning.MODEST_RANK + model.factors // 2)
+        )
+        _, values, right = top_singular(residuals, count, rng)
         edge = np.sqrt(free) + np.sqrt(width - model.factors)
         modest = model.factors + np.arange(len(values)) < tuning.MODEST_RANK
         new = values > np.where(modest, edge + tuning.EDGE_MARGIN, tuning.CLEAR_EDGES * edge)
-        new &= values > tuning.ECHO * values[0]
-        if not new.any() and self.rank is not None:
+        if self.rank is not None and (not new.any() or self.rank >= tuning.HIGH_RANK):
             new[:] = True
         strengths = np.maximum(values[new] ** 2 / free - 1, 0.1) / rows.clean.mean().clip(0.01)
         loadings = right[:, new] * np.sqrt(strengths) * model.noise[:, None]
         self.model = replace(model, loadings=np.hstack([model.loadings, loadings]))
-        return bool(new.any())
+        return float(values[new][-1] / edge) if new.any() else 0.0
 
     @cached_property
     def _filled(self) -> Floats:
@@ -161,7 +194,7 @@ class FactorFit:
         Returns how many gain by it.
         """
         model = self.model
-        quiet = common_noise(model.noise, self.units.unit, 0.25)
+        quiet = common_noise(model.noise, self.columns.unit, 0.25)
         suspects = np.flatnonzero(model.noise > 1.5 * quiet)
         found, noise, clean = regress(
             self.Z[:, suspects].T, self.design(), quiet[suspects], self.rows.scale
@@ -204,16 +237,17 @@ class FactorFit:
         sizes = surprises(rows.at(some))
         if self.given_noise:
             # By halves: at the true noise, a fit that is still rough would have no clean cell.
-            noise = np.maximum(self.given_noise / self.units.unit, model.noise / 2)
+            noise = np.maximum(self.given_noise / self.columns.unit, model.noise / 2)
         else:
             squares = ((cells - design @ fitted.T) * rows.clean) ** 2
-            noise = column_noise(model, rows, squares, sizes, self.units.unit)
+            noise = column_noise(model, rows, squares, sizes, self.columns.unit)
         model = replace(model, mean=mean, loadings=loadings, noise=noise)
         if self.rank is not None:
-            model = _truncated(model, self.rank, -self.units.center / self.units.unit)
+            model = _truncated(model, self.rank, -self.columns.center / self.columns.unit)
         _, strengths, turn = np.linalg.svd(np.linalg.qr(model.loadings / noise[:, None], "r"))
         alive = strengths**2 > (0.2 * np.sqrt(width / height) if self.rank is None else -1)
         model = replace(model, loadings=model.loadings @ turn[alive].T)
+        sizes = sizes[say[some] > 0]  # Rows of junk say nothing of the noise's tails.
         self.model = calibrated(model, rows.at(some), self.Z[some], sizes, self.given_noise is None)
 
 

@@ -3,9 +3,9 @@
 # No column's noise is under this share of its unit: its square must stay clear of rounding.
 LEAST_NOISE = 1e-8
 
-# A cell is an error past a cut on its squared deviations. The cut is twice the log odds against an
-# error, but at least this much...
-LEAST_CUT = 6.5
+# A fit leaves a cell out past a cut on its squared deviations. The cut is twice the log odds
+# against an error, but at least this much...
+LEAST_CUT = 6.0
 # ...and rises by this for each factor e by which its prediction narrows the variance. Bayes' rule
 # gives 1 for normal noise; real noise has longer tails (F 0.92 with 1, 0.94 with 4).
 CUT_SLOPE = 4.0
@@ -24,9 +24,6 @@ BRIGHT = 0.03
 # A component must pass the largest singular value of noise by this much: 3 of that value's own
 # deviations (Tracy and Widom).
 EDGE_MARGIN = 1.0
-# Undetected errors add echoes of strong components, so those under this share of the strongest
-# wait for the next stage.
-ECHO = 0.25
 # Past this rank, a component must be this many times the edge. Fading real spectra gain 0.002 of a
 # deviation in repairs from rank 20 to 30, at twice the time.
 MODEST_RANK, CLEAR_EDGES = 20, 1.35
@@ -54,9 +51,41 @@ RESTARTS = 6
 # rank 50 half the time.
 HEAVY_LEVERAGE = 0.15
 
+# From this rank, with this many cells for each score, steps that rows share are the quicker start.
+# They end when a row's residuals fall by less than the third figure.
+HIGH_RANK, CELLS_A_SCORE, STALLED, MOST_DESCENTS = 24, 6, 0.97, 30
+# A matrix of this many cells gets its first rounds by such steps too, at a high rank or where the
+# new components pass the noise this many times.
+MANY_CELLS, WARM_CLEARANCE = 50_000, 1.5
+
 # A polishing pass assumes at least this clean share, as a smaller one could overshoot.
 SAFE_SHARE, MOST_POLISHES = 0.6, 7
 
-# Landmarks: at most this many, each for so many rows (repairs 0.363 with none, 0.356 with 8, 0.349
-# with 24, 0.345 with 64); their reach, in mean squared distances to them; and their ridge.
-LANDMARKS, ROWS_A_LANDMARK, LANDMARK_REACH, LANDMARK_RIDGE = 64, 10, 0.4, 3.0
+# The curvature has at most this many centroids, each for so many rows; its bandwidth, in mean
+# squared distances to them; and its ridge. Its folds hold this many columns in all.
+CENTROIDS, ROWS_A_CENTROID, BANDWIDTH, RIDGE, HIDDEN_COLUMNS = 80, 7, 0.4, 1.5, 80
+
+# --- The evidence for a repair
+# Errors are gross from this many units of their column. Smaller ones have this density for each
+# factor e in size, down to this many widths of the noise.
+GROSS, SMALL_ERRORS, SMALLEST = 2.25, 0.02, 5
+# That unit is at most this many of the deviations that the fit gives the column.
+WIDEST_UNIT = 1.25
+# Where errors are common, to miss one costs more than to replace a good cell: the odds grow by
+# their share times this (repair error 0.348 without, 0.339 with).
+COST_OF_A_MISS = 70
+# The noise's tails are judged by the residuals within this many widths, in so many rounds of EM.
+INNER, MIXTURE_ROUNDS = 4.5, 4
+# Errors show themselves if this share of the far cells lie where no long tail reaches.
+SURE_ERRORS = 0.15
+# No tail is trusted past this many widths.
+FARTHEST_NOISE = 30
+# With more degrees of freedom than this, noise is normal.
+NORMAL_FREEDOM = 25
+# A column is clearly skewed from this many standard errors; among thousands, from the second.
+CLEAR_SKEW, WIDE_SKEW = 2, 4
+# A log scale is tried at these shares of its rate.
+BENDS = (1, 0.2)
+# A prediction is loose if its noise is over this share of the column's unit; or over the second, if
+# most columns have a mass.
+LOOSE = (0.2, 0.05)
