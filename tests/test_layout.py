@@ -40,7 +40,8 @@ def test_imports_run_one_way(layer):
     barred = [f"robustpca.{later}." for later in LAYERS[LAYERS.index(layer) + 1 :]]
     barred += ["matplotlib.pyplot."]
     if layer in NUMERICAL:
-        barred += ["pandas.", "matplotlib.", "click.", "sklearn.base."]
+        barred += ["matplotlib.", "click.", "sklearn.base."]
+        barred += ["pandas."] * (layer != "tracking")  # Its results are tables.
     modules = [path for path in MODULES if path.relative_to(ROOT).parts[0] == layer]
     assert modules
     for path in modules:

@@ -193,3 +193,24 @@ def test_a_pipe_of_no_video_or_of_a_playlist_is_refused_and_replaces_nothing(tmp
     _, message = process.communicate(b"ffconcat version 1.0\nfile clip.y4m\n")
     assert process.returncode == 1 and message.startswith(b"Error: no frame came through the pipe")
     assert before == {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+
+@pytest.mark.parametrize("shrink", [1, 2])
+def test_tracks_are_in_the_users_units_and_zones(shrink):
+    zones = np.zeros((64, 96), np.uint8)
+    zones[:32, :44], zones[32:] = 3, 200
+    Image.fromarray(zones).save("zones.png")
+    options = f"--pixel-size 0.5 --frame-interval 0.1 --zones zones.png --shrink {shrink}"
+    run(f"in.npy -o out {options}", walkers())
+    tracks = pd.read_csv("out/tracks.csv").sort_values("area", ascending=False)
+    assert tracks["duration"].tolist() == [3.9, 3.9]
+    np.testing.assert_allclose(tracks[["distance", "speed"]], [[39, 10]] * 2, rtol=0.02)
+    np.testing.assert_allclose(
+        tracks[["time_in_3", "time_in_200"]], [[1.9, 0], [0, 3.9]], atol=0.06
+    )
+
+
+def test_the_label_images_are_those_of_the_library():
+    run("in.npy -o out", frames := walkers())
+    labels = tifffile.imread("out/labels.tif")
+    assert np.array_equal(labels, rp.separate(frames).labels) and labels.max() == 2

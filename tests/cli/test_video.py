@@ -13,7 +13,7 @@ from recording_files import clip, load_video, read, saved
 
 from benchmarks.recording_cases import changing, texture
 from robustpca.cli.main import main
-from robustpca.findings.tally import Tally
+from robustpca.cli.measuring import Measurer
 from robustpca.video.passes import separate_in_passes
 
 
@@ -116,7 +116,7 @@ def test_an_impossible_option_is_named(tmp_path, option):
 
 @pytest.mark.parametrize("name", ["h264.mp4", "array.npy"])
 def test_ctrl_c_while_writing_leaves_nothing(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(Tally, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGINT))
+    monkeypatch.setattr(Measurer, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGINT))
     result = run(saved(tmp_path, name, clip()), tmp_path / "out")
     assert (result.exit_code, result.stderr.strip()) == (1, "Aborted!")
     assert not (tmp_path / "out").exists()
@@ -189,13 +189,13 @@ def test_a_video_keeps_its_rate_as_tiff(tmp_path, colour):
 @pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
 @pytest.mark.parametrize("nohup", [False, True])
 def test_a_hangup_leaves_nothing_unless_it_is_ignored(tmp_path, monkeypatch, nohup):
-    count = Tally.__call__
+    count = Measurer.__call__
 
     def hang_up(*arguments):
         signal.raise_signal(signal.SIGHUP)
         count(*arguments)
 
-    monkeypatch.setattr(Tally, "__call__", hang_up)
+    monkeypatch.setattr(Measurer, "__call__", hang_up)
     before = signal.signal(signal.SIGHUP, signal.SIG_IGN if nohup else lambda *_: None)
     try:
         result = run(saved(tmp_path, "array.npy", clip()), tmp_path / "out")

@@ -17,12 +17,11 @@ from PIL import Image
 
 from robustpca.cli.main import main
 from robustpca.findings.cells import CellAccount, Trace
-from robustpca.findings.recordings import Timeline
+from robustpca.findings.recordings import Timeline, Units
 from robustpca.findings.tally import Tally
 from robustpca.report.matrix import matrix_page
 from robustpca.report.preview import Preview
 from robustpca.report.recording import Watched, recording_page
-from robustpca.report.track_map import TrackMap
 from robustpca.tracking.rows import ROW
 from robustpca.video.passes import FrameLayers
 
@@ -56,11 +55,14 @@ def normal(*shape):
 
 def watched(frames, expected):
     """The preview and the page of frames that are given as (picture, mask)."""
-    kept = Watched(Timeline(), Tally(), Preview(expected), TrackMap(np.zeros((4, 4))))
+    preview, shares = Preview(expected), []
     for picture, mask in frames:
-        layers = FrameLayers(picture, picture[::-1], picture - picture[::-1], mask)
-        kept.preview(layers)
-        kept.tally(layers.mask, np.zeros(2), False, np.zeros(0, ROW))
+        preview(FrameLayers(picture, picture[::-1], picture - picture[::-1], mask))
+        shares.append(mask.mean())
+    none = np.zeros(len(shares), int)
+    tally = Tally(np.array(shares), np.zeros((len(shares), 2)), none > 0, none)
+    nothing = np.zeros(0, ROW), pd.DataFrame(), Units("pixels", False)
+    kept = Watched(Timeline(), tally, *nothing, preview, np.zeros((4, 4)), None)
     summary = {"command": "video", "input": "a.npy", "settings": {}, "height": 1, "width": 1}
     summary |= {"frames": kept.tally.frames, "rank": 1, "verdict": "clear", "noise": None}
     summary |= {"mask_fraction": 0.1, "warnings": []}

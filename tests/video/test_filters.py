@@ -14,7 +14,7 @@ def test_seeded_regions_and_holes_match_scipy(density):
         rng.random((6, 31, 40)) < density, rng.random((6, 31, 40)) < 0.01, strict=True
     ):
         expected = ndimage.binary_propagation(seeds & mask, np.ones((3, 3)), mask)
-        assert np.array_equal(holding(mask, seeds), expected)
+        assert np.array_equal(holding(mask, seeds & mask), expected)
         assert np.array_equal(close(mask, 0, np.inf), ndimage.binary_fill_holes(mask))
 
 

@@ -33,8 +33,8 @@ def test_positions_are_finer_than_a_pixel(seed, width):
 def test_area_mass_and_box_are_those_of_the_mask():
     mask = np.zeros(SHAPE, bool)
     mask[5:9, 10:16] = True
-    (row,) = Tracker(0.1).link(-3.0 * mask, mask, np.zeros(2)).tolist()
-    assert row == pytest.approx((0, 0, 6.5, 12.5, 24, 72, 5, 10, 9, 16))
+    (row,) = Tracker(np.full(SHAPE, 0.1)).link(-3.0 * mask, mask, np.zeros(2)).rows.tolist()
+    assert row[:10] == pytest.approx((0, 0, 6.5, 12.5, 24, 72, 5, 10, 9, 16))
 
 
 @pytest.mark.parametrize(("seed", "width"), [(0, 1.5), (1, 2), (2, 3)])
@@ -46,11 +46,11 @@ def test_spots_that_always_touch_are_split_at_their_peaks(seed, width):
     np.testing.assert_allclose(sorted(heights), [25, 25 + 3.6 * width], atol=0.3)
 
 
-@pytest.mark.parametrize(("missed", "tracks"), [(1, 1), (4, 1), (12, 2)])
-def test_a_track_survives_a_few_missed_frames(missed, tracks):
+@pytest.mark.parametrize("missed", [1, 4, 12])
+def test_a_track_survives_a_few_missed_frames(missed):
     pictures = [80 * spot(30, 6 + 2 * time) * (not 15 <= time < 15 + missed) for time in range(40)]
     objects = rp.separate(filmed(missed, pictures)).objects()
-    assert (len(objects), objects["particle"].nunique()) == (40 - missed, tracks)
+    assert (len(objects), objects["particle"].nunique()) == (40 - missed, 1)
 
 
 @pytest.mark.parametrize(("seed", "dash"), [(0, 15), (1, 25), (2, 30)])

@@ -95,13 +95,13 @@ def test_a_track_is_joined_across_a_pillar(seed):
 
 @seeds
 def test_rest_adds_no_distance_and_zones_share_the_time(seed):
-    columns = 20 + 2 * np.minimum(TIME, 15) + 2 * (TIME - 40).clip(0)
-    zones = np.where(COLUMNS < 35, 1, np.where(COLUMNS > 60, 7, 0))
-    layers = separated(seed, 25 * glow(30, columns, 2))
+    columns = 20 + 2 * np.minimum(TIME, 20) + 2 * (TIME - 39).clip(0)
+    zones = np.where(COLUMNS < 30, 1, np.where(COLUMNS > 65, 7, 0))
+    layers = separated(seed, 25 * glow(30, columns - 5, 2))
     (track,) = layers.tracks(0.5, 0.1, zones).itertuples()
-    assert [track.duration, track.distance] == pytest.approx([5.9, 34], rel=0.03)
-    assert track.speed == pytest.approx(34 / 5.9, rel=0.03)
-    assert [track.time_in_1, track.time_in_7] == pytest.approx([0.75, 1.35], abs=0.11)
+    assert [track.duration, track.distance] == pytest.approx([5.9, 40], rel=0.03)
+    assert track.speed == pytest.approx(40 / 5.9, rel=0.03)
+    assert [track.time_in_1, track.time_in_7] == pytest.approx([0.75, 1.45], abs=0.11)
 
 
 @seeds

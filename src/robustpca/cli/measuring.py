@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -40,9 +41,8 @@ class Measurer:
         self._folder, self._job, settings = folder, job, job.settings
         least = settings.min_area / settings.selection.shrink**2
         self.tracker = Tracker(job.model.noise_map_, least, settings.only)
-        self._frames, self._rows, self._pixels = (
-            files.enter_context(TemporaryFile(dir=folder)) for _ in range(3)
-        )
+        scratch = partial(TemporaryFile, dir=folder)
+        self._frames, self._rows, self._pixels = (files.enter_context(scratch()) for _ in range(3))
         self._write = files.enter_context(
             measurement_writer(folder, settings.selection, job.time_of)
         )

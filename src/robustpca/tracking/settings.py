@@ -1,7 +1,7 @@
 """The tuned numbers of `tracking/`."""
 
 # Peaks are sought after a blur of this share of the objects' radius.
-PEAK_BLUR = 0.35
+PEAK_BLUR = 0.3
 # Two peaks are two objects if the valley between them falls under this share of the lower one:
 # in a smooth region, and in one with texture.
 VALLEY = 0.85, 0.3

@@ -32,8 +32,9 @@ def measure_levels(frames: list[Array], region: Flags | None, unit: float | None
     drawn = len(levels) < 32 and np.mean((glance != glance[0]).any(axis=0)) < 0.8 and not grain
     step = 0.0 if drawn or len(levels) < 2 else float(np.diff(levels).min()) / unit
     step *= step > 1e-4
-    frozen = bool(step and np.mean(glance[1:] == glance[:-1]) > settings.FROZEN)
-    return Levels(unit, step, max(step / 2, grain, 1e-5), settings.CODEC_JUMP * frozen)
+    frozen = step and np.mean(glance[1:] == glance[:-1]) > settings.FROZEN
+    contrast = min(float(np.ptp(np.quantile(values, [0.01, 0.99]))) / unit, 1) if frozen else 0.0
+    return Levels(unit, step, max(step / 2, grain, 1e-5), settings.CODEC_JUMP * contrast)
 
 
 def _grain(glances: Floats) -> float:

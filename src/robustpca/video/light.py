@@ -26,7 +26,9 @@ def curve_courses(changes: Floats, gains: Floats, picture: Floats) -> Floats:
 
 def clipping(frames: Floats) -> Flags:
     """Where the light often pushes a pixel to the camera's top value, and bends its curve."""
-    return (frames == np.nanmax(frames)).any(axis=-1).mean(axis=0) > 2 * settings.GLIMPSE
+    top = np.nanmax(frames)
+    often = (frames == top).any(axis=-1).mean(axis=0) > 2 * settings.GLIMPSE
+    return often & (frames > top / 2).any(axis=-1)  # Below that, the curve is straight.
 
 
 def ageing_courses(changes: Floats, shown: Floats, picture: Floats) -> Floats:
@@ -42,7 +44,9 @@ def ageing_courses(changes: Floats, shown: Floats, picture: Floats) -> Floats:
     patterns, still = np.tensordot(courses.T, lasting, 1), np.nan_to_num(grey(picture))
     smooth, level = np.array([blur(one) for one in patterns]).reshape(patterns.shape), blur(still)
     expected = smooth * (still - level) / (np.abs(level) + 1e-9)
-    if np.vdot(patterns - smooth, expected) <= settings.LIGHT_LIKE * np.vdot(expected, expected):
+    size, fine = np.linalg.norm(expected), patterns - smooth
+    least = max(settings.LIGHT_LIKE * size, settings.FOLLOWED * fine.std())
+    if np.vdot(fine, expected) <= least * size:
         return courses[:, :0]
     flat = patterns.reshape(len(patterns), -1)
     courses = courses @ np.linalg.eigh(flat @ flat.T).eigenvectors[:, ::-1]

@@ -108,7 +108,7 @@ OUTLIER = 4.0
 # Swaying moves a pixel by up to this share of the detail around it, and jitter or a codec by that.
 SWAY, JITTER = 0.5, 0.1
 # A recording is coarsely coded if this share of it is frozen, as is noise of under half a level.
-# Then that share of a bright value is tolerated.
+# Then that share of the picture's contrast is tolerated.
 FROZEN, CODEC_JUMP = 0.5, 0.05
 # Under this gain a frame may be noisier in proportion.
 DIM = 0.4
@@ -138,7 +138,7 @@ MOVED_TILES, FEWEST_TILES = 0.3, 0.1
 PLAIN = 0.12
 # Spots on it are a specimen if they travel this share of the frame, or keep less than that share of
 # their pattern. Otherwise they are stars or cells, and it is the camera that drifts.
-FLOW, RIGID = 0.12, 0.7
+FLOW, RIGID = 0.1, 0.7
 
 # The mask. These were chosen on the clips.
 

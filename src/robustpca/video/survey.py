@@ -32,6 +32,7 @@ from robustpca.video.pictures import (
     calm_parts,
     fit_pictures,
     gain_fields,
+    surroundings,
     without_hot_spots,
 )
 from robustpca.video.scores import (
@@ -215,8 +216,12 @@ def _mask(
     hidden = np.array([dilate(one, settings.MARGIN) for one in masks])
     # Where objects only darken or only brighten, their faint parts are hidden too.
     pooled = np.array([blur(one) for one in grey(residuals)])
-    if side := polarity(pooled[:, ::2, ::2]):
-        hidden |= (side * pooled > settings.FAINT_HIDDEN * noise[1]) & calm
+    around = surroundings(noise[:2])
+    # Amid white noise, a lane of more is made by the objects themselves.
+    usual = np.where(around[1] < settings.WHITE * around[0], around[1], noise[1])
+    clear = np.where(np.abs(pooled) > settings.FAINT_HIDDEN * usual, pooled, 0)
+    if side := polarity(clear[:, ::2, ::2]):
+        hidden |= (side * clear > 0) & calm
     # A pixel that is hardly ever free keeps the frames that are nearest to the picture.
     rare = hidden.mean(axis=0) > 1 - settings.GLIMPSE
     sizes = grey(np.abs(residuals[:, rare]))

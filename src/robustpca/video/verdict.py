@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustpca.base.types import Array, Flags, Floats
-from robustpca.stats.robust import median
+from robustpca.stats.robust import MAD_TO_SD, median
 from robustpca.video import settings
 from robustpca.video.filters import blur, grey
 from robustpca.video.model import SceneModel, in_units
@@ -78,7 +78,7 @@ def mask_cause(measures: Floats, doubted: bool = False) -> str:
     specimen of one sign, which leaves its own faint kind behind.
     """
     sought, masked, firm, brighter, darker, energy, shared = measures
-    slack = 1 + doubted / 8
+    slack = 1 + doubted / 4
     if slack * masked > settings.MASKED * sought:
         return COVERED
     marginal = masked * slack > settings.NOTABLE * sought and firm < slack * settings.FIRM * masked
@@ -95,9 +95,10 @@ def _hidden_scene(survey: Survey) -> float:
     first, second = (median(half, 0) for half in np.array_split(shown, 2))
     if np.isnan(first + second).mean() > 0.5:
         return 0.0
-    return float(
-        np.nan_to_num(median((first - blur(first)) * (second - blur(second)))).clip(0) ** 0.5 * 1.48
-    )
+    first, second = first - blur(first), second - blur(second)
+    shared = np.nan_to_num(median(first * second))
+    # Objects that follow one another down a lane share a little.
+    return float(MAD_TO_SD * shared**0.5) if shared > median((first - second) ** 2) else 0.0
 
 
 def _rms(values: Floats) -> float:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 OBJECTS, FRAMES, TRACKS = "objects.csv", "frames.csv", "tracks.csv"
-_OBJECT_LINE = "%d,%d,%.3f,%.3f,%d,%.6g,%d,%d,%d,%d,%.4g,%.2f,%.2f,%.1f,%s,%d\n"
+_OBJECT_LINE = "%d,%d,%.3f,%.3f,%d,%.6g,%d,%d,%d,%d,%.6g,%.3f,%.3f,%.3f,%s,%d\n"
 # Takes a frame's masked share, its shift, whether it is bad, and its objects.
 WriteFrame = Callable[[float, Floats, bool, Array], None]
 
