@@ -148,7 +148,7 @@ NOISE_TOLERANCE = 2.25
 # tolerated too, up to that share of the pixel's brightness: nothing casts a shadow on a dark field.
 SHADOW_CONTRAST, SHADOW_DEPTH = 0.2, 0.3
 # It is not measured where the scene is so many times a bright value.
-GLARE = 3
+GLARE = 10
 # The objects' contrast is the size below which this share of their energy lies.
 CONTRAST_ENERGY = 0.8
 # Waves are tolerated too, up to this many times the slow change that is left unexplained. With

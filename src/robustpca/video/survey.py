@@ -217,11 +217,11 @@ def _mask(
     # Where objects only darken or only brighten, their faint parts are hidden too.
     pooled = np.array([blur(one) for one in grey(residuals)])
     around = surroundings(noise[:2])
-    # Amid white noise, a lane of more is made by the objects themselves.
-    usual = np.where(around[1] < settings.WHITE * around[0], around[1], noise[1])
-    clear = np.where(np.abs(pooled) > settings.FAINT_HIDDEN * usual, pooled, 0)
-    if side := polarity(clear[:, ::2, ::2]):
-        hidden |= (side * clear > 0) & calm
+    # Amid white noise, a lane of more is made by the objects, and what is under it has no sign.
+    white = around[1] < settings.WHITE * around[0]
+    least = settings.FAINT_HIDDEN * np.where(white, around[1], noise[1])
+    if side := polarity((pooled * (np.abs(pooled) > least * white))[:, ::2, ::2]):
+        hidden |= (side * pooled > least) & calm
     # A pixel that is hardly ever free keeps the frames that are nearest to the picture.
     rare = hidden.mean(axis=0) > 1 - settings.GLIMPSE
     sizes = grey(np.abs(residuals[:, rare]))

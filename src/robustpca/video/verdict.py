@@ -83,7 +83,8 @@ def mask_cause(measures: Floats, doubted: bool = False) -> str:
         return COVERED
     marginal = masked * slack > settings.NOTABLE * sought and firm < slack * settings.FIRM * masked
     specimen = max(brighter, darker) > settings.SPECIMEN * min(brighter, darker)
-    return MARGINAL if marginal and shared > settings.WHITE * energy and not specimen else ""
+    white = slack * shared <= settings.WHITE * energy
+    return MARGINAL if marginal and not white and not specimen else ""
 
 
 def _hidden_scene(survey: Survey) -> float:
