@@ -41,7 +41,7 @@ class Measurer:
         self._folder, self._job, settings = folder, job, job.settings
         least = settings.min_area / settings.selection.shrink**2
         self.tracker = Tracker(job.model.noise_map_, least, settings.only)
-        scratch = partial(TemporaryFile, dir=folder)
+        scratch = partial(TemporaryFile, "w+b", dir=folder)
         self._frames, self._rows, self._pixels = (files.enter_context(scratch()) for _ in range(3))
         self._write = files.enter_context(
             measurement_writer(folder, settings.selection, job.time_of)

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
 
-from robustpca.base.types import Array, Floats, Indices
+from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.tracking import settings
 from robustpca.tracking.motion import is_distinct
+from robustpca.tracking.neighbours import nearest
 from robustpca.tracking.objects import MaskedPixels
 
 # The number of nearest objects that are looked at.
@@ -24,7 +24,7 @@ def rejoin(tracks: Array, expected: Floats, pixels: MaskedPixels) -> MaskedPixel
     region_of = np.zeros(pixels.owners.max() + 1, int)
     region_of[pixels.owners] = pixels.regions
     pieces = np.arange(len(region_of))
-    unclaimed = np.setdiff1d(pieces, _hosts(pixels, tracks[flat], expected[flat]))
+    unclaimed = _unclaimed(_hosts(pixels, tracks[flat], expected[flat]), len(pieces))
     names = np.where(np.isin(region_of, region_of[unclaimed]), -1 - pieces, region_of)
     return pixels._replace(owners=np.unique(names, return_inverse=True)[1][pixels.owners])
 
@@ -64,30 +64,32 @@ def share(
     if not len(lost) or not len(shapes):
         return
     found[lost] = hosts = _hosts(pixels, tracks[lost], expected[lost])
-    for host in np.unique(hosts[hosts >= 0]):
-        members = np.flatnonzero(found == host)
-        found[members] = -1
-        members, whole = members[distinct[members]], shapes[host]
-        masses = tracks["shape"]["mass"][members]
-        misplaced = np.hypot(*(expected[members] - whole["centre"]).T) / whole["radius"]
-        unlike = np.abs(np.log(masses / whole["mass"]))
-        order = np.argsort(misplaced + unlike + settings.WAITING_COST * hidden_for[members])
-        members, masses = members[order], masses[order]
-        shows = np.r_[True, masses[0] + settings.SHOWING * np.cumsum(masses[1:]) < whole["mass"]]
-        shows[1:] &= masses[1:] * settings.FRAGMENT > masses[0]
-        hidden = np.where(shows, 0, hidden_for[members].max() + 1)
-        stays = shows | (shared[members] & (hidden <= settings.HIDDEN_FRAMES))
-        stays[1:] &= settings.ROOM * masses.sum() > whole["mass"]
-        found[members[stays]] = host
-        if np.count_nonzero(stays) > 1:
-            tracks["sharing"][members[stays]] = True
-            tracks["hidden"][members[stays]] = hidden[stays]
+    members = np.flatnonzero(np.isin(found, hosts[hosts >= 0]))
+    hosts, found[members] = found[members], -1
+    members, hosts = members[distinct[members]], hosts[distinct[members]]
+    masses, whole = tracks["shape"]["mass"][members], shapes["mass"][hosts]
+    misplaced = np.hypot(*(expected[members] - shapes["centre"][hosts]).T) / shapes["radius"][hosts]
+    costs = misplaced + np.abs(np.log(masses / whole)) + settings.WAITING_COST * hidden_for[members]
+    # Region by region, and in each the likeliest first.
+    order = np.lexsort((costs, hosts))
+    members, hosts, masses, whole = members[order], hosts[order], masses[order], whole[order]
+    _, firsts, regions = np.unique(hosts, return_index=True, return_inverse=True)
+    lead, sums = firsts[regions], np.cumsum(masses)
+    leads = lead == np.arange(len(lead))
+    fits = masses[lead] + settings.SHOWING * (sums - sums[lead]) < whole
+    shows = leads | (fits & (masses * settings.FRAGMENT > masses[lead]))
+    hidden = np.where(shows, 0, np.maximum.reduceat(hidden_for[members], firsts)[regions] + 1)
+    stays = shows | (shared[members] & (hidden <= settings.HIDDEN_FRAMES))
+    stays &= leads | (settings.ROOM * np.bincount(regions, masses)[regions] > whole)
+    found[members[stays]] = hosts[stays]
+    stays &= np.bincount(regions, stays)[regions] > 1
+    tracks["sharing"][members[stays]], tracks["hidden"][members[stays]] = True, hidden[stays]
 
 
 def follow_dashes(tracks: Array, found: Indices, shapes: Array, area: int) -> None:
     """Among few objects, one that vanishes just as its like appears has dashed there."""
     gone = np.flatnonzero((found < 0) & (tracks["missed"] == tracks["excused"]))
-    new = np.setdiff1d(np.arange(len(shapes)), found)
+    new = np.flatnonzero(_unclaimed(found, len(shapes)))
     reach = settings.DASH_RADII * tracks["shape"]["radius"][gone]
     reach = reach.clip(max=area**0.5 / (len(shapes) + 1))
     chosen = match(tracks[gone], tracks["centre"][gone], reach, shapes[new], settings.DASH_MASS)
@@ -97,17 +99,21 @@ def follow_dashes(tracks: Array, found: Indices, shapes: Array, area: int) -> No
 def newcomers(found: Indices, shapes: Array) -> tuple[Indices, Floats]:
     """The objects that start a track, which a fragment doesn't; and each object's clearance."""
     if len(shapes) < 2:
-        return np.setdiff1d(np.arange(len(shapes)), found), np.full(len(shapes), np.inf)
+        return np.flatnonzero(_unclaimed(found, len(shapes))), np.full(len(shapes), np.inf)
     distances, near = (part[:, 1:] for part in _nearest(shapes, shapes["centre"]))
     radii, masses = shapes["radius"], shapes["mass"]
     fragment = masses[near] > settings.FRAGMENT * masses[:, None]
     fragment &= distances < settings.FRAGMENT_RADII * radii[near]
     clearance = (distances / (radii[:, None] + radii[near])).min(axis=1)
-    return np.setdiff1d(np.flatnonzero(~fragment.any(axis=1)), found), clearance
+    return np.flatnonzero(_unclaimed(found, len(shapes)) & ~fragment.any(axis=1)), clearance
+
+
+def _unclaimed(found: Indices, count: int) -> Flags:
+    return np.bincount(found + 1, minlength=count + 1)[1:] == 0
 
 
 def _nearest(shapes: Array, places: Floats) -> tuple[Array, Array]:
-    return KDTree(shapes["centre"]).query(places, np.arange(min(_NEIGHBOURS, len(shapes))) + 1)
+    return nearest(shapes["centre"], places, range(1, min(_NEIGHBOURS, len(shapes)) + 1))
 
 
 def _hosts(pixels: MaskedPixels, tracks: Array, centres: Floats) -> Indices:

@@ -1,10 +1,10 @@
 """What is kept of each open track, and where it should be in the next frame."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from robustpca.base.types import Array, Flags, Floats
 from robustpca.tracking import settings
+from robustpca.tracking.neighbours import nearest
 from robustpca.tracking.objects import SHAPE
 
 TRACK = np.dtype(
@@ -34,7 +34,7 @@ def flow(tracks: Array, places: Floats) -> Floats:
     known = tracks[tracks["sightings"] > 1]
     if len(known) < settings.FLOW_TRACKS or not len(places):
         return np.zeros_like(places)
-    near = KDTree(known["centre"]).query(places, settings.FLOW_TRACKS)[1]
+    near = nearest(known["centre"], places, range(1, settings.FLOW_TRACKS + 1))[1]
     return np.median(known["velocity"][near], axis=1)
 
 
@@ -54,7 +54,7 @@ class Motion:
         turn = settings.TURN * np.hypot(*tracks["velocity"].T)
         error = np.where(tracks["sightings"] > 1, error + turn, np.maximum(error, size))
         # In a crowd, a long step is a false link.
-        spacing = KDTree(tracks["centre"]).query(tracks["centre"], [2])[0][:, 0]
+        spacing = nearest(tracks["centre"], tracks["centre"], [2])[0][:, 0]
         jump = np.clip(settings.SPACING * spacing, *np.multiply.outer(settings.REACH_RADII, size))
         reach = jump + settings.REACH_ERRORS * error * frames**0.5
         return tracks["centre"] + persistence * frames[:, None] * tracks["velocity"], reach

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.tracking import settings
+from robustpca.tracking.neighbours import nearest
 from robustpca.video.filters import blur, dilate, erode, grey, label
 
 # An object's moments. All but the area are weighted by the foreground.
@@ -127,6 +127,8 @@ def _split(places: Floats, regions: Indices, peaks: Indices) -> Indices:
     """Give each pixel to the nearest peak of its region."""
     owners, count = regions.copy(), regions.max() + 1
     if (several := np.bincount(regions[peaks], minlength=count)[regions] > 1).any():
-        points = np.vstack([places, 1e5 * regions]).T  # A third coordinate sets the regions apart.
-        owners[several] = count + KDTree(points[peaks]).query(points[several])[1]
+        peaks = peaks[several[peaks]]
+        # Moved so far apart, no region reaches another's peaks.
+        points = [places[:, at].T + [1e5, 0] * regions[at, None] for at in (peaks, several)]
+        owners[several] = count + nearest(points[0], points[1], [1])[1][:, 0]
     return owners

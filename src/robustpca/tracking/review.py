@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.tracking import settings
+from robustpca.tracking.neighbours import nearest
 from robustpca.tracking.rows import BOX
 
 # As a coordinate, frames lie so far apart that no search reaches another.
@@ -43,7 +43,7 @@ def _hosts(table: pd.DataFrame) -> Indices:
     """Each row's own number; or, in a track that hardly ever leaves a greater one, that one's."""
     own, points = np.arange(len(table)), _points(table)
     areas, sizes = table["area"].to_numpy(), table["major"].to_numpy()
-    distances, near = KDTree(points).query(points, [2, 3], distance_upper_bound=_FRAME / 2)
+    distances, near = nearest(points, points, [2, 3])
     near = near.clip(max=len(table) - 1)
     beside = distances < settings.PART_REACH * (sizes[:, None] + sizes[near])
     beside &= settings.PART_AREA * areas[near] > areas[:, None]
@@ -76,7 +76,7 @@ def _joined(table: pd.DataFrame) -> Indices:
     if len(lasting) < 2:
         return numbers
     scale = [np.median(size) / 5, 1, 1]
-    near = KDTree(first[lasting] * scale).query(last[lasting] * scale, min(8, len(lasting)))[1]
+    near = nearest(first[lasting] * scale, last[lasting] * scale, range(1, 9)[: len(lasting)])[1]
     ends, starts = lasting.repeat(near.shape[1]), lasting[near.ravel()]
     gaps, steps = leaving[ends] + coming[starts], first[starts] - last[ends]
     missed = steps[:, 1:] - steps[:, :1] * gaps[:, 1:] / gaps[:, :1]
@@ -133,7 +133,7 @@ def _with_divisions(table: pd.DataFrame) -> pd.DataFrame:
     particles, parents = table["particle"].to_numpy().copy(), np.full(len(table), -1)
     members, points = table.groupby("particle").indices, _points(table)
     born = np.array([own[0] for own in members.values() if len(own) >= span], int)
-    distances, beside = KDTree(points).query(points[born], [2])
+    distances, beside = nearest(points, points[born], [2])
     close = distances[:, 0] < settings.DAUGHTERS_APART * table["major"].to_numpy()[born]
     for birth, other in sorted(zip(born[close], beside[close, 0], strict=True)):
         name = particles[other]

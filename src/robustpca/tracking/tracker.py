@@ -8,7 +8,7 @@ from robustpca.stats.robust import median
 from robustpca.tracking import linking, settings
 from robustpca.tracking.motion import TRACK, Motion, flow, is_distinct
 from robustpca.tracking.objects import MaskedPixels, find_objects, measure
-from robustpca.tracking.overlaps import fit_overlap
+from robustpca.tracking.overlaps import fit_overlaps
 from robustpca.tracking.rows import BOX, ROW, Found, fill_in
 from robustpca.video.filters import own_threads
 
@@ -92,14 +92,15 @@ def _rows(
     holders = np.full(len(shapes), -1)
     holders[found[found >= 0]] = np.flatnonzero(found >= 0)
     owners = holders[pixels.owners]
-    for host in np.unique(found[tracks["sharing"]]):
-        members = np.flatnonzero(found == host)
-        overlap = fit_overlap(
-            pixels, host, boxes[:, host], expected[members], tracks["shape"][members]
-        )
-        table[members], owners[overlap.pixels] = overlap.measures, members[overlap.owners]
-        tracks["shape"]["covariance"][members] = overlap.covariances
-        _doubt(tracks, members, overlap.misfit)
+    if len(members := np.flatnonzero(tracks["sharing"])):
+        # Region by region, and in each the heaviest first.
+        members = members[np.lexsort((-tracks["shape"]["mass"][members], found[members]))]
+        hosts = found[members]
+        fit = fit_overlaps(pixels, hosts, boxes, expected[members], tracks["shape"][members])
+        table[members], tracks["shape"]["covariance"][members] = fit.measures, fit.covariances
+        owners = np.where(fit.owners < 0, owners, members[fit.owners])
+        lesser = np.diff(hosts, prepend=-1) == 0
+        _doubt(tracks, members[lesser], fit.misfits[lesser])
     rows = np.zeros(len(tracks), ROW)
     rows["particle"] = tracks["particle"]
     for name, column in zip(("y", "x", "area", "mass", *BOX), table.T, strict=True):
@@ -107,9 +108,8 @@ def _rows(
     return rows, owners
 
 
-def _doubt(tracks: Array, members: Indices, misfit: float) -> None:
+def _doubt(tracks: Array, lesser: Indices, misfit: Floats) -> None:
     """The parts of one person may once have lain apart, but their shapes never fit the whole."""
-    lesser = np.delete(members, tracks["shape"]["mass"][members].argmax())
     tracks["misfitting"][lesser] = (tracks["misfitting"][lesser] + 1) * (misfit > settings.MISFIT)
     doubted = lesser[tracks["misfitting"][lesser] > settings.MISFITTING_FRAMES]
     tracks["clearance"][doubted] *= tracks["clearance"][doubted] > settings.FAR_APART
