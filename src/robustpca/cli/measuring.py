@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +33,10 @@ class Measured(NamedTuple):
     units: Units
 
 
+def _scratch(folder: Path, files: ExitStack) -> IO[bytes]:
+    return files.enter_context(TemporaryFile(dir=folder))
+
+
 class Measurer:
     """Call it with each step, and then `finish`. Until then, what it has found waits on disk."""
 
@@ -41,8 +44,7 @@ class Measurer:
         self._folder, self._job, settings = folder, job, job.settings
         least = settings.min_area / settings.selection.shrink**2
         self.tracker = Tracker(job.model.noise_map_, least, settings.only)
-        scratch = partial(TemporaryFile, "w+b", dir=folder)
-        self._frames, self._rows, self._pixels = (files.enter_context(scratch()) for _ in range(3))
+        self._frames, self._rows, self._pixels = (_scratch(folder, files) for _ in range(3))
         self._write = files.enter_context(
             measurement_writer(folder, settings.selection, job.time_of)
         )
