@@ -63,7 +63,7 @@ def remove_ghosts(
     length, mended = max(int(settings.GLIMPSE * len(frames)), 3), np.zeros(picture.shape[:2], bool)
     if len(frames) < 2 * length:
         return picture, mended
-    frames, rivals = np.where(np.isnan(frames), picture, frames), []
+    frames, rivals, first = np.where(np.isnan(frames), picture, frames), [], picture
     for start in np.unique(np.linspace(0, len(frames) - length, 15, dtype=int)):
         rival = median(stretch := frames[start : start + length], 0)
         rivals.append((rival, grey(np.abs(stretch - rival).mean(axis=0))))
@@ -106,7 +106,11 @@ def remove_ghosts(
         largest = mended.size / (10 if index >= len(rivals) - 2 else 1)
         ghosts = find_ghosts(picture, rival, wavering, tolerance, largest)
         picture, mended = np.where(ghosts[..., None], rival, picture), mended | ghosts
-    return picture, mended
+    if mended.any():  # Someone who stayed comes and goes once or twice, and a branch all the time.
+        gone = (grey(np.abs(frames - picture) - np.abs(frames - first)) < 0).astype(np.float32)
+        flips, away = (blur(np.abs(one).sum(axis=0), 3) for one in (np.diff(gone, axis=0), gone))
+        mended &= flips <= settings.SWAY_FLIPS * away
+    return np.where(mended[..., None], picture, first), mended
 
 
 def find_ghosts(
