@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import av
 import numpy as np
@@ -13,12 +14,13 @@ import pandas as pd
 import pytest
 import tifffile
 from click.testing import CliRunner
-from PIL import Image
+from PIL import Image, ImageDraw
 from recording_files import clip, save_timed, save_video
 
 import robustpca as rp
 from benchmarks.recording_cases import NOISE, texture
 from robustpca.cli.main import main
+from robustpca.io.recordings.zones import read_zones
 from robustpca.report.repeat import command_line
 
 HEADER = b"YUV4MPEG2 W96 H64 F10:1 Cmono XCOLORRANGE=FULL\n"
@@ -214,3 +216,34 @@ def test_the_label_images_are_those_of_the_library():
     run("in.npy -o out", frames := walkers())
     labels = tifffile.imread("out/labels.tif")
     assert np.array_equal(labels, rp.separate(frames).labels) and labels.max() == 2
+
+
+def drawn_zones(mode, ground, upper, lower, fine=1):
+    picture = Image.new(mode, (96 * fine, 64 * fine), ground)
+    ImageDraw.Draw(picture).ellipse(np.multiply([10, 2, 60, 28], fine).tolist(), upper)
+    ImageDraw.Draw(picture).ellipse(np.multiply([30, 35, 80, 60], fine).tolist(), lower)
+    if mode == "P":
+        picture.putpalette([0, 0, 0, 255, 0, 0, 0, 0, 255])
+    picture.resize((96, 64), Image.BOX).save("zones.png")
+    return read_zones(Path("zones.png"), (64, 96), 1)
+
+
+@pytest.mark.parametrize(
+    ("drawing", "numbers"),
+    [
+        (("RGB", "black", "red", "blue", 4), [1, 2]),
+        (("RGB", "white", "red", "blue"), [1, 2]),
+        (("RGBA", (0, 0, 0, 0), (255, 0, 0, 100), (0, 0, 255, 100)), [1, 2]),
+        (("L", 0, 200, 90, 3), [200, 90]),
+        (("P", 0, 2, 1), [2, 1]),
+    ],
+)
+def test_zones_as_people_draw_them(drawing, numbers):
+    zones = drawn_zones(*drawing)
+    assert [zones[15, 35], zones[47, 55], zones[0, 0]] == [*numbers, 0]
+    assert len(np.unique(zones)) == 3
+
+
+def test_a_picture_with_no_zone_is_refused():
+    with pytest.raises(rp.InputError, match="no zone"):
+        drawn_zones("L", 0, 0, 0)

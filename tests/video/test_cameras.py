@@ -45,3 +45,15 @@ def test_what_keeps_coming_back_beside_restless_ground_is_an_object(seed):
     for time in range(200):
         truth[time, 8:16, (5 * time + np.arange(6)) % 64] = True
     assert f_measure(rp.separate(np.where(truth, 250, frames)).mask, truth) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_someone_who_bends_the_cameras_exposure_stays_an_object(seed):
+    rng = np.random.default_rng(seed)
+    frames = np.array([texture(rng, (72, 96), 3, 50).clip(20, 235)] * 260)
+    frames[100:200] = 255 * (frames[100:200] / 255) ** 0.8 + 4 * np.sin(np.arange(96) / 6)
+    frames[100:200, 15:60, 40:55] = 5
+    frames = rng.normal(frames, 0.3)
+    live = np.array([one.mask for one in rp.BackgroundModel().fit(frames[:60]).stream(frames)])
+    for masks in (live, rp.separate(frames).mask):
+        assert masks[100:200, 15:60, 40:55].mean() > 0.95

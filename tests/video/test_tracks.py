@@ -156,3 +156,17 @@ def test_real_specimens_have_about_one_track_each(shared, name):
     truth = load_specimens(shared / "data/specimens")[name]
     figures = score_specimen(rp.separate(truth["frames"]).objects(), truth)
     assert figures["F"] > 0.78 and figures["IDF1"] > 0.7 and figures["tracks"] < 1.6
+
+
+@seeds
+def test_one_that_leaves_is_not_joined_to_one_that_comes_the_other_way(seed):
+    light = 60 * (glow(30, 50 + 2.5 * TIME, 2.5) + glow(40, 178 - 2.5 * TIME, 2.5))
+    assert len(separated(seed, light).tracks()) == 2
+
+
+@seeds
+def test_a_track_does_not_pass_from_a_speck_to_an_animal(seed):
+    speck = (TIME < 20)[:, None, None] * glow(30, 40, 0.8)
+    animal = (TIME >= 20)[:, None, None] * glow(30, 20 + TIME, 4)
+    tracks = separated(seed, 60 * (speck + animal)).tracks()
+    assert tracks[["first_frame", "last_frame"]].to_numpy().tolist() == [[20, 59]]

@@ -66,8 +66,11 @@ class Measurer:
         for file in (self._frames, self._rows, self._pixels):
             file.seek(0)
         frames, rows = np.fromfile(self._frames, _FRAME), np.fromfile(self._rows, ROW)
-        if not job.live:  # A feed's rows are written already, and stand.
-            rows, particles = review(rows, frames["shift"], job.model.noise_)
+        reviewed, particles = review(rows, frames["shift"], job.model.noise_)
+        if job.live:  # Its rows are written already, so its tracks keep their numbers.
+            rows = rows[particles >= 0]
+        else:
+            rows = reviewed
             each = np.split(rows, rows["frame"].searchsorted(range(1, len(frames))))
             for frame, found in zip(frames, each, strict=True):
                 self._write(frame["share"], frame["shift"], frame["bad"], found)

@@ -26,9 +26,10 @@ from robustpca.io.recordings.measurements import FRAMES, OBJECTS, TRACKS
 from robustpca.io.recordings.npy import NpyFormat
 from robustpca.io.recordings.piped import ENDLESS
 from robustpca.io.recordings.recording import describe
-from robustpca.io.recordings.region import read_region, read_zones
+from robustpca.io.recordings.region import read_region
 from robustpca.io.recordings.tiff_format import TiffFormat
 from robustpca.io.recordings.video_format import VideoFormat
+from robustpca.io.recordings.zones import read_zones
 from robustpca.video.passes import Step, read_again
 
 PIPE = Path("-")

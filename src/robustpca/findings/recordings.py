@@ -106,12 +106,13 @@ def _objects(
 
 
 def _motion(tracks: pd.DataFrame, units: Units) -> str:
-    """Of the typical track. Each has a say for as long as it lasts."""
+    """Of the typical track. Each counts by its size and for as long as it lasts."""
     lasting = tracks[tracks["duration"] > 0]
     if lasting.empty:
         return ""
+    weights = lasting["duration"] * lasting["area"]
     distance, speed = np.quantile(
-        lasting[["distance", "speed"]], 0.5, 0, weights=lasting["duration"], method="inverted_cdf"
+        lasting[["distance", "speed"]], 0.5, 0, weights=weights, method="inverted_cdf"
     )
     subject = "it" if len(tracks) == 1 else "a typical one"
     if not distance:

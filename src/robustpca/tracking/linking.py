@@ -40,10 +40,9 @@ def match(
     usual, waited = np.median(reach), settings.WAITING_COST * tracks["missed"][:, None]
     costs = (distances / usual) ** 2 + (unlike / settings.MASS_CHANGE) ** 2 + waited
     possible = (distances < reach[:, None]) & (unlike < mass_change)
-    # A cosmic ray is sharper than anything that the optics show.
-    areas = shapes["area"][near], tracks["shape"]["area"][:, None]
-    small, large = np.minimum(*areas), np.maximum(*areas)
-    possible &= (small > settings.SPECK) | (large < settings.SPECK_GROWTH * small)
+    # Else a track would pass from a speck or a cosmic ray to an animal.
+    growth = shapes["area"][near] / tracks["shape"]["area"][:, None]
+    possible &= np.maximum(growth, 1 / growth) < settings.GROWTH
     # Each track also has an object of its own, which stands for being missed.
     near = np.column_stack([near, len(shapes) + np.arange(len(tracks))])
     costs = np.column_stack([costs, (reach / usual).clip(1) ** 2 + settings.MISSING_COST])

@@ -20,13 +20,13 @@ def review(rows: Array, shifts: Floats, noise: float) -> tuple[Array, Indices]:
         return rows, rows["particle"]
     table = pd.DataFrame(rows)
     table[["down", "across"]] = table[["y", "x"]] - shifts[rows["frame"]]
-    table["host"] = _hosts(table)
+    table["host"] = _wholes(table)
     whole = _with_parts(table)
     whole["particle"] = _joined(whole)
     whole = whole.sort_values(["frame", "particle", "mass"]).drop_duplicates(
         ["frame", "particle"], keep="last"
     )
-    whole = _with_divisions(whole[_stands(whole, noise)])
+    whole = _with_divisions(whole[_has_evidence(whole, noise)])
     # Tracks are numbered in the order of their first frames.
     numbers, names = pd.factorize(whole["particle"])
     whole = whole.assign(particle=numbers, parent=names.get_indexer(whole["parent"]))
@@ -39,7 +39,7 @@ def _points(table: pd.DataFrame) -> Floats:
     return table[["frame", "y", "x"]].to_numpy() * [_FRAME, 1, 1]
 
 
-def _hosts(table: pd.DataFrame) -> Indices:
+def _wholes(table: pd.DataFrame) -> Indices:
     """Each row's own number; or, in a track that hardly ever leaves a greater one, that one's."""
     own, points = np.arange(len(table)), _points(table)
     areas, sizes = table["area"].to_numpy(), table["major"].to_numpy()
@@ -78,11 +78,14 @@ def _joined(table: pd.DataFrame) -> Indices:
     scale = [np.median(size) / 5, 1, 1]
     near = nearest(first[lasting] * scale, last[lasting] * scale, range(1, 9)[: len(lasting)])[1]
     ends, starts = lasting.repeat(near.shape[1]), lasting[near.ravel()]
-    gaps, steps = leaving[ends] + coming[starts], first[starts] - last[ends]
-    missed = steps[:, 1:] - steps[:, :1] * gaps[:, 1:] / gaps[:, :1]
-    costs = np.hypot(*missed.T) / (size[ends] + size[starts]) * 2
+    steps = first[starts] - last[ends]
+    # How far each, going on as it does, would miss the other.
+    paces = np.array([leaving[ends], coming[starts]])
+    missed = steps[:, 1:] - steps[:, :1] * paces[..., 1:] / paces[..., :1]
+    costs = np.hypot(*missed.T).sum(axis=1) / (size[ends] + size[starts])
     costs += np.abs(mass[ends] - mass[starts]) / 2 + np.abs(steps[:, 0]) / settings.HIDDEN_FRAMES
     possible = (costs < settings.JOIN_COST) & (steps[:, 0] > -settings.FEWEST_SIGHTINGS)
+    possible &= np.abs(mass[ends] - mass[starts]) < np.log(settings.GROWTH)
     possible &= (first[starts, 0] > first[ends, 0]) & (last[starts, 0] > last[ends, 0])
     # A pair is joined if each is the other's best.
     pairs = pd.DataFrame({"end": ends, "start": starts, "cost": costs})[possible].sort_values(
@@ -95,7 +98,7 @@ def _joined(table: pd.DataFrame) -> Indices:
     return connected_components(links, directed=False)[1][numbers]
 
 
-def _stands(table: pd.DataFrame, noise: float) -> Flags:
+def _has_evidence(table: pd.DataFrame, noise: float) -> Flags:
     """A track stands if it travels, or if its evidence is like that of the recording's others."""
     tracks = table.groupby("particle")
     usual = tracks[["snr", "mass", "major", "area"]].median()
@@ -112,7 +115,7 @@ def _stands(table: pd.DataFrame, noise: float) -> Flags:
     steady = jumps.groupby(table["particle"]).median().min(axis=1) < settings.SPECK_STEP
     travels &= steady | (usual["area"] > settings.SPECK)
     # The flicker of a bright star is no object.
-    calm = usual["mass"] / usual["area"] ** 0.5 < settings.RESTLESS * noise * usual["snr"]
+    calm = usual["mass"] / usual["area"] ** 0.5 < settings.FLICKERING * noise * usual["snr"]
     possible = travels | (calm & (usual["area"] > settings.SPECK))
     flash = usual["snr"] > settings.FLASH * usual["area"] ** 0.5
     possible &= flash | (sightings >= settings.FEWEST_SIGHTINGS)
@@ -133,13 +136,20 @@ def _with_divisions(table: pd.DataFrame) -> pd.DataFrame:
     particles, parents = table["particle"].to_numpy().copy(), np.full(len(table), -1)
     members, points = table.groupby("particle").indices, _points(table)
     born = np.array([own[0] for own in members.values() if len(own) >= span], int)
-    distances, beside = nearest(points, points[born], [2])
-    close = distances[:, 0] < settings.DAUGHTERS_APART * table["major"].to_numpy()[born]
-    for birth, other in sorted(zip(born[close], beside[close, 0], strict=True)):
+
+    def beside(rows: Indices) -> tuple[Indices, Indices]:
+        distances, others = nearest(points, points[rows], [2])
+        close = distances[:, 0] < settings.DAUGHTERS_APART * table["major"].to_numpy()[rows]
+        return rows[close], others[close, 0]
+
+    # Where a track has ended beside another, they may have merged, and will only part again.
+    merged = np.zeros(len(table), bool)
+    merged[beside(np.array([own[-1] for own in members.values()], int))[1]] = True
+    for birth, other in sorted(zip(*beside(born), strict=True)):
         name = particles[other]
         new, old = members[particles[birth]], members[name]
         before, after = old[frames[old] < frames[birth]], old[frames[old] >= frames[birth]]
-        if min(len(before), len(after)) < span:
+        if min(len(before), len(after)) < span or merged[before].any():
             continue
         mother, *daughters = (
             np.median(masses[one]) for one in (before[-span:], after[:span], new[:span])

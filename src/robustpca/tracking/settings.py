@@ -17,8 +17,8 @@ SPACING, TURN = 0.25, 0.25
 # A link across the usual reach costs 1, as does this change of log mass. Each missed frame adds to
 # a link's cost, and missing one more costs that much beyond the farthest link.
 MASS_CHANGE, WAITING_COST, MISSING_COST = 4.0, 0.02, 0.2
-# A speck has up to so many pixels, and never goes on as something so many times as large.
-SPECK, SPECK_GROWTH = 3, 8
+# No object's area changes so many times from one frame to the next.
+GROWTH = 8
 # A dash spans up to so many radii, and changes the log mass by at most that.
 DASH_RADII, DASH_MASS = 15.0, 0.7
 # The share of what is known of the objects' motion that lasts from one frame to the next.
@@ -60,13 +60,14 @@ STEADY_FRAMES = 5
 FEWEST_SIGHTINGS, JOIN_COST = 3, 2.0
 # A track travels if it covers so many of its lengths, and is seen in this share of the frames.
 TRAVEL, SEEN_SHARE = 3.0, 0.7
-# A speck must also step, or change its step, by less than so many pixels.
-SPECK_STEP = 3
-# Of the others, none is a speck, or lies where the noise is so many times the usual.
-RESTLESS = 30
-# Each has this share of the usual area or mass; and that of the usual frames, or so many.
-SMALLEST, BRIEFEST, LASTING = 0.25, 0.2, 15
-# One of under three frames must have so many deviations in a mean pixel.
+# A speck, of up to so many pixels, stands only if it travels, and steps or turns by under so many.
+SPECK, SPECK_STEP = 3, 3
+# A track that stays in place is a star's flicker if its noise is so many times the usual.
+FLICKERING = 30
+# Otherwise it needs this share of the typical track's area or mass; and that share of its frames,
+# or so many.
+SMALLEST, BRIEFEST, LASTING = 0.15, 0.2, 15
+# A track of under three frames is noise unless a mean pixel has so many deviations.
 FLASH = 8
 # Daughters lie within so many of their lengths, and each has half of the mass, to within this.
 DAUGHTERS_APART, HALVING = 2.0, 0.18

@@ -82,6 +82,10 @@ class Follower:
 
     def _place(self, frame: Array, ignored: Flags | None) -> Pose:
         self.pose = find_pose(self.scene, frame, ignored, self.pose)
+        if self._adopted not in (None, self._index) and not self.pose.lost:
+            # A known look is back, so the new one was a passing thing, and may hold an object.
+            self.scene = replace(self.scene, looks=self.scene.looks[:-1])
+            self._adopted = self._refit = None
         if self.pose.lost % 2 and is_searching(self.pose.lost):
             self._take_up_a_new_scene(frame, ignored)
         if self._refit and self._refit[0] == self.count:

@@ -70,7 +70,7 @@ def differ(one: Thumbnail, other: Thumbnail) -> bool:
     known = ~np.isnan(one.picture + other.picture)
     if known.sum() < 100:
         return False
-    least = 0.01 * np.ptp(one.picture[known])
+    least = settings.LEAST_WAVERING * min(np.ptp(view.picture[known]) for view in (one, other))
     wavering = np.maximum(one.wavering, other.wavering).clip(least)
     lit = np.maximum(change(one.picture, other.picture), change(other.picture, one.picture))
     plain = blur(np.nan_to_num(np.abs(one.picture - other.picture)), 1.5)

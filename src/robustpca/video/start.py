@@ -106,7 +106,8 @@ def remove_ghosts(
         largest = mended.size / (10 if index >= len(rivals) - 2 else 1)
         ghosts = find_ghosts(picture, rival, wavering, tolerance, largest)
         picture, mended = np.where(ghosts[..., None], rival, picture), mended | ghosts
-    if mended.any():  # Someone who stayed comes and goes once or twice, and a branch all the time.
+    # Someone who stayed comes and goes once or twice, and a branch's tip all the time.
+    if 0 < mended.mean() < settings.SWAY_TIP:
         gone = (grey(np.abs(frames - picture) - np.abs(frames - first)) < 0).astype(np.float32)
         flips, away = (blur(np.abs(one).sum(axis=0), 3) for one in (np.diff(gone, axis=0), gone))
         mended &= flips <= settings.SWAY_FLIPS * away
