@@ -1,6 +1,6 @@
 """A reviewed log's episodes as a table, and the repair of those that the user picks."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from robustpca.base.types import Floats
 from robustpca.series.episodes import Episodes, Marks, episodes_of, outages
 from robustpca.series.review import Review
 from robustpca.series.runs import covered
+
+if TYPE_CHECKING:
+    from robustpca.api.decomposition import Decomposition
 
 COLUMNS = ["column", "start", "end", "kind", "score", "value", "expected", "replaced"]
 _IDENTITY = COLUMNS[:4]
@@ -38,6 +41,11 @@ def episode_table(X: Any, times: Times, found: Review) -> pd.DataFrame:
     )
     table = table.astype({"kind": str})
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+
+
+def usual_errors(parts: "Decomposition") -> Floats:
+    """The units of each column's scores: an estimate's usual error at a spike, and in a stretch."""
+    return parts._log[1].units
 
 
 def repaired_in(found: Review, table: pd.DataFrame, chosen: Any) -> Floats:

@@ -15,6 +15,8 @@ from robustpca.findings.words import beside, counted, number, sentence
 _WORST, _LARGEST = 3, 2
 # Fewer bad cells than this often lie side by side by chance.
 _SHORTEST_RUN = 4
+# Columns whose noise differs by this factor get no common figure.
+_UNLIKE = 3
 # The caption of a trace where there is no fault to show.
 FIRST_COLUMN = "The start of the first column, beside the values expected."
 # A trace reads few rows, as the matrix may be on disk.
@@ -36,9 +38,7 @@ class CellAccount:
     sentences: list[str]  # the headline, then the rest
     traces: list[Trace]
     names: pd.Index  # of the rows
-    order: Indices | None = None  # of a log: its rows in order of time
-    episodes: pd.DataFrame | None = None  # the worst, in words
-    episode_count: int | None = None
+    episode_count: int | None = None  # of a log
 
 
 def account_of(parts: Any, names: pd.Index, columns: pd.Index, found: pd.DataFrame) -> CellAccount:
@@ -75,7 +75,9 @@ def account_of(parts: Any, names: pd.Index, columns: pd.Index, found: pd.DataFra
         sentences.append(f"{counted(faint, 'flagged cell')} {verb} off by little more than noise.")
     sentences = with_verdict(parts, [headline + ".", *sentences])
     if not parts.cause:
-        sentences.append(f"{'The rest' if parts.n_outliers else 'The matrix'} {fit_of(parts)}.")
+        sentences.append(
+            f"{'The rest' if parts.n_outliers else 'The matrix'} {_fit(parts, columns)}."
+        )
     return CellAccount(
         sentences, traces or [Trace(FIRST_COLUMN, 0, around(0, 0, len(names)))], names
     )
@@ -87,9 +89,19 @@ def outlier_count(parts: Any, size: int) -> str:
     return bad if count else f"No outliers among {cells}"
 
 
-def fit_of(parts: Any) -> str:
-    noise = "exactly" if parts.verdict == "exact" else f"with noise of {number(parts.noise)}"
-    return f"has rank {parts.rank}, {noise}"
+def _fit(parts: Any, columns: pd.Index) -> str:
+    """No one figure serves for the noise of columns in different units."""
+    if parts.verdict == "exact":
+        return f"has rank {parts.rank}, exactly"
+    noise, amount = np.asarray(parts.column_noise), f"of {number(parts.noise)}"
+    noisy = np.flatnonzero(noise > 0)
+    if len(noisy) and noise[noisy].max() > _UNLIKE * noise[noisy].min():
+        ends = noisy[np.argsort(noise[noisy])[[0, -1]]]
+        low, high = (
+            f"{number(noise[at])} in {name_lines(columns, at[None], 'column')}" for at in ends
+        )
+        amount = f"from {low} to {high}"
+    return f"has rank {parts.rank}, with noise {amount}"
 
 
 def with_verdict(parts: Any, sentences: list[str]) -> list[str]:

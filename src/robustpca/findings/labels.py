@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from robustpca.base.types import Indices
+from robustpca.findings.short_names import shortened
 from robustpca.findings.words import MARK, counted, joined
 
 # The length of a name in a sentence, and the longest run of unlike names that is spelled out.
@@ -15,6 +16,10 @@ _SECONDS = {"year": 365.25 * 86400, "day": 86400, "hour": 3600, "minute": 60, "s
 LONGEST_LABEL = 20
 # The year that pandas gives to a time of day with no date.
 NO_YEAR = 1900
+# So many of the other labels tell how to spell one.
+_COMPARED = 500
+# The units in which times are told, each with the format of the time of day.
+_CLOCKS = {"D": "", "min": " %H:%M", "s": " %H:%M:%S", "ms": " %H:%M:%S.%f", "us": " %H:%M:%S.%f"}
 
 
 def name_lines(labels: pd.Index, places: Indices, noun: str, most: int = 6) -> str:
@@ -30,9 +35,9 @@ def name_lines(labels: pd.Index, places: Indices, noun: str, most: int = 6) -> s
         if _reads_as_range(names):
             # Nobody can tell what lies between two names that are in no order.
             size = f" ({counted(len(names), noun)})" * (not _in_order(names))
-            pieces.append((start, span(names[[0, -1]]) + size, len(names)))
+            pieces.append((start, span(names[[0, -1]], labels) + size, len(names)))
         else:
-            pieces += [(start + at, span(names[[at]]), 1) for at in range(len(names))]
+            pieces += [(start + at, span(names[[at]], labels), 1) for at in range(len(names))]
     pieces = sorted(pieces[:most])
     more = len(places) - sum(count for *_, count in pieces)
     listed = joined([text for _, text, _ in pieces] + [f"{more:,} more"] * (more > 0))
@@ -60,18 +65,30 @@ def _count_up(texts: list[str]) -> bool:
     return len({re.sub(r"[\d.]+", "", text) for text in texts}) == 1 and numbers == sorted(numbers)
 
 
-def span(ends: pd.Index) -> str:
+def span(ends: pd.Index, among: pd.Index | None = None) -> str:
     """From the first of `ends` to the last: "V150–V226", or "2024-03-06 05:00 to 19:45"."""
-    texts = spelled(ends, _LONGEST_NAME)
+    texts = spelled(ends, _LONGEST_NAME, among)
     first, last = texts[0], texts[-1]
-    zone = f" {ends.tz}" if isinstance(ends, pd.DatetimeIndex) and ends.tz else ""
+    zone = f" {name}" if (name := zone_name(ends)) else ""
     if first == last:
-        return f"{MARK}{first}{zone}{MARK}"
+        return f"{MARK}{first}{MARK}{zone}"
     if isinstance(ends, pd.DatetimeIndex):
         last = last.removeprefix(first.split(" ")[0] + " ")
     dash = _count_up(texts) and not re.search("[ :-]", first + last)
     between = "–" if dash else f"{MARK} to {MARK}"
-    return f"{MARK}{first}{between}{last}{zone}{MARK}"
+    return f"{MARK}{first}{between}{last}{MARK}{zone}"
+
+
+def zone_name(times: pd.Index) -> str:
+    """Such as "Europe/Berlin" or, if the zone has no name, the offsets of these times from UTC."""
+    if not isinstance(times, pd.DatetimeIndex) or times.tz is None:
+        return ""
+    if name := getattr(times.tz, "key", None) or getattr(times.tz, "zone", None):
+        return str(name)
+    offsets = times[evenly(len(times), _COMPARED)].dropna().strftime("%z").unique()
+    return "UTC" + "/".join(f"{text[:3]}:{text[3:]}" for text in offsets).removesuffix(
+        "+00:00" * (len(offsets) == 1)
+    )
 
 
 def duration(length: pd.Timedelta) -> str:
@@ -83,23 +100,43 @@ def duration(length: pd.Timedelta) -> str:
     return f"{text} {unit}{'s' * (text != '1')}"
 
 
-def spelled(labels: pd.Index, longest: int = LONGEST_LABEL) -> list[str]:
-    """Each label on one short line. A long one loses its middle, as names often differ at ends."""
-    if isinstance(labels, pd.MultiIndex):
-        levels = (spelled(labels.get_level_values(at), 99) for at in range(labels.nlevels))
-        labels = pd.Index([" / ".join(parts) for parts in zip(*levels, strict=True)])
-    if isinstance(labels, pd.DatetimeIndex) and not labels.microsecond.any():
-        labels = labels.tz_localize(None)
-        timed = not labels.equals(labels.normalize())
-        clock = (" %H:%M" + ":%S" * bool(labels.second.any())) * timed
-        day = "" if timed and (labels.year == NO_YEAR).all() else "%Y-%m-%d"
-        labels = labels.strftime((day + clock).strip())
-    half = longest // 2
-    texts = (str(label) for label in labels)
-    short = (
-        text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}" for text in texts
+def spelled(
+    labels: pd.Index, longest: int = LONGEST_LABEL, among: pd.Index | None = None
+) -> list[str]:
+    """Each label on one short line, with what tells it from the others that it is `among`."""
+    among = labels if among is None else among
+    if isinstance(labels, pd.DatetimeIndex):
+        return _times(labels, among)
+    texts = _texts(labels)
+    if any(len(text) > longest for text in texts):
+        texts = shortened(texts, longest, _texts(among[evenly(len(among), _COMPARED)]))
+    return ["".join(mark if mark.isprintable() else " " for mark in text) for text in texts]
+
+
+def _texts(labels: pd.Index) -> list[str]:
+    if not isinstance(labels, pd.MultiIndex):
+        return [str(label) for label in labels]
+    levels = (spelled(labels.get_level_values(at), 99) for at in range(labels.nlevels))
+    return [" / ".join(parts) for parts in zip(*levels, strict=True)]
+
+
+def _times(times: pd.DatetimeIndex, among: pd.Index) -> list[str]:
+    """At the scale of the log: a clock that jitters by a second does not bring seconds to all."""
+    some = among[:_COMPARED].append(times).dropna().tz_localize(None)
+    steps = some[:_COMPARED].unique().sort_values().diff().dropna()
+    step = steps.median() if len(steps) and len(among) > 2 else pd.Timedelta(0)
+    unit = next(
+        unit
+        for unit in _CLOCKS
+        if unit == "us"
+        or (some == some.floor(unit)).all()
+        or (unit != "D" and step >= 0.9 * pd.Timedelta(1, unit))
     )
-    return ["".join(mark if mark.isprintable() else " " for mark in text) for text in short]
+    day = "%Y-%m-%d"
+    if unit != "D" and (some.year == NO_YEAR).all():
+        day = "%m-%d" * bool((some.dayofyear > 1).any())
+    texts = times.tz_localize(None).round(unit).strftime((day + _CLOCKS[unit]).strip())
+    return [str(text).removesuffix("000" * (unit == "ms")) for text in texts]
 
 
 def evenly(count: int, most: int) -> Indices:

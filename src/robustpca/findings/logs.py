@@ -7,23 +7,18 @@ import numpy as np
 import pandas as pd
 
 from robustpca.base.blocks import read_cells
-from robustpca.base.types import Floats, Indices
-from robustpca.findings.cells import (
-    FIRST_COLUMN,
-    CellAccount,
-    Trace,
-    around,
-    fit_of,
-    outlier_count,
-    with_verdict,
-)
+from robustpca.base.types import Flags, Floats, Indices
+from robustpca.findings.cells import CellAccount, Trace, around, outlier_count, with_verdict
 from robustpca.findings.events import events_of, score_of
 from robustpca.findings.labels import duration, name_lines, span
-from robustpca.findings.words import LISTED, beside, counted, joined, number, sentence
+from robustpca.findings.totals import largest_change, totals_of
+from robustpca.findings.words import beside, counted, joined, number, sentence
+from robustpca.series.runs import covered
 from robustpca.stats.robust import median
 
-# The worst events that get a sentence and a trace, besides the worst of each other kind.
-_WORST = 5
+# The events of each fate that get a trace. Of those, the worst get a sentence, besides the worst
+# of each other kind and fate.
+_TRACED, _WORST = {"replaced": 6, "kept": 6, "missing": 3}, 5
 # A wrong value that comes back in this many episodes is one fault, such as a logger's -999.
 _RECURRING = 5
 # A shift is to one side if this share of its cells is.
@@ -48,6 +43,9 @@ class Clock:
     times: pd.Index  # dates, numbers on a time axis, or the rows' numbers
     step: pd.Timedelta | None
 
+    def label(self, row: int) -> str:
+        return span(self.times[[row]], self.times)
+
     def length(self, rows: int) -> str:
         if not self.step:
             return counted(rows, "row")
@@ -67,7 +65,7 @@ class Clock:
         ends = self.times[[first, last]]
         if self.step:
             dated = "on" if self.step >= pd.Timedelta(days=1) else "at"
-            return f"{dated if first == last else 'from'} {span(ends)}"
+            return f"{dated if first == last else 'from'} {span(ends, self.times)}"
         if ends.name:
             return f"at {span(pd.Index([ends.name]))} {span(ends)}"
         return f"in row{'s' * int(first != last)} {span(ends.sort_values())}"
@@ -81,6 +79,25 @@ class Wording(NamedTuple):
     longest_gap: str = "longest_gap"
 
 
+class Told(NamedTuple):
+    trace: Trace
+    caption: str  # its sentence, with the value and what was expected
+    kind: str
+    fate: str
+    episodes: pd.Series
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogAccount(CellAccount):
+    overall: list[str]  # the headline, and the sentences that are about no single event
+    told: list[Told]
+    runs: pd.DataFrame  # the episodes, worst first: see `_runs`
+    order: Indices  # puts the rows in order of time
+    clock: Clock
+    written: Floats  # the repaired log
+
+
 def account_of(
     parts: Any,
     names: pd.Index,
@@ -88,7 +105,7 @@ def account_of(
     found: pd.DataFrame,
     episodes: pd.DataFrame,
     wording: Wording,
-) -> CellAccount:
+) -> LogAccount:
     """`parts` is a Decomposition. `names` are the rows' times, or a RangeIndex if they have none.
 
     `found` has the bad cells, by position from 0. `episodes` have a `first_row` and a `last_row`,
@@ -106,34 +123,51 @@ def account_of(
     dated = isinstance(names, pd.DatetimeIndex) and len(steps)
     clock = Clock(names[order], pd.Series(steps).median() if dated else None)
     runs = _runs(values, columns, episodes, order)
-    events = _recurring(runs, found, order)
-    others = runs.drop([at for event in events for at in event["episode"]])
-    events = sorted(events + events_of(others, width), key=score_of, reverse=True)
-    kinds = [event["kind"].iloc[0] for event in events]
+    events = [
+        _told(event, parts, clock, order, columns)
+        for fate, most in _TRACED.items()
+        for event in _worst(runs[runs["fate"] == fate], found, order, width, most)
+    ]
+    events.sort(key=lambda event: event.score, reverse=True)
+    kinds = [(event.kind, event.fate) for event in events]
     told = [event for at, event in enumerate(events) if at < _WORST or kinds[at] not in kinds[:at]]
-    traces = [_trace(event, parts, clock, order, columns) for event in told]
-    sentences = [trace.sentence for trace in traces]
+    sentences = [event.trace.sentence for event in told]
     if not told:
         whole = counted(height, "row") + f", {clock.when(0, height - 1)}" * timed
         sentences = [f"No faults in {whole}."]
-        traces = [Trace(FIRST_COLUMN, 0, order[around(0, 0, height)])] * (width > 1)
-    rest = runs.drop([at for event in told for at in event["episode"]])
+    rest = runs.drop([at for event in told for at in event.episodes])
     if len(rest):
-        tally = rest["kind"].map(_NOUNS).value_counts()
-        listed = joined([counted(count, noun) for noun, count in tally.items()])
-        sentences.append(f"{wording.episodes} also lists {listed}.")
-    sentences += _outcome(runs, parts, wording)
-    sentences = with_verdict(parts, sentences + _constant(values, columns))
+        sentences.append(f"{wording.episodes} also lists {_tally(rest)}.")
+    expected = read_cells(parts.expected, slice(None), slice(None))
+    written = _written(parts, values, expected, runs, order)
+    totals = totals_of(values, written, expected, values == values)
+    overall = _outcome(
+        runs, largest_change(totals, columns), np.isnan(written) & (values == values), wording
+    )
+    overall += _constant(values, columns)
     if not parts.cause:
-        sentences.append(_fit(parts, clock, values.size, width))
-    worst = _listed(runs.head(LISTED), clock, columns)
-    return CellAccount(sentences, traces, names, order, worst, len(runs))
+        overall.append(_fit(parts, clock, values.size, width))
+    return LogAccount(
+        with_verdict(parts, sentences + overall),
+        [event.trace for event in told],
+        names,
+        len(runs),
+        overall=with_verdict(parts, sentences[:1] + overall),
+        told=events,
+        runs=runs,
+        order=order,
+        clock=clock,
+        written=written,
+    )
 
 
 def _runs(
     values: Floats, columns: pd.Index, episodes: pd.DataFrame, order: Indices
 ) -> pd.DataFrame:
-    """The episodes by position in time. A gap between two rows is an outage."""
+    """The episodes by position in time. A gap between two rows is an outage.
+
+    Their `fate` is "replaced", "kept" or "missing".
+    """
     rows = episodes[["first_row", "last_row"]].to_numpy(np.intp) - 1
     ends = np.sort(np.argsort(order)[rows])
     places = {name: at for at, name in enumerate(columns)}
@@ -141,7 +175,40 @@ def _runs(
     present = (lines < 0) | ~np.isnan(values[rows, lines[:, None]]).all(axis=1)
     kinds = episodes["kind"].mask((episodes["kind"] == "gap") & present, "outage")
     runs = {"line": lines.clip(0), "first": ends[:, 0], "last": ends[:, 1], "kind": kinds}
-    return pd.DataFrame(runs).assign(episode=episodes.index).join(episodes[_FACTS])
+    fates = np.where(episodes["replaced"], "replaced", "kept")
+    fates = np.where(episodes["kind"] == "gap", "missing", fates)
+    return pd.DataFrame(runs).assign(episode=episodes.index, fate=fates).join(episodes[_FACTS])
+
+
+def _worst(
+    runs: pd.DataFrame, found: pd.DataFrame, order: Indices, width: int, most: int
+) -> list[pd.DataFrame]:
+    """The events to show: the worst of each kind, then of each column, and then of the rest."""
+    if not len(runs):
+        return []
+    events = _recurring(runs, found, order) if runs["replaced"].all() else []
+    others = runs.drop([at for event in events for at in event["episode"]], errors="ignore")
+    events = sorted(events + events_of(others, width), key=score_of, reverse=True)
+    heads = pd.DataFrame([event.iloc[0] for event in events])
+    order = np.lexsort((heads.duplicated(["kind", "line"]), heads.duplicated("kind")))
+    return [events[at] for at in order[:most]]
+
+
+def _written(
+    parts: Any, values: Floats, expected: Floats, runs: pd.DataFrame, order: Indices
+) -> Floats:
+    """`repaired`, and what was expected in the further episodes that the user had replaced."""
+    written = read_cells(parts.repaired, slice(None), slice(None)).copy()
+    sure = read_cells(parts.outliers, slice(None), slice(None)) > 0
+    for (line, fate), some in runs[runs["replaced"]].groupby(["line", "fate"]):
+        rows = order[covered(some["first"].to_numpy(), some["last"].to_numpy() + 1, len(order))]
+        empty = np.isnan(written[rows, line])
+        rows = rows[
+            ~sure[rows, line]
+            & (empty if fate == "missing" else values[rows, line] == written[rows, line])
+        ]
+        written[rows, line] = expected[rows, line]
+    return written
 
 
 def _recurring(runs: pd.DataFrame, found: pd.DataFrame, order: Indices) -> list[pd.DataFrame]:
@@ -163,20 +230,27 @@ def _recurring(runs: pd.DataFrame, found: pd.DataFrame, order: Indices) -> list[
     return events
 
 
-def _outcome(runs: pd.DataFrame, parts: Any, wording: Wording) -> list[str]:
+def _tally(runs: pd.DataFrame) -> str:
+    counts = runs["kind"].map(_NOUNS).value_counts()
+    return joined([counted(count, noun) for noun, count in counts.items()])
+
+
+def _outcome(runs: pd.DataFrame, change: list[str], emptied: Flags, wording: Wording) -> list[str]:
     """What the repair has changed and left, and how to change more."""
-    kept = runs["kind"][~runs["replaced"] & (runs["kind"] != "outage")]
-    if not len(runs) or (runs["kind"] == "outage").all():
+    if (runs["kind"] == "outage").all():
         return []
-    count, kinds = int(runs["replaced"].sum()), kept[kept != "gap"].unique()
-    done = f"Replaced or filled {counted(count, 'episode')}." if count else "Nothing was replaced."
-    sentences = [done]
-    if len(kinds):
+    replaced, kept = (runs[runs["fate"] == fate] for fate in ("replaced", "kept"))
+    gaps = runs[runs["kind"] == "gap"]
+    done = [f"replaced {_tally(replaced)}" if len(replaced) else "no reading was replaced"]
+    if filled := int(gaps["replaced"].sum()):
+        done.append(f"filled {filled:,} of {counted(len(gaps), 'gap')}")
+    sentences = [sentence("; ".join(done)), *change]
+    if len(kept):
+        option = wording.repair.format(kinds=",".join(sorted(kept["kind"].unique())))
         sentences.append(
-            f"Kept {counted(int((kept != 'gap').sum()), 'episode')} that may be real; "
-            f"{wording.repair.format(kinds=','.join(sorted(kinds)))} puts in what was expected."
+            f"Kept {_tally(kept)} that may be real; {option} puts in what was expected."
         )
-    if (kept == "gap").any() or np.any(np.asarray(pd.isna(parts.repaired) & parts.outliers)):
+    if filled < len(gaps) or emptied.any():
         sentences.append(
             f"Where too little is known, cells are left empty; {wording.longest_gap} fills them."
         )
@@ -192,10 +266,12 @@ def _constant(values: Floats, columns: pd.Index) -> list[str]:
     return [sentence(f"{who} never change{'s' * (len(at) == 1)}")]
 
 
-def _trace(
-    event: pd.DataFrame, parts: Any, clock: Clock, order: Indices, columns: pd.Index
-) -> Trace:
+def _told(event: pd.DataFrame, parts: Any, clock: Clock, order: Indices, columns: pd.Index) -> Told:
     """The event in words, and the rows that show it in its worst column."""
+    worst, figures = event.iloc[0], ""
+    pair = worst["value"], worst["expected"]
+    mean = " on average" * (worst["kind"] != "spike")
+    compared = f"{beside(*pair)}{mean}, where {beside(*pair[::-1])} was expected"
     (column, first, last, kind), lines = event.iloc[0, :4], event["line"].unique()
     if (several := len(lines) > 1) and kind != "recurring":
         first, last = event["first"].min(), event["last"].max()
@@ -216,30 +292,33 @@ def _trace(
             event[key].iloc[0] for key in ("value", "rows", "since", "until")
         )
         text = f"{who} read {value:.7g} on and off, {count:,} times, {clock.when(since, until)}"
+        figures = f" At the worst, {beside(*pair[::-1])} was expected."
     elif kind == "stuck":
         held = {median(cells) for cells in read_cells(parts.data, rows, lines).T}
         value = f" at {held.pop():.7g}" if len(held) == 1 else ""
         text = f"{who} {was} stuck{value} {stretch}"
+        whose = f" of {name_lines(columns, at, 'column')}" * several
+        figures = f" On average, {beside(*pair[::-1])} was expected{whose}."
     elif several:
-        text = f"{who} were off {stretch}"
+        text = f"{who} were off {stretch}: {name_lines(columns, at, 'column')} was {compared}"
     elif kind == "drift":
         errors = (values - expected)[~np.isnan(values)]
         end = median(errors[-len(errors) // 10 :])
         size = f"{number(abs(end), 2)} too {'high' if end > 0 else 'low'}"
-        text = f"{who} drifted {stretch}, to about {size}"
+        text = f"{who} drifted {stretch}, to about {size}: {compared}"
     elif kind == "shift":
-        text = f"{who} was {_shift(values - expected)} {stretch}"
+        text = f"{who} was {_shift(values - expected)} {stretch}: {compared}"
     else:
-        worst = np.nanargmax(np.abs(values - expected))
-        value, usual = values[worst], expected[worst]
-        text = f"{who} {'jumped' if value > usual else 'dropped'} to {beside(value, usual)} "
-        text += (
-            f"{clock.when(first + worst, first + worst)}, where {beside(usual, value)} was expected"
-        )
+        peak = first + np.nanargmax(np.abs(values - expected))
+        text = f"{who} {'jumped' if pair[0] > pair[1] else 'dropped'} to {beside(*pair)} "
+        text += f"{clock.when(peak, peak)}, where {beside(*pair[::-1])} was expected"
     least = max(_CONTEXT, min(3 * (parts.period or 0), 2 * _CONTEXT))
     shown = order[around(first, last, len(order), least)]
-    fate = "" if kind in ("outage", "gap") else " (kept)" * (not event["replaced"].all())
-    return Trace(sentence(text + fate), column, shown, order[[first, last]])
+    fate = worst["fate"]
+    trace = Trace(
+        sentence(text + " (kept)" * (fate == "kept")), column, shown, order[[first, last]]
+    )
+    return Told(trace, sentence(text) + figures, kind, fate, event["episode"], score_of(event))
 
 
 def _shift(errors: Floats) -> str:
@@ -259,24 +338,6 @@ def _fit(parts: Any, clock: Clock, size: int, width: int) -> str:
         cycle = cycle or "shows no cycle, so it is judged by its trend"
         return f"The series {cycle}, with noise of {number(parts.noise)}."
     rest = "the rest" if parts.n_outliers else "the log"
-    return f"{outlier_count(parts, size)}; {rest} {cycle + ' and ' * bool(cycle)}{fit_of(parts)}."
-
-
-def _listed(runs: pd.DataFrame, clock: Clock, columns: pd.Index) -> pd.DataFrame:
-    rows = [
-        (
-            "all" if kind == "outage" else span(columns[[line]]),
-            "no rows" if kind == "outage" else kind,
-            span(clock.times[[first]]),
-            (clock.pause if kind == "outage" else clock.lasting)(first, last),
-            *(beside(*pair) for pair in ((value, expected), (expected, value))),
-            "yes" if replaced else "no",
-            number(score),
-        )
-        for line, first, last, kind, _, score, value, expected, replaced in runs.itertuples(
-            index=False
-        )
-    ]
-    return pd.DataFrame(
-        rows, columns=["Column", "Kind", "From", "Length", "Value", "Expected", "Replaced", "Score"]
-    )
+    # The columns may be in different units, so no one figure tells their noise.
+    fit = f"has rank {parts.rank}" + ", exactly" * (parts.verdict == "exact")
+    return f"{outlier_count(parts, size)}; {rest} {cycle + ' and ' * bool(cycle)}{fit}."

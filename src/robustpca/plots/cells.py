@@ -69,9 +69,9 @@ def cell_map(
 def draw_cells(excerpt: Excerpt, ax: Axes | None = None) -> Axes:
     errors, (height, width) = excerpt.errors, excerpt.errors.shape
     named_rows = _named(np.abs(errors).max(axis=1), MOST_NAMED)
-    down = spelled(excerpt.rows[named_rows])
+    down = spelled(excerpt.rows[named_rows], among=excerpt.rows)
     named_columns = _named(np.abs(errors).max(axis=0), 26 - 2 * max(map(len, down)) // 3)
-    across = spelled(excerpt.columns[named_columns], 16)
+    across = spelled(excerpt.columns[named_columns], 16, excerpt.columns)
     longest = max(map(len, across))
     upright = (longest + 1) * width > 42 - max(map(len, down))
     tall = 1 + 0.15 * np.clip(height, 6, MOST_NAMED) + 0.07 * longest * upright

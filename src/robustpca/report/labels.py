@@ -47,4 +47,4 @@ def label_columns(data: Table, names: pd.Index, rows: Indices) -> dict[str, list
         return numbers | {f"{name} ": spelled(pd.Index(shown[name]), CELL_LENGTH) for name in shown}
     # The space keeps a user's heading apart from ours.
     heading = ", ".join(str(name or "Time") for name in names.names) + " "
-    return {heading: spelled(names[rows], CELL_LENGTH)} | numbers
+    return {heading: spelled(names[rows], CELL_LENGTH, names)} | numbers

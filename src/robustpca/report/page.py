@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from robustpca import __version__
+from robustpca.findings.short_names import shortened
 from robustpca.findings.words import MARK, plain
 from robustpca.report.repeat import command_line
 
@@ -30,7 +31,12 @@ def render(template: str, summary: dict[str, Any], output: PurePath, **parts: An
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"cut": cut, "plain": plain, "pieces": lambda text: text.split(MARK)}
+    pages.filters |= {
+        "cut": cut,
+        "plain": plain,
+        "shortened": shortened,
+        "pieces": lambda text: text.split(MARK),
+    }
     source = summary["input"]
     piped = "piped rows" if summary["command"] == "monitor" else "piped video"
     return pages.get_template(template).render(

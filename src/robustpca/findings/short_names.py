@@ -1,0 +1,65 @@
+"""Shorten long names, and keep the words in which they differ from one another."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+
+# A word, with the numbers and the marks that follow it: "Depth_2.5/". Long ones come in pieces.
+_WORD = re.compile(
+    r"(?:[A-Z]?[a-z]{1,12}|[^\W\d_]{1,12}|.)(?:[ _-]?\d{1,8})?(?:\.\d{1,4})?[^\w(\[]{0,2}_?", re.S
+)
+_MARKS = " _-/.:,;|"
+# No more of a name is searched.
+_SEARCHED = 500
+
+
+def shortened(names: list[str], longest: int, others: Iterable[str] = ()) -> list[str]:
+    """A name that begins and ends unlike all the others just loses its middle."""
+    if all(len(name) <= longest for name in names):
+        return names
+    every, half = {*names, *others}, longest // 2
+    heads, tails = Counter(name[:half] for name in every), Counter(name[-half:] for name in every)
+    words = {name: set(map(_bare, _WORD.findall(name[:_SEARCHED]))) for name in every}
+    counts = Counter(chain.from_iterable(words.values()))
+
+    def short(name: str) -> str:
+        if len(name) <= longest:
+            return name
+        if heads[name[:half]] == tails[name[-half:]] == 1:
+            return f"{name[:half]}…{name[1 - half :]}"
+        return _telling(name, longest, [words[other] for other in every - {name}], counts)
+
+    found = {name: short(name) for name in set(names)}
+    return [found[name] for name in names]
+
+
+def _telling(name: str, longest: int, alike: list[set[str]], counts: Counter[str]) -> str:
+    """First the words that rule out the most names that are still `alike`; then the rarest."""
+    words, kept = _WORD.findall(name[:_SEARCHED]), set[int]()
+    bare = list(map(_bare, words))
+
+    def rank(at: int) -> tuple[int, int, int]:
+        nearest = min((abs(at - other) for other in kept), default=0)
+        return sum(bare[at] in other for other in alike), counts[bare[at]], nearest
+
+    def fits(at: int) -> bool:
+        return at not in kept and len(_joined(words, kept | {at})) <= longest
+
+    while left := list(filter(fits, range(len(words)))):
+        at = min(left, key=rank)
+        # What all the names share would only be in the way.
+        if kept and counts[bare[at]] == max(counts.values()) and not alike:
+            break
+        kept.add(at)
+        alike = [other for other in alike if bare[at] in other]
+    return _joined(words, kept)
+
+
+def _joined(words: list[str], kept: set[int]) -> str:
+    text = "".join(word if at in kept else "…" for at, word in enumerate(words))
+    return re.sub(f"[{re.escape(_MARKS)}]*…+", "…", text)
+
+
+def _bare(word: str) -> str:
+    return word.strip(_MARKS)
