@@ -131,3 +131,38 @@ def test_a_set_point_and_a_tank_may_hold_still_for_long(seed):
     setting[400:650], flow[300:500] = 20, 0
     log = hourly(np.c_[log_cases.thermometers(rng, 1000), setting, flow, 99 + flow.cumsum()])
     assert rp.decompose(log).repaired.equals(log)
+
+
+@seeds
+@sizes
+@pytest.mark.parametrize(("turn", "start"), [(360, 0), (360, -180), (2 * np.pi, 0)])
+def test_a_heading_that_seldom_passes_north_is_kept(turn, start, rows, seed):
+    rng = np.random.default_rng(seed)
+    wind = 325 + 4 * log_cases.wander(rng, rows) + rng.normal(0, 3, (rows, 3))
+    gusts = rng.choice(rows, 4, replace=False)
+    wind[gusts, 0], wind[gusts[0] - 1, 0] = rng.uniform(361, 365, 4), 345
+    log = hourly(wind % 360 * turn / 360 + start)
+    assert rp.decompose(log).repaired[0].equals(log[0])
+
+
+@seeds
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rest_at_a_floor_is_kept_where_the_other_columns_go_on(sign, seed):
+    rng = np.random.default_rng(seed)
+    cause = 3 * np.sin(np.arange(2000) / 30)[:, None]
+    cause[900:1000, 0] -= 12 * np.sin(np.arange(100) * np.pi / 100)
+    values = rng.normal(20 + cause * np.ones(4), 0.05)
+    values[:, 0] = values[:, 0].clip(16.8)
+    log = hourly(sign * values)
+    assert rp.decompose(log).repaired.equals(log)
+
+
+@seeds
+def test_brief_bursts_among_many_that_last_are_real(seed):
+    rng = np.random.default_rng(seed)
+    humidity = 45 + log_cases.wander(rng, 6000)[:, 0] + rng.normal(0, 0.1, 6000)
+    for count, row in enumerate(np.arange(50, 5900, 70) + rng.integers(-25, 25, 84)):
+        humidity[row : row + 20] += rng.uniform(8, 45) * (0.62 if count % 6 else 0.1) ** np.arange(
+            20
+        )
+    np.testing.assert_array_equal(rp.decompose(humidity).repaired, humidity)

@@ -300,7 +300,8 @@ def _told(event: pd.DataFrame, parts: Any, clock: Clock, order: Indices, columns
         whose = f" of {name_lines(columns, at, 'column')}" * several
         figures = f" On average, {beside(*pair[::-1])} was expected{whose}."
     elif several:
-        text = f"{who} were off {stretch}: {name_lines(columns, at, 'column')} was {compared}"
+        text = f"{who} were off {stretch}"
+        figures = " " + sentence(f"{name_lines(columns, at, 'column')} was {compared}")
     elif kind == "drift":
         errors = (values - expected)[~np.isnan(values)]
         end = median(errors[-len(errors) // 10 :])

@@ -79,7 +79,8 @@ def log_page(
     }
     kinds = sorted({*runs["kind"][runs["fate"] == "kept"], *summary["settings"]["repair"]})
     more = summary | {"settings": summary["settings"] | {"repair": ",".join(kinds)}}
-    kept = int((runs["fate"] == "kept").sum())
+    sure = read_cells(parts.outliers, slice(None), slice(None)) > 0
+    missing, filled = np.isnan(values), int(totals["filling_cells"].sum())
     return render(
         "log.html",
         summary,
@@ -87,11 +88,10 @@ def log_page(
         sentences=account.overall,
         facts=[
             (f"{len(values):,} × {len(columns):,}", "rows × columns"),
-            _fact(totals["replacing_cells"].sum(), "reading", "replaced"),
-            _fact(kept, "unusual episode", "kept"),
-            (
-                f"{totals['filling_cells'].sum():,} of {(np.isnan(values) & cells).sum():,}",
-                "missing cells filled",
+            _fact(np.sum(sure | ((account.written != values) & ~missing)), "reading", "replaced"),
+            _fact(np.sum(runs["fate"] == "kept"), "unusual episode", "kept"),
+            _fact(
+                np.sum(missing & cells), "cell", "missing" + f", {filled:,} filled" * (filled > 0)
             ),
         ],
         cautions=[text for text in summary["warnings"] if str(summary["cause"]) not in text],
@@ -165,7 +165,7 @@ def _columns(
     def change(name: str) -> list[str]:
         pairs = zip(totals[name], totals[f"{name}_cells"], strict=True)
         return [
-            f"{signed(size)} ({counted(count, 'cell')})" if count else "–" for size, count in pairs
+            f"{signed(size)} ({counted(count, 'cell')})" if count else "" for size, count in pairs
         ]
 
     table = {

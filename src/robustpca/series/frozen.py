@@ -62,13 +62,15 @@ def find_frozen(series: Floats) -> Frozen:
 def contradicted(series: Floats, resting: Flags, predicted: Floats, informed: Flags) -> Flags:
     """The rests while the columns that the series follows go on elsewhere.
 
-    Not those at a 0 that it often comes near: an inverter that trips really gives no power.
+    Not those at 0 or at an end of the range, if the series often comes near it: an inverter that
+    trips really gives no power, and its voltage has a floor at night.
     """
     if not resting.any():
         return resting
     moving = series[~resting]
     error = PLAIN * typical_size(moving - predicted[~resting])
-    natural = (series == 0) & (np.fmin.reduce(np.abs(moving)) < error)
+    ends = [0, np.nanmin(series), np.nanmax(series)]
+    natural = np.isin(series, [end for end in ends if (np.abs(moving - end) < error).any()])
     return mostly_within(resting, (np.abs(series - predicted) > error) & informed & ~natural)
 
 

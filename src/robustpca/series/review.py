@@ -45,7 +45,7 @@ def review(
     stuck, resting = _each(find_frozen, log)
     predictor = fit(without(log, frozen := stuck | resting))
     predicted = predictor.predict(log, frozen)
-    stuck |= _each(contradicted, log, resting, predicted.values, predicted.informed)
+    stuck |= _each(contradicted, without(log, stuck), resting, predicted.values, predicted.informed)
     spikes, odd, offsets = _each(
         partial(_jumps, times, not predictor.witnessed),
         log,

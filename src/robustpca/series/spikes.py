@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from robustpca.base.compiled import kernel
 from robustpca.base.types import Flags, Floats, Indices
 from robustpca.series.runs import HABIT, LONGEST_SPIKE, sampled
-from robustpca.stats.robust import median, quantile, spread
+from robustpca.stats.robust import median, quantile
 
 # A local step is this quantile of the steps in a window of so many rows, or in the whole series.
 # In white noise it is 1.6 deviations.
@@ -28,6 +28,8 @@ TAIL, ODDS, CLEAR_GAP = 20, 50, 3.5
 DWELLING = 0.03
 # Pulses are alike within this factor of their median.
 ALIKE = 1.3
+# A turn in degrees and in radians. A heading that passes north spans this share of it.
+TURNS, WHOLE_TURN = (360, 2 * np.pi), 0.9
 
 
 class Excursions(NamedTuple):
@@ -70,7 +72,7 @@ def find_excursions(series: Floats, times: Floats, habits: bool = True) -> Excur
     far = np.flatnonzero(size >= max(cut, ODD_SIZE))
     if len(far):
         real = _stays(series, height, far) | _is_a_state(series, level, far)
-        real |= _wraps(series[far], level[far], level)
+        real |= _like_real_ones(height[far], real)
         sure[far] = ~(real | (habits and _are_a_habit(series[far], height[far], times[far])))
     return Excursions(
         height, size, step, np.append(0, jumps / local), size >= min(cut, ODD_SIZE), sure
@@ -152,11 +154,26 @@ def _is_a_state(values: Floats, level: Floats, far: Indices) -> Flags:
     return staying | ((low <= near) & (near <= high) & (np.abs(height) <= 2 * lasting))
 
 
-def _wraps(values: Floats, before: Floats, level: Floats) -> Flags:
-    """Which go from one end to the other of a scale that the series fills, as a heading does."""
-    middle, reach = level.min() / 2 + level.max() / 2, level.max() / 2 - level.min() / 2
-    across = (np.abs(values - middle) < 1.2 * reach) & (np.abs(values - before) > 1.5 * reach)
-    return across & (spread(sampled(level)) > reach / 5)
+def _like_real_ones(height: Floats, real: Flags) -> Flags:
+    """Which are of a size at which most jumps last, as a bathroom's humidity does after showers."""
+    lasting = _within(height, height[real], 2)
+    return (lasting >= 2 * HABIT) & (2 * lasting > _within(height, height, 2))
+
+
+def _within(height: Floats, others: Floats, factor: float) -> Indices:
+    """How many of the `others` are within this factor of each height."""
+    low, high = np.sort(others).searchsorted([height / factor, height * factor])
+    return np.abs(high - low)
+
+
+def _passes_north(series: Floats, at: Indices, height: Floats) -> Flags:
+    """Which jumps are short ones the other way round, in a series that spans a whole turn."""
+    low, high = np.fmin.reduce(series), np.fmax.reduce(series)
+    for turn in TURNS:
+        angles = (low >= 0 and high <= turn) or max(-low, high) <= turn / 2
+        if angles and high - low > WHOLE_TURN * turn:
+            return (np.abs(height) > turn / 2) & (series[at] != 0)  # A 0 may be a dropout.
+    return np.zeros(len(at), bool)
 
 
 def _are_a_habit(values: Floats, height: Floats, times: Floats) -> Flags:
@@ -166,15 +183,11 @@ def _are_a_habit(values: Floats, height: Floats, times: Floats) -> Flags:
         pauses = np.diff(times[side])
         if len(pauses := pauses[pauses > LONGEST_SPIKE]) < HABIT - 1:
             continue
-        sizes = np.log(np.abs(height[side]))
-        ordered, scheduled = np.sort(sizes), np.mean(np.abs(pauses / median(pauses) - 1) < 0.12)
-        near, around = (
-            ordered.searchsorted(sizes + reach) - ordered.searchsorted(sizes - reach)
-            for reach in np.log([ALIKE, 3])
-        )
+        scheduled = np.mean(np.abs(pauses / median(pauses) - 1) < 0.12)
+        near, around = (_within(height[side], height[side], factor) for factor in (ALIKE, 3))
         # Dropouts are alike too, but to the last digit.
         alike = (near >= 2 * HABIT) & (near > 0.8 * around) & (np.ptp(values[side]) > 0)
-        found[side] = alike | ((scheduled > 0.75) & (2 * around > len(sizes)))
+        found[side] = alike | ((scheduled > 0.75) & (2 * around > len(around)))
     return found
 
 
@@ -195,4 +208,6 @@ def confirmed(
     sure[at] = own & second.sure & (np.abs(second.height) > first.step)
     sure[at] |= first.sure & (unshared | (series[at] == 0))
     odd[at] = first.odd | own
+    real = at[_passes_north(series, at, first.height)]
+    sure[real] = odd[real] = False
     return sure, odd & ~sure
