@@ -1,6 +1,7 @@
 """What the commands say: the right rows, columns and times, in the file's own labels."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from robustpca.cli.main import main
 from robustpca.cli.tabular import numbered_frame
 from robustpca.findings import cells as cell_findings
 from robustpca.findings import rows as row_findings
-from robustpca.findings.labels import duration, name_lines
+from robustpca.findings.labels import duration, name_lines, span, spelled
 from robustpca.findings.words import plain
 from robustpca.io.tables import ReadOptions, read_table
 from robustpca.io.tables.long_form import as_log
@@ -83,6 +84,75 @@ def test_runs_are_told_as_ranges(labels, places, words):
 )
 def test_a_duration_takes_the_unit_that_suits_it(length, words):
     assert duration(pd.Timedelta(length)) == words
+
+
+@pytest.mark.parametrize("longest", [16, 24, 40])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "Observatory/MainStreet/Station/{0}/sonde_{1}/raw_value_15min_average",
+        "PlantNorthCompressorHall{0}BearingProbe{1}FilteredHourlyAverageValue",
+        "a long description of the {0} at depth {1} in the northern basin [calibrated]",
+        "東京都水道局第一浄水場の北側沈殿池 {0} 測定器{1} の十五分間平均値の補正済みデータ記録",
+    ],
+)
+def test_long_names_keep_the_words_that_differ(pattern, longest):
+    parts = [(what, depth) for what in ("Temp", "Flow", "Ph") for depth in (1, 2, 12)]
+    names = pd.Index([pattern.format(*each) for each in parts])
+    short = [spelled(names[[at]], longest + 4, names)[0] for at in range(len(names))]
+    assert len(set(short)) == len(names) and max(map(len, short)) <= longest + 4
+    assert all(
+        what in name and str(depth) in name
+        for name, (what, depth) in zip(short, parts, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("step", "late", "words"),
+    [
+        ("1D", "0s", "2024-03-04"),
+        ("8h", "0s", "2024-03-02 00:00"),
+        ("1min", "-1s", "2024-03-01 00:03"),
+        ("10s", "3ms", "2024-03-01 00:00:30"),
+        ("20ms", "0s", "2024-03-01 00:00:00.060"),
+    ],
+)
+def test_a_time_is_told_at_the_scale_of_its_log(step, late, words):
+    times = pd.Series(pd.date_range("2024-03-01", periods=50, freq=step))
+    times[3] += pd.Timedelta(late)
+    assert plain(span(pd.Index(times[3:4]), pd.Index(times))) == words
+
+
+@pytest.mark.parametrize(
+    ("zone", "name"),
+    [
+        ("Asia/Kolkata",) * 2,
+        ("UTC",) * 2,
+        ("+05:30", "UTC+05:30"),
+    ],
+)
+def test_a_log_is_told_in_its_own_zone(zone, name):
+    X = log(0).set_index("time").tz_localize(zone)
+    X.iloc[100, 2] = 99
+    assert f"99 at 2024-03-02 01:00 {name}, where" in rp.decompose(X).findings()[0]
+
+
+@seeds
+def test_a_kept_spike_is_not_told_as_one_with_a_replaced_one(seed):
+    X = log(seed)
+    X.loc[300, "t1"] = -999
+    X.loc[290:320, "t2"] += 2
+    sentences = of_cells(X)
+    assert sentences[0].startswith("t1 dropped to -999") and "kept" not in sentences[0]
+    value, expected = map(float, re.findall(r"([\d.]+) (?:on average|was expected)", sentences[1]))
+    assert value - expected == pytest.approx(2, abs=0.15) and sentences[1].endswith("(kept).")
+    change = 100 * (999 + X["t1"][299]) / X["t1"].abs().sum()
+    assert f"Replacing raised the total of t1 by {change:.2g}%." in sentences
+
+
+def test_columns_in_different_units_get_no_common_noise():
+    X = log(0).drop(columns="time") * [1, 1, 1000, 1, 0.001, 1]
+    assert re.search(r"noise from [\d.e-]+ in t4 to [\d.]+ in t2", of_cells(X)[-1])
 
 
 @seeds

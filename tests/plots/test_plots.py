@@ -110,6 +110,39 @@ def test_a_second_group_has_marks_of_its_own(seed):
     np.testing.assert_allclose(ax.collections[2].get_offsets(), model.transform(X[:40])[:, :2])
 
 
+def band_of(ax):
+    """Its lower and upper edge, in order of time."""
+    corners = pd.DataFrame(ax.collections[0].get_paths()[0].vertices)
+    return corners.groupby(0)[1].agg(["min", "max"]).to_numpy().T
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("width", [1, 5])
+def test_a_shift_lies_outside_a_smooth_band_and_apart_from_what_was_replaced(width, seed):
+    rng, truth = np.random.default_rng(seed), np.sin(np.arange(1200) * np.pi / 48)
+    values = rng.normal(truth[:, None], 0.05, (1200, width))
+    values[500:540, 0] += 1
+    values[450, 0] = 9
+    hours = pd.date_range("2024-10-01", periods=1200, freq="h", tz="Europe/Berlin")
+    ax = rp.plots.trace(rp.decompose(pd.DataFrame(values, hours)), 0, rows=hours[420:660])
+    low, high = band_of(ax)
+    assert len(low) == 240  # The clocks go back, and the line does not.
+    assert (values[500:540, 0] > high[80:120]).all() and (low < truth[420:660]).all()
+    assert np.diff(low + high, 2).std() / 2 < np.diff(values[:400, 0], 2).std() / 3
+    marks = {line.get_label(): line.get_ydata() for line in ax.lines}
+    assert list(marks["replaced"]) == [9] and set(marks["kept"]) >= set(values[502:538, 0])
+    assert marks["put in"] == pytest.approx([truth[450]], abs=0.15)
+    assert ax.get_xlabel() == "Europe/Berlin"
+
+
+def test_a_log_with_nothing_replaced_is_traced_at_its_worst_episode():
+    values = np.random.default_rng(0).normal(np.sin(np.arange(900) / 9)[:, None], 0.05, (900, 5))
+    values[700:730, 3] += 1
+    log = pd.DataFrame(values, pd.date_range("2024-01-01", periods=900, freq="h"), [*"abcde"])
+    ax = rp.plots.trace(rp.decompose(log))
+    assert ax.get_ylabel() == "d" and "kept" in [line.get_label() for line in ax.lines]
+
+
 @pytest.mark.parametrize("kind", ["array", "series", "shuffled log"])
 def test_a_series_and_a_log_are_traced_in_time(kind):
     rng = np.random.default_rng(0)
@@ -119,9 +152,9 @@ def test_a_series_and_a_log_are_traced_in_time(kind):
     X = {"array": values[:, 0], "series": log[0]}.get(kind, log.iloc[rng.permutation(600)])
     parts = rp.decompose(X)
     ax = rp.plots.trace(parts)
-    x, expected = ax.lines[0].get_data()
-    assert (np.diff(x) > 0).all()
-    np.testing.assert_allclose(expected, np.sin(np.arange(280, 520) * np.pi / 12), atol=0.2)
+    low, high = band_of(ax)
+    truth = np.sin(np.arange(280, 520) * np.pi / 12)
+    assert (low < truth).all() and (truth < high).all() and np.median(high - low) < 0.4
     assert names_on(ax)[0].get_text() == ("400" if kind == "array" else "2024-01-17 16:00")
     assert ("400" if kind == "array" else "2024-01-17 16:00") in ticks(
         rp.plots.cell_map(parts).yaxis

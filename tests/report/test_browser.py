@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from base64 import b64decode
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,10 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 PHONE = {"width": 360, "height": 740}
 SCRIPT, FORMULA = "<script>document.title='run'</script>", "=1+1"
+SENSORS = [
+    f"NorthPlant/CompressorHall/{name}/filtered_hourly_average_value"
+    for name in ("inlet", "outlet", "casing", "shaft")
+]
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 
@@ -35,8 +40,13 @@ def results(tmp_path_factory):
     frame.insert(0, "name", names)
     frame.to_csv(folder / "a&b.csv", index=False)
     np.save(folder / "clip.npy", dark_field(count=40, shape=(60, 80), n_swimmers=2).frames)
-    for command, source in {"table": "a&b.csv", "matrix": "a&b.csv", "video": "clip.npy"}.items():
-        arguments = [command, str(folder / source), "-o", str(folder / command)]
+    hours = pd.date_range("2024-03-01", periods=900, freq="h", tz="Asia/Kolkata", name="time")
+    values = rng.normal(1e5 + 3e4 * np.sin(np.arange(900) / 9)[:, None], 500, (900, 5))
+    values[100, 0], values[500:540, 1], values[700:703, 4] = 9e6, values[500:540, 1] + 2e4, np.nan
+    pd.DataFrame(values, hours, [*SENSORS, SCRIPT]).to_parquet(folder / "log.parquet")
+    sources = {"table": "a&b.csv", "matrix": "a&b.csv", "video": "clip.npy", "log": "log.parquet"}
+    for page, source in sources.items():
+        arguments = [page.replace("log", "matrix"), str(folder / source), "-o", str(folder / page)]
         assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
     return folder
 
@@ -65,7 +75,7 @@ def opened(browser, results):
     page.close()
 
 
-@pytest.mark.parametrize("command", ["table", "matrix", "video"])
+@pytest.mark.parametrize("command", ["table", "matrix", "video", "log"])
 def test_the_page_reads_well_on_a_phone(opened, command):
     page = opened(command)
     page.set_viewport_size(PHONE)
@@ -119,6 +129,60 @@ def test_the_keyboard_copies_a_command_that_has_a_folder_of_its_own(opened, resu
     source = results / ("clip.npy" if command == "video" else "a&b.csv")
     assert words[:3] == ["robustpca", command, str(source)]
     assert words[-2] == "-o" and words[-1].endswith(f"{command}-repeat")
+
+
+@pytest.mark.parametrize("width", [320, 360, 700, 1280])
+@pytest.mark.parametrize("command", ["matrix", "log"])
+def test_value_and_expected_stay_in_view_under_their_headings(opened, command, width):
+    page = opened(command)
+    page.set_viewport_size({"width": width, "height": 740})
+    boxes = """cells => cells.map(cell => {
+        const range = document.createRange();
+        range.selectNodeContents(cell);
+        return range.getBoundingClientRect().toJSON();
+    })"""
+    tables = page.locator("table:visible").all()
+    assert len(tables) == (4 if command == "log" else 1)
+    for table in tables:
+        for side in ".left", ".right":
+            found = table.locator(side).evaluate_all(boxes)
+            assert all(box["left"] > 0 and box["right"] <= width for box in found)
+            assert len({round(box["right"]) for box in found}) <= 1
+        for row in table.locator("tbody tr").all():
+            cells = row.locator("td:not(:empty)").evaluate_all(boxes)
+            for one, other in combinations(cells, 2):
+                across = min(one["right"], other["right"]) - max(one["left"], other["left"])
+                down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
+                assert min(across, down) < 1
+
+
+def test_a_log_has_what_was_replaced_apart_from_what_was_kept(opened):
+    page = opened("log")
+    assert page.locator("script").count() == 0 and SCRIPT in page.inner_text("#missing")
+    assert "2024-03-05 04:00 Asia/Kolkata" in page.inner_text("h1")
+    for fate, name, error in ("replaced", "inlet", 9e6 - 7e4), ("kept", "outlet", 2e4):
+        (row,) = page.locator(f"#{fate} tbody tr").all()
+        value, expected = (
+            float(row.locator(side).inner_text().replace(",", "")) for side in (".left", ".right")
+        )
+        assert name in row.inner_text() and value - expected == pytest.approx(error, rel=0.05)
+        assert name in page.get_attribute(f"#{fate} img", "alt")
+        for part in "band", "episode":
+            assert row.locator(f".spark .{part}").bounding_box()["height"] > 0
+
+
+def test_the_page_of_a_log_repairs_the_rest_and_tells_the_totals_that_were_written(opened, results):
+    words = shlex.split(opened("log").inner_text("#repair"))
+    assert CliRunner().invoke(main, words[1:], catch_exceptions=False).exit_code == 0
+    before, after = (
+        pd.read_parquet(results / name) for name in ("log.parquet", "log-repeat/repaired.parquet")
+    )
+    assert (before - after)[SENSORS[1]].sum() == pytest.approx(40 * 2e4, rel=0.05)
+    page = (results / "log-repeat/report.html").read_text(encoding="utf-8")
+    assert 'id="kept"' not in page
+    for side, log in ("left", before), ("right", after):
+        told = re.findall(f'<td class="number {side}">(.*?)<', page.partition('id="columns"')[2])
+        assert sorted(told) == sorted(f"{total:,.0f}" for total in log.sum())
 
 
 def test_the_scrubber_moves_all_four_layers(opened):

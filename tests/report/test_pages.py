@@ -146,7 +146,9 @@ def test_a_small_error_in_a_large_value_shows_in_the_list():
     values = np.outer(np.arange(11, 31), np.arange(11, 26)) * 1e4
     values[2, 3] += 25.5
     np.save("large.npy", values)
-    assert '1820025.5</td><td class="number">1820000<' in run("matrix", "large.npy", "-o", "out")
+    assert '1820025.5</td><td class="number right">1820000<' in run(
+        "matrix", "large.npy", "-o", "out"
+    )
 
 
 def test_the_page_of_a_matrix_reads_only_a_little_of_it():

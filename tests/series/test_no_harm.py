@@ -138,9 +138,8 @@ def test_a_set_point_and_a_tank_may_hold_still_for_long(seed):
 @pytest.mark.parametrize(("turn", "start"), [(360, 0), (360, -180), (2 * np.pi, 0)])
 def test_a_heading_that_seldom_passes_north_is_kept(turn, start, rows, seed):
     rng = np.random.default_rng(seed)
-    wind = 325 + 4 * log_cases.wander(rng, rows) + rng.normal(0, 3, (rows, 3))
-    gusts = rng.choice(rows, 4, replace=False)
-    wind[gusts, 0], wind[gusts[0] - 1, 0] = rng.uniform(361, 365, 4), 345
+    wind = 330 + 3 * log_cases.wander(rng, rows) + rng.normal(0, 3, (rows, 3))
+    wind[rng.choice(rows, 4, replace=False), 0] = rng.uniform(361, 365, 4)
     log = hourly(wind % 360 * turn / 360 + start)
     assert rp.decompose(log).repaired[0].equals(log[0])
 

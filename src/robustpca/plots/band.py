@@ -42,7 +42,8 @@ def readings_of(
     errors = np.where(run_lengths(expected != values) > LONGEST_SPIKE, lasting, brief)
     band = _band(expected, errors) if (expected == expected).any() else np.array([expected] * 2)
     band[:, ~read & np.isnan(after)] = np.nan
-    return Readings(values, after, *band, replaced, read & ~replaced & (expected != values))
+    unusual = read & ~replaced & (expected != values)
+    return Readings(values, after, band[0], band[1], replaced, unusual)
 
 
 def _band(expected: Floats, errors: Floats) -> Floats:
@@ -53,7 +54,7 @@ def _band(expected: Floats, errors: Floats) -> Floats:
     reach = np.maximum(np.abs(expected - middle), BAND_ERRORS * errors)
     reach = ndimage.correlate1d(ndimage.maximum_filter1d(reach, width), np.ones(width) / width)
     # Rain and power are not expected to be negative.
-    return np.array([middle - reach, middle + reach]).clip(0 if expected.min() >= 0 else None)
+    return np.array([middle - reach, middle + reach]).clip(0 if expected.min() >= 0 else -np.inf)
 
 
 def pooled(low: Floats, high: Floats, most: int) -> tuple[Indices, Floats, Floats]:

@@ -102,7 +102,7 @@ def draw_trace(
     if shaded is not None:
         ax.axvspan(*x[np.isin(rows, shaded)][[0, -1]], color=ORANGE, alpha=0.15, lw=3, zorder=0)
     else:
-        order = largest(errors, np.count_nonzero(errors))
+        order = largest(errors, int(np.count_nonzero(errors)))
         worst = order[np.sort(np.unique(np.cumsum(errors == 0)[order], return_index=True)[1])][
             :_NAMES
         ]
@@ -121,7 +121,8 @@ def _draw_in_time(
     every, middle = np.concatenate([values, low, high]), low / 2 + high / 2
     Ruler(every, np.append(~replaced, np.ones(2 * len(x), bool))).apply(ax, "y")
     starts, *band = pooled(low, high, _STRETCHES)
-    ax.fill_between(*_broken(x[starts], *band), color=SKY, alpha=0.5, lw=0.8, label="expected")
+    along, low, high = _broken(x[starts], *band)
+    ax.fill_between(along, low, high, color=SKY, alpha=0.5, lw=0.8, label="expected")
     some = np.union1d(
         extremes(values - middle), extremes(np.where(values == values, values, after))
     )

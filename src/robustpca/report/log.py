@@ -103,7 +103,7 @@ def log_page(
     )
 
 
-def _fact(count: int, noun: str, fate: str) -> tuple[str, str]:
+def _fact(count: Any, noun: str, fate: str) -> tuple[str, str]:
     amount, _, words = counted(count, noun).partition(" ")
     return amount, f"{words} {fate}"
 

@@ -23,8 +23,9 @@ def sparkline(readings: Readings, first: int, last: int) -> Markup:
     ruler = Ruler(every, np.append(~inside, np.ones(2 * len(inside), bool)))
 
     def points(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
-        starts, *sides = pooled(low, high, WIDTH // 2)
-        return 2 + (WIDTH - 4) * starts / len(values), *HEIGHT * (1 - ruler.share(sides))
+        starts, low, high = pooled(low, high, WIDTH // 2)
+        low, high = HEIGHT * (1 - ruler.share(np.array([low, high])))
+        return 2 + (WIDTH - 4) * starts / len(values), low, high
 
     def line(series: Floats) -> str:
         x, low, high = points(series, series)

@@ -69,7 +69,7 @@ def contradicted(series: Floats, resting: Flags, predicted: Floats, informed: Fl
         return resting
     moving = series[~resting]
     error = PLAIN * typical_size(moving - predicted[~resting])
-    ends = [0, np.nanmin(series), np.nanmax(series)]
+    ends = np.array([0, np.nanmin(series), np.nanmax(series)])
     natural = np.isin(series, [end for end in ends if (np.abs(moving - end) < error).any()])
     return mostly_within(resting, (np.abs(series - predicted) > error) & informed & ~natural)
 

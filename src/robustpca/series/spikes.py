@@ -24,6 +24,8 @@ SMOOTH = 0.6
 # The tail of the sizes is extended from this many of them, or more. Errors outnumber what it gives
 # by this factor, or else lie this many times further out than any other size.
 TAIL, ODDS, CLEAR_GAP = 20, 50, 3.5
+# A spike returns to within this share of its height. A burst that dies away does not.
+RETURN = 0.25
 # A series dwells at the values that this share of its rows reach.
 DWELLING = 0.03
 # Pulses are alike within this factor of their median.
@@ -137,7 +139,7 @@ def _stays(values: Floats, height: Floats, far: Indices) -> Flags:
     """Which far readings are not followed by a return to where the series was, as a flood's are."""
     others = np.concatenate([[np.nan], np.delete(values, far), [np.nan]])
     before = far - np.arange(len(far))
-    return np.abs(others[before] - others[before + 1]) > np.abs(height[far]) / 2
+    return np.abs(others[before] - others[before + 1]) > RETURN * np.abs(height[far])
 
 
 def _is_a_state(values: Floats, level: Floats, far: Indices) -> Flags:
