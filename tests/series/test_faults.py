@@ -245,3 +245,33 @@ def test_a_blank_time_or_plain_dates_leave_the_rows_in_time(seed):
     for index in log.index.where(np.arange(600) != 5), log.index.date:
         parts = rp.decompose(log.set_axis(index))
         assert parts.episodes().kind.tolist() == ["shift"] and not parts.n_outliers
+
+
+def test_a_gap_in_a_switch_is_filled_with_one_of_its_levels(seed):
+    log = rooms(seed)[0].assign(valve=np.arange(1500) // 100 % 2 * 99.0)
+    log.iloc[498:502, -1] = np.nan
+    parts = rp.decompose(log)
+    assert set(parts.repaired["valve"]) == {0, 99} and not parts.n_outliers
+
+
+def test_a_wandering_column_does_not_stand_in_for_another(seed):
+    trend = np.linspace(0, 40, 1500)
+    log = hourly(np.c_[walk(seed) + trend, walk(seed + 9) + trend, walk(seed + 19) + trend])
+    log.iloc[700:760, 0] = np.nan
+    assert rp.decompose(log).repaired.iloc[700:760, 0].isna().all()
+
+
+def test_a_gap_is_not_filled_from_columns_that_its_sensor_has_left(seed):
+    log = rooms(seed)[0]
+    log.iloc[640:700, 0] += 5
+    log.iloc[700:760, 0] = np.nan
+    assert rp.decompose(log).repaired.iloc[700:760, 0].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("noise", "rows", "filled"), [(0.1, 40, True), (0.1, 400, False), (0.6, 40, False)]
+)
+def test_only_a_clear_cycle_fills_a_gap_and_not_for_long(noise, rows, filled, seed):
+    series = np.random.default_rng(seed).normal(np.sin(np.arange(3000) * np.pi / 12), noise)
+    series[1000 : 1000 + rows] = np.nan
+    assert (np.isnan(rp.decompose(series, period=24).repaired[1000 : 1000 + rows]) != filled).all()

@@ -35,23 +35,21 @@ def shortened(names: list[str], longest: int, others: Iterable[str] = ()) -> lis
 
 
 def _telling(name: str, longest: int, alike: list[set[str]], counts: Counter[str]) -> str:
-    """First the words that rule out the most names that are still `alike`; then the rarest."""
+    """First the words that rule out the most names that are still `alike`; then those beside."""
     words, kept = _WORD.findall(name[:_SEARCHED]), set[int]()
-    bare = list(map(_bare, words))
+    bare, everywhere = list(map(_bare, words)), len(alike) + 1
 
     def rank(at: int) -> tuple[int, int, int]:
         nearest = min((abs(at - other) for other in kept), default=0)
         return sum(bare[at] in other for other in alike), counts[bare[at]], nearest
 
     def fits(at: int) -> bool:
-        return at not in kept and len(_joined(words, kept | {at})) <= longest
+        # Once the name stands alone, scraps and what all names share would only be in the way.
+        needed = alike or not kept or (rank(at)[2] == 1 and counts[bare[at]] < everywhere)
+        return at not in kept and bool(needed) and len(_joined(words, kept | {at})) <= longest
 
     while left := list(filter(fits, range(len(words)))):
-        at = min(left, key=rank)
-        # What all the names share would only be in the way.
-        if kept and counts[bare[at]] == max(counts.values()) and not alike:
-            break
-        kept.add(at)
+        kept.add(at := min(left, key=rank))
         alike = [other for other in alike if bare[at] in other]
     return _joined(words, kept)
 

@@ -135,11 +135,12 @@ def _list(
         first, last, outage = run["first"], run["last"], run["kind"] == "outage"
         near = around(first, last, len(account.order), _CONTEXT)
         readings = readings_of(parts, account.order[near], run["line"], account.written)
-        emptied = np.isnan(readings.written[first - near[0] : last + 1 - near[0]]).any()
+        emptied = np.isnan(readings.written[first - near[0] : last + 1 - near[0]])
+        empty = ", left empty" if emptied.all() else ", partly left empty" * int(emptied.any())
         rows.append(
             {
                 "Column": "all" if outage else name,
-                "Kind": "no rows" if outage else run["kind"] + ", left empty" * int(emptied),
+                "Kind": "no rows" if outage else run["kind"] + empty,
                 "From": clock.label(first),
                 "Length": (clock.pause if outage else clock.lasting)(first, last),
                 "Value": beside(run["value"], run["expected"]),
