@@ -165,3 +165,11 @@ def test_brief_bursts_among_many_that_last_are_real(seed):
             20
         )
     np.testing.assert_array_equal(rp.decompose(humidity).repaired, humidity)
+
+
+@seeds
+def test_a_lone_reading_between_long_pauses_may_have_moved_far(seed):
+    rng, rows = np.random.default_rng(seed), np.r_[:600, 1500, 2400:3000]
+    level = 10 * np.sin(np.arange(3000) * np.pi / 3000) ** 4 + rng.normal(0, 0.1, 3000)
+    log = hourly(np.c_[level, rng.normal(size=3000)]).iloc[rows]
+    assert rp.decompose(log).repaired.equals(log)

@@ -43,7 +43,7 @@ def find_absorbed(log: Floats, hidden: Flags, predicted: Floats) -> Flags:
 def _shapes(rows: int) -> tuple[Floats, Floats]:
     """The centred steps and ramps, and the shares of the log at which each begins and ends."""
     knots, time = np.linspace(0, 1, KNOTS), (np.arange(rows)[:, None] + 0.5) / rows
-    steps = np.array([ends for ends in combinations(knots, 2) if ends[1] - ends[0] < 0.51])
+    steps = np.array(list(combinations(knots, 2)))
     onsets = knots[KNOTS // 3 : -2]
     ramps = (time - onsets).clip(0)
     shapes = np.hstack([(steps[:, 0] < time) & (time < steps[:, 1]), ramps, ramps**2])

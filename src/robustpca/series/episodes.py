@@ -57,6 +57,7 @@ def episodes_of(
     yield from _missing(series, repaired)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A wild reading may overflow.
 def _stretches(
     series: Floats, expected: Floats, units: Floats, marked: Flags, kind: str, replaced: bool
 ) -> Episodes:
