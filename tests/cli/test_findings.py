@@ -123,6 +123,12 @@ def test_a_time_is_told_at_the_scale_of_its_log(step, late, words):
     assert plain(span(pd.Index(times[3:4]), pd.Index(times))) == words
 
 
+@pytest.mark.parametrize(("rows", "words"), [(9, "03:00"), (50, "01-01 03:00")])
+def test_a_time_with_no_year_has_its_day_only_if_there_are_several(rows, words):
+    times = pd.date_range("1900-01-01", periods=rows, freq="h")
+    assert plain(span(times[3:4], times)) == words
+
+
 @pytest.mark.parametrize(
     ("zone", "name"),
     [

@@ -134,7 +134,7 @@ def _times(times: pd.DatetimeIndex, among: pd.Index) -> list[str]:
     )
     day = "%Y-%m-%d"
     if unit != "D" and (some.year == NO_YEAR).all():
-        day = "%m-%d" * bool((some.dayofyear > 1).any())
+        day = "%m-%d" * bool((some.day_of_year > 1).any())
     texts = times.tz_localize(None).round(unit).strftime((day + _CLOCKS[unit]).strip())
     return [str(text).removesuffix("000" * (unit == "ms")) for text in texts]
 
