@@ -368,3 +368,21 @@ def test_the_library_tells_a_log_as_the_command_does(seed):
     frame.loc[300:339, "t1"], frame.loc[600, "t2"] = 20.5, 99
     assert rp.decompose(frame.set_index("time")).findings()[:2] == of_cells(frame)[:2]
     assert "in row 600" in rp.decompose(frame["t2"].to_numpy()).findings()[0]
+
+
+def test_a_file_with_offsets_is_told_at_them_in_summer_and_winter():
+    X = log(0)
+    X["time"] = pd.date_range("2024-03-26", periods=960, freq="15min", tz="Europe/Berlin")
+    X.loc[[100, 900], "t2"] = 99, 90
+    first, second, *_ = of_cells(X)
+    assert "at 2024-03-27 01:00 UTC+01:00," in first and "at 2024-04-04 10:00 UTC+02:00," in second
+
+
+@pytest.mark.parametrize("day", [" %m/%d ", "%Y-%m-%d", "%d.%m.%Y"])
+def test_a_log_whose_days_end_at_24_00_is_in_time(day):
+    X = log(0)[1:].copy()
+    text = X["time"].dt.strftime(f"{day} %H:%M:%S")
+    late = (X["time"] - pd.Timedelta(days=1)).dt.strftime(f"{day} 24:00:00")
+    X["time"] = text.mask(text.str.endswith("00:00:00"), late)
+    X.loc[96, "t2"] = 99
+    assert "03-02 00:00, where" in of_cells(X)[0]

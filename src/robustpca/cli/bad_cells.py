@@ -17,6 +17,7 @@ from robustpca.findings import cells, logs
 from robustpca.io.tables import Table, output_suffix, write_csv, write_like
 from robustpca.io.tables.on_disk import NpyRows
 from robustpca.report.labels import row_names
+from robustpca.report.zones import in_own_zone
 from robustpca.series.episodes import outages
 
 if TYPE_CHECKING:
@@ -93,6 +94,7 @@ def write_lists(
     columns = pd.Index(data.variables)
     if not parts.in_time:
         return found, cells.account_of(parts, row_names(data), columns, found)
+    times = in_own_zone(times, data.labels)
     episodes = listed_episodes(data, parts, times, kinds)
     lines = pd.Index(data.variables).get_indexer(episodes["column"])
     ends = {

@@ -19,8 +19,10 @@ _TIMES = ["", "%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
 _SPELLINGS = [
     "ISO8601",
     *(f"{day} {time}".strip() for day in _DAYS for time in _TIMES if day or time),
+    "%Y %m/%d %H:%M:%S",
 ]
 _TIME_OF_DAY = r"\d\d?:\d\d.*"
+_END_OF_DAY = r" 24:00"
 
 
 def find_dates(labels: pd.DataFrame) -> pd.DatetimeIndex | None:
@@ -68,12 +70,18 @@ def _readings(text: pd.Series) -> Iterator[pd.DatetimeIndex]:
     first = next(iter(text.dropna()), "")
     if len(first) < len("10:30"):  # pandas would take a count for a year.
         return
+    if re.fullmatch(r"\d\d/\d\d +\d\d:\d\d:\d\d", first):  # EnergyPlus gives no year.
+        text = "1900 " + text
+    # Loggers that stamp the end of each hour close the day with 24:00.
+    late = text.str.contains(_END_OF_DAY, na=False)
+    text = text.str.replace(_END_OF_DAY, " 00:00", regex=True)
+    first = text.dropna().iloc[0]
     zoned = bool(re.search(r":\d\d.*(Z|[+-]\d\d:?\d\d)$", first))  # Offsets change in summer.
     for spelling in _SPELLINGS:
         if pd.notna(pd.to_datetime(first, format=spelling, errors="coerce")):
             dates = pd.to_datetime(text, format=spelling, errors="coerce", utc=zoned)
             if dates.count() == text.count():
-                yield pd.DatetimeIndex(dates)
+                yield pd.DatetimeIndex(dates.mask(late, dates + pd.Timedelta(days=1)))
 
 
 def _seconds(dates: pd.DatetimeIndex) -> Floats:
