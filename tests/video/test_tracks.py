@@ -160,7 +160,7 @@ def test_real_specimens_have_about_one_track_each(shared, name):
 
 @seeds
 def test_one_that_leaves_is_not_joined_to_one_that_comes_the_other_way(seed):
-    light = 60 * (glow(30, 50 + 2.5 * TIME, 2.5) + glow(40, 178 - 2.5 * TIME, 2.5))
+    light = 60 * (glow(30, 50 + 2.5 * TIME, 2.5) + glow(46, 178 - 2.5 * TIME, 2.5))
     assert len(separated(seed, light).tracks()) == 2
 
 

@@ -175,10 +175,11 @@ class Layers:
         from robustpca.tracking.review import review
 
         labels, each = np.zeros(self.mask.shape, np.int32), list(self._found())
-        _, particles = review(np.concatenate([one.rows for one in each]), self.shifts, self.noise)
+        rows = np.concatenate([one.rows for one in each])
+        _, particles = review(rows, self.shifts, self.noise, self.picture.shape)
         ends = np.cumsum([len(one.rows) for one in each])
         for picture, found, own in zip(labels, each, np.split(particles, ends[:-1]), strict=True):
-            found.paint(picture, own)
+            picture.ravel()[found.places] = own[found.owners] + 1
         return labels
 
     def findings(self) -> list[str]:
@@ -213,7 +214,7 @@ class Layers:
         each = self._found(min_area, only)  # It refuses bad options.
         if (min_area, only) not in self._reviewed:
             rows = np.concatenate([found.rows for found in each])
-            self._reviewed[min_area, only] = review(rows, self.shifts, self.noise)[0]
+            self._reviewed[min_area, only] = review(rows, self.shifts, self.noise, self.picture.shape)[0]
         return self._reviewed[min_area, only].copy()
 
     def _found(self, min_area: float = 1, only: str | None = None) -> Iterator["Found"]:

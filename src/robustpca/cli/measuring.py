@@ -16,7 +16,7 @@ from robustpca.findings.tally import Tally
 from robustpca.io.recordings.labels import label_type, write_labels
 from robustpca.io.recordings.measurements import measurement_writer, write_tracks
 from robustpca.tracking.review import review
-from robustpca.tracking.rows import ROW, Found
+from robustpca.tracking.rows import ROW
 from robustpca.tracking.tracker import Tracker
 from robustpca.tracking.tracks import track_table
 from robustpca.video.passes import Step
@@ -66,7 +66,7 @@ class Measurer:
         for file in (self._frames, self._rows, self._pixels):
             file.seek(0)
         frames, rows = np.fromfile(self._frames, _FRAME), np.fromfile(self._rows, ROW)
-        reviewed, particles = review(rows, frames["shift"], job.model.noise_)
+        reviewed, particles = review(rows, frames["shift"], job.model.noise_, job.recording.shape)
         if job.live:  # Its rows are written already, so its tracks keep their numbers.
             rows = rows[particles >= 0]
         else:
@@ -95,5 +95,5 @@ class Measurer:
             stored = np.frombuffer(self._pixels.read(8 * pixels), np.int32)
             places, owners = stored.astype(np.intp).reshape(2, -1)
             picture[:] = 0
-            Found(np.empty(0, ROW), places, owners).paint(picture, own)
+            picture.ravel()[places] = own[owners] + 1
             yield picture

@@ -79,7 +79,8 @@ def share(
     shows = leads | (fits & (masses * settings.FRAGMENT > masses[lead]))
     hidden = np.where(shows, 0, np.maximum.reduceat(hidden_for[members], firsts)[regions] + 1)
     stays = shows | (shared[members] & (hidden <= settings.HIDDEN_FRAMES))
-    stays &= leads | (settings.ROOM * np.bincount(regions, masses)[regions] > whole)
+    room = np.where(leads, settings.GROWTH, settings.ROOM)
+    stays &= room * np.bincount(regions, masses)[regions] > whole
     found[members[stays]] = hosts[stays]
     stays &= np.bincount(regions, stays)[regions] > 1
     tracks["sharing"][members[stays]], tracks["hidden"][members[stays]] = True, hidden[stays]

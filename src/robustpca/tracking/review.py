@@ -14,7 +14,7 @@ from robustpca.tracking.rows import BOX
 _FRAME = 1e6
 
 
-def review(rows: Array, shifts: Floats, noise: float) -> tuple[Array, Indices]:
+def review(rows: Array, shifts: Floats, noise: float, shape: tuple[int, ...]) -> tuple[Array, Indices]:
     """The rows that stand, with their tracks numbered anew; and each old row's track, or -1."""
     if not len(rows):
         return rows, rows["particle"]
@@ -22,6 +22,7 @@ def review(rows: Array, shifts: Floats, noise: float) -> tuple[Array, Indices]:
     table[["down", "across"]] = table[["y", "x"]] - shifts[rows["frame"]]
     table["host"] = _wholes(table)
     whole = _with_parts(table)
+    whole["at_edge"] = (whole[list(BOX)] == [0, 0, *shape[:2]]).any(axis=1)
     whole["particle"] = _joined(whole)
     whole = whole.sort_values(["frame", "particle", "mass"]).drop_duplicates(
         ["frame", "particle"], keep="last"
@@ -87,6 +88,9 @@ def _joined(table: pd.DataFrame) -> Indices:
     possible = (costs < settings.JOIN_COST) & (steps[:, 0] > -settings.FEWEST_SIGHTINGS)
     possible &= np.abs(mass[ends] - mass[starts]) < np.log(settings.GROWTH)
     possible &= (first[starts, 0] > first[ends, 0]) & (last[starts, 0] > last[ends, 0])
+    # What comes in at the edge need not be what went out there.
+    left, entered = tracks["at_edge"].last().to_numpy(), tracks["at_edge"].first().to_numpy()
+    possible &= ~(left[ends] & entered[starts] & (np.prod(paces[..., 1:], 0).sum(axis=1) < 0))
     # A pair is joined if each is the other's best.
     pairs = pd.DataFrame({"end": ends, "start": starts, "cost": costs})[possible].sort_values(
         "cost"

@@ -26,10 +26,6 @@ class Found(NamedTuple):
     places: Indices  # of their pixels, in the flat frame
     owners: Indices  # each pixel's row
 
-    def paint(self, picture: Array, particles: Indices) -> None:
-        """Give each pixel the number of its row's track, plus 1."""
-        picture.reshape(-1)[self.places] = particles[self.owners] + 1
-
 
 def fill_in(found: Found, foreground: Floats, mask: Flags, noise: Floats) -> None:
     """Add to the rows what their own pixels tell. `noise` is that of each of those."""
