@@ -18,7 +18,7 @@ from robustpca.base.errors import InputError
 from robustpca.base.threads import limit_threads
 from robustpca.base.types import Array, Progress, no_progress
 from robustpca.video import settings
-from robustpca.video.frames import FrameJudge
+from robustpca.video.bad_frames import FrameJudge
 from robustpca.video.live import Follower
 from robustpca.video.model import SceneModel
 from robustpca.video.passes import (

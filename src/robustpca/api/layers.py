@@ -214,7 +214,9 @@ class Layers:
         each = self._found(min_area, only)  # It refuses bad options.
         if (min_area, only) not in self._reviewed:
             rows = np.concatenate([found.rows for found in each])
-            self._reviewed[min_area, only] = review(rows, self.shifts, self.noise, self.picture.shape)[0]
+            self._reviewed[min_area, only] = review(
+                rows, self.shifts, self.noise, self.picture.shape
+            )[0]
         return self._reviewed[min_area, only].copy()
 
     def _found(self, min_area: float = 1, only: str | None = None) -> Iterator["Found"]:

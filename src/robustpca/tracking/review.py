@@ -14,7 +14,9 @@ from robustpca.tracking.rows import BOX
 _FRAME = 1e6
 
 
-def review(rows: Array, shifts: Floats, noise: float, shape: tuple[int, ...]) -> tuple[Array, Indices]:
+def review(
+    rows: Array, shifts: Floats, noise: float, shape: tuple[int, ...]
+) -> tuple[Array, Indices]:
     """The rows that stand, with their tracks numbered anew; and each old row's track, or -1."""
     if not len(rows):
         return rows, rows["particle"]

@@ -8,25 +8,25 @@ from robustpca.video import settings
 from robustpca.video.filters import blur, grey
 
 
-def strongest_courses(changes: Floats, number: int) -> Floats:
-    """The time courses, (frames, number), of the principal components of some frames."""
+def strongest_components(changes: Floats, number: int) -> Floats:
+    """The temporal components, (frames, number), of the principal components of some frames."""
     centred = _centred(changes)
     return (
         np.linalg.eigh(centred @ centred.T).eigenvectors[:, ::-1][:, :number] * len(changes) ** 0.5
     )
 
 
-def scene_courses(changes: Floats, unmasked: Floats, noise: Floats, most: int) -> Floats:
-    """The time courses of the scene's own components, from `changes` that hold no objects."""
+def scene_components(changes: Floats, unmasked: Floats, noise: Floats, most: int) -> Floats:
+    """The scene's own temporal components, from `changes` that hold no objects."""
     centred = _centred(changes)
     patterns = _without_events(_recurring(centred, noise, most), centred, unmasked, noise)
     return np.linalg.qr(centred @ patterns.T).Q * len(centred) ** 0.5
 
 
-def flicker_courses(
+def flicker_components(
     changes: Floats, picture: Floats, noise: Floats, most: int
 ) -> tuple[Floats, Flags]:
-    """The courses of what flickers, and where they explain most of the change."""
+    """The temporal components of what flickers, and where they explain most of the change."""
     # No object is masked yet. But most steps from frame to frame show a flicker, and few an object.
     steps = np.diff(changes, axis=0)
     reach = 2 * quantile(np.abs(steps), 0.6, 0)
@@ -38,22 +38,22 @@ def flicker_courses(
     values = changes.reshape(len(changes), -1)[:, strongest].astype(float)
     if not len(patterns):
         return values[:, :0], np.zeros(noise.shape, bool)
-    # Alternating reweighted regressions keep passing objects out of the courses.
+    # Alternating reweighted regressions keep passing objects out of the temporal components.
     mean, patterns, weights = median(values, 0), patterns[:, strongest], np.ones_like(values)
     for turn in range(12):
-        courses = _weighted_fit(patterns.T, (values - mean).T, weights.T).T
+        temporal = _weighted_fit(patterns.T, (values - mean).T, weights.T).T
         if turn > 2:
             fitted = _weighted_fit(
-                np.column_stack([np.ones(len(values)), courses]), values, weights
+                np.column_stack([np.ones(len(values)), temporal]), values, weights
             )
             mean, patterns = fitted[0], fitted[1:]
-        sizes = np.abs(values - mean - courses @ patterns)
+        sizes = np.abs(values - mean - temporal @ patterns)
         weights = 1 / (1 + (sizes / (2 * median(sizes, 0) + 1e-9)) ** 2) ** 2
-    courses, centred = np.linalg.qr(_centred(courses)).Q, _centred(grey(changes))
-    spots = ((courses.T @ centred) ** 2).sum(axis=0) > settings.FLICKERING_SPOT * (centred**2).sum(
+    temporal, centred = np.linalg.qr(_centred(temporal)).Q, _centred(grey(changes))
+    spots = ((temporal.T @ centred) ** 2).sum(axis=0) > settings.FLICKERING_SPOT * (centred**2).sum(
         axis=0
     )
-    return courses * len(courses) ** 0.5, spots.reshape(noise.shape)
+    return temporal * len(temporal) ** 0.5, spots.reshape(noise.shape)
 
 
 def _weighted_fit(design: Floats, columns: Floats, weights: Floats) -> Floats:
@@ -63,9 +63,9 @@ def _weighted_fit(design: Floats, columns: Floats, weights: Floats) -> Floats:
     ].T
 
 
-def flicker(changes: Floats, courses: Floats) -> tuple[Flags, Floats]:
-    """Where the changes follow the courses so closely that they are no object, and their fit."""
-    design = np.column_stack([np.ones(len(courses)), courses]).astype(changes.dtype)
+def flicker(changes: Floats, temporal: Floats) -> tuple[Flags, Floats]:
+    """Where the changes follow the components too closely to be an object, and their fit."""
+    design = np.column_stack([np.ones(len(temporal)), temporal]).astype(changes.dtype)
     hat, seen = design @ np.linalg.pinv(design), changes
     for _ in range(3):
         fitted = np.tensordot(hat, seen, 1)
@@ -91,13 +91,13 @@ def _recurring(centred: Floats, noise: Floats, most: int) -> Floats:
     if count < 10:
         return centred[:0]
     gram = (centred @ centred.T).astype(float)
-    energies, courses = (part[..., ::-1][..., : count // 3] for part in np.linalg.eigh(gram))
+    energies, temporal = (part[..., ::-1][..., : count // 3] for part in np.linalg.eigh(gram))
     # The gap keeps a slow object from looking the same in both halves.
     halves = np.s_[: count // 2 - count // 16], np.s_[count // 2 + count // 16 :]
     tiny = 1e-6 * energies[0] + 1e-30
     predicted = np.zeros(len(energies))
     for one, other in (halves, halves[::-1]):
-        apart = np.linalg.qr(_centred(courses[one])).Q  # each without the stronger ones
+        apart = np.linalg.qr(_centred(temporal[one])).Q  # each without the stronger ones
         spans, axes = (
             part[..., -len(energies) :]
             for part in np.linalg.eigh(_centred(_centred(gram[other, other]).T))
@@ -110,7 +110,7 @@ def _recurring(centred: Floats, noise: Floats, most: int) -> Floats:
     if len(recurs) > 8 and recurs[-2:].any():
         return centred[:0]
     chosen = np.flatnonzero(recurs)[:most]
-    return (courses[:, chosen] / energies[chosen] ** 0.5).T.astype(centred.dtype) @ centred
+    return (temporal[:, chosen] / energies[chosen] ** 0.5).T.astype(centred.dtype) @ centred
 
 
 def _without_events(patterns: Floats, centred: Floats, unmasked: Floats, noise: Floats) -> Floats:

@@ -10,6 +10,7 @@ from robustpca.base.threads import parallel_map
 from robustpca.base.types import Array, Flags, Floats, Indices
 from robustpca.stats.robust import median, quantile
 from robustpca.video import settings
+from robustpca.video.coarse import CoarseFit, fit_coarsely
 from robustpca.video.filters import window
 from robustpca.video.levels import Levels, measure_levels
 from robustpca.video.looks import group_frames
@@ -23,7 +24,6 @@ from robustpca.video.sample import thinned
 from robustpca.video.scores import choose_probes
 from robustpca.video.stack import Stack, align_sample, fit_stack
 from robustpca.video.step import find_pose, first_pose, split
-from robustpca.video.survey import Survey, take_survey
 from robustpca.video.verdict import CAMERA, find_cause, mask_cause, measure_leftover, measure_mask
 
 
@@ -35,7 +35,7 @@ def fit_scene(
     long: bool = False,
     like: SceneModel | None = None,
 ) -> SceneModel:
-    """Align the sample, part it into looks, survey each, and fit its pictures at full size.
+    """Align the sample, part it into looks, and fit each coarsely and then at full size.
 
     A refit keeps the unit of the scene that it is `like`.
     """
@@ -51,18 +51,18 @@ def fit_scene(
     stack, small = align_sample(sample, unit, region)
     looks, causes, exact, cover = [], [CAMERA] if len(small) < len(sample) else [], None, 0.0
     for group in group_frames(small, floor):
-        survey = take_survey(small[group], levels, rank, long, rng)
-        cover = max(cover, float(quantile(survey.hidden.mean(axis=(1, 2)), 0.9)))
+        coarse = fit_coarsely(small[group], levels, rank, long, rng)
+        cover = max(cover, float(quantile(coarse.hidden.mean(axis=(1, 2)), 0.9)))
         # The loop leaves errors where components matter, or where it is swamped.
         restless = (
-            np.abs(survey.background.pictures[1:]) > 0.01
-        ).any() or survey.masks.mean() > 0.3
+            np.abs(coarse.background.pictures[1:]) > 0.01
+        ).any() or coarse.masks.mean() > 0.3
         if restless and not step and len(group) == len(sample) and not stack.shifts.any():
-            exact = exact_look(stack, frames, survey.masks, rank, rng)
-        leftover = measure_leftover(survey)
-        looks.append(exact or _fit_look(stack, group, survey, leftover.slow, levels, rng))
+            exact = exact_look(stack, frames, coarse.masks, rank, rng)
+        leftover = measure_leftover(coarse)
+        looks.append(exact or _fit_look(stack, group, coarse, leftover.slow, levels, rng))
         causes += (
-            [find_cause(survey, leftover)] if 3 * len(group) > len(small) and not exact else []
+            [find_cause(coarse, leftover)] if 3 * len(group) > len(small) and not exact else []
         )
     picture = window(looks[0].pictures[0], looks[0].origin, shape) * unit
     if (unseen := np.isnan(picture)).any():  # outside the region, or in a black border
@@ -99,13 +99,13 @@ def _judge_masks(scene: SceneModel, stack: Stack) -> str:
 
 
 def _fit_look(
-    stack: Stack, group: Indices, survey: Survey, waves: float, levels: Levels, rng: Generator
+    stack: Stack, group: Indices, coarse: CoarseFit, waves: float, levels: Levels, rng: Generator
 ) -> Look:
-    pictures, noise, tails = fit_stack(stack, group, survey.hidden, survey.scores, levels.floor)
+    pictures, noise, tails = fit_stack(stack, group, coarse.hidden, coarse.scores, levels.floor)
     # What objects of one sign leave behind is their own faint kind, and no waves.
-    waves *= 0 if survey.one_sided else settings.WAVES
-    tolerances = survey.tolerances.at_least(max(waves, levels.jump))._replace(
+    waves *= 0 if coarse.one_sided else settings.WAVES
+    tolerances = coarse.tolerances.at_least(max(waves, levels.jump))._replace(
         spike=settings.SPIKE * (1 + min(100 * tails, 1)),
-        radius=survey.tolerances.radius * stack.factor,
+        radius=coarse.tolerances.radius * stack.factor,
     )
     return Look(pictures, noise, choose_probes(pictures, noise[0], rng), stack.origin, tolerances)

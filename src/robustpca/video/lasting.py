@@ -8,7 +8,7 @@ from robustpca.base.types import Flags, Floats, Indices
 from robustpca.stats.robust import median
 from robustpca.video import settings
 from robustpca.video.filters import dilate, grey
-from robustpca.video.model import Look, SceneModel, in_units, survey_factor
+from robustpca.video.model import Look, SceneModel, coarse_factor, in_units
 from robustpca.video.scores import mean_gain
 from robustpca.video.start import find_ghosts
 from robustpca.video.step import Pose
@@ -69,7 +69,7 @@ def _ghosts(
     scene: SceneModel, pose: Pose, background: Floats, foreground: Floats, resting: Indices
 ) -> Indices:
     """The resting pixels from which something has left. They need no patience."""
-    step, width = survey_factor(scene.shape), background.shape[1]
+    step, width = coarse_factor(scene.shape), background.shape[1]
     picture, change = (
         in_units(one[::step, ::step], scene.unit) for one in (background, foreground)
     )

@@ -8,8 +8,8 @@ from robustpca.video import settings
 from robustpca.video.filters import blur, grey, shrink
 
 
-def curve_courses(changes: Floats, gains: Floats, picture: Floats) -> Floats:
-    """The courses of a response to light that is no plain gain, as over a camera's offset."""
+def curve_components(changes: Floats, gains: Floats, picture: Floats) -> Floats:
+    """The temporal components of a response to light that is no plain gain, as over an offset."""
     height = np.nan_to_num(grey(picture) - quantile(grey(picture), 0.1))
     bright = height > np.quantile(height, 0.9)
     if not bright.any():
@@ -20,8 +20,8 @@ def curve_courses(changes: Floats, gains: Floats, picture: Floats) -> Floats:
     light = np.log((gains + alike * further).clip(0.05))
     light -= light.mean()
     tried = [light**power for power in (1, 2, 3) if light.std() > settings.CHANGING_LIGHT]
-    courses = _orthogonal(tried, len(gains))
-    return courses[:, _followed(changes, courses)]
+    temporal = _orthogonal(tried, len(gains))
+    return temporal[:, _followed(changes, temporal)]
 
 
 def clipping(frames: Floats) -> Flags:
@@ -31,8 +31,8 @@ def clipping(frames: Floats) -> Flags:
     return often & (frames > top / 2).any(axis=-1)  # Below that, the curve is straight.
 
 
-def ageing_courses(changes: Floats, shown: Floats, picture: Floats) -> Floats:
-    """The slow courses of a long recording that scale its detail, as no soft object does.
+def ageing_components(changes: Floats, shown: Floats, picture: Floats) -> Floats:
+    """The slow components of a long recording that scale its detail, as no soft object does.
 
     `shown` are the changes without the objects.
     """
@@ -40,17 +40,17 @@ def ageing_courses(changes: Floats, shown: Floats, picture: Floats) -> Floats:
     around = (np.arange(len(time)) + np.arange(-2, 3)[:, None]).clip(0, len(time) - 1)
     lasting = median(grey(changes)[around], 0)
     turns = range(1, len(time) // settings.AGEING_FRAMES)
-    courses = _orthogonal([np.cos(turn * time) for turn in turns], len(time))
-    patterns, still = np.tensordot(courses.T, lasting, 1), np.nan_to_num(grey(picture))
+    temporal = _orthogonal([np.cos(turn * time) for turn in turns], len(time))
+    patterns, still = np.tensordot(temporal.T, lasting, 1), np.nan_to_num(grey(picture))
     smooth, level = np.array([blur(one) for one in patterns]).reshape(patterns.shape), blur(still)
     expected = smooth * (still - level) / (np.abs(level) + 1e-9)
     size, fine = np.linalg.norm(expected), patterns - smooth
     least = max(settings.LIGHT_LIKE * size, settings.FOLLOWED * fine.std())
     if np.vdot(fine, expected) <= least * size:
-        return courses[:, :0]
+        return temporal[:, :0]
     flat = patterns.reshape(len(patterns), -1)
-    courses = courses @ np.linalg.eigh(flat @ flat.T).eigenvectors[:, ::-1]
-    return courses[:, _followed(shown, courses)]
+    temporal = temporal @ np.linalg.eigh(flat @ flat.T).eigenvectors[:, ::-1]
+    return temporal[:, _followed(shown, temporal)]
 
 
 def _orthogonal(tried: list[Floats], count: int) -> Floats:
@@ -58,16 +58,16 @@ def _orthogonal(tried: list[Floats], count: int) -> Floats:
     return np.linalg.qr(columns).Q[:, 1:] * count**0.5
 
 
-def _followed(changes: Floats, courses: Floats) -> Flags:
-    """Whether a wide part of the picture follows each course, as it follows no object."""
+def _followed(changes: Floats, temporal: Floats) -> Flags:
+    """Whether a wide part of the picture follows each component, as it follows no object."""
     count, centred = len(changes), (changes - changes.mean(axis=0)).reshape(len(changes), -1)
-    shares = (courses.T.astype(centred.dtype) @ centred) ** 2 / count
+    shares = (temporal.T.astype(centred.dtype) @ centred) ** 2 / count
     left = ((centred**2).sum(axis=0) - shares.sum(axis=0)) / max(count - len(shares) - 1, 1)
     return np.mean(shares > settings.FOLLOWED**2 * left + 1e-12, axis=1) > settings.FOLLOWING
 
 
-def cloud_courses(frames: Floats, picture: Floats) -> tuple[Floats, Flags]:
-    """The courses of light that changes in wide patches, and where it shows in each frame.
+def cloud_components(frames: Floats, picture: Floats) -> tuple[Floats, Flags]:
+    """The temporal components of light that changes in wide patches, and where it shows.
 
     Light keeps the scene's detail, which an object hides. `frames` are under the picture's gain.
     """
@@ -98,7 +98,7 @@ def cloud_courses(frames: Floats, picture: Floats) -> tuple[Floats, Flags]:
     if not (varies(gains) and scales and np.vdot(gains[:, 2:], gains[:, :-2]) > least):
         return nothing
     centred = (gains - gains.mean(axis=0)).reshape(count, -1)
-    courses, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    temporal, sizes, _ = np.linalg.svd(centred, full_matrices=False)
     strong = sizes / gains.size**0.5 > settings.FAINTEST_CLOUD
     lit = kept.repeat(side, 1).repeat(side, 2)[:, :height, :width]
-    return courses[:, strong] * count**0.5, lit
+    return temporal[:, strong] * count**0.5, lit

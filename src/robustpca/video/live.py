@@ -10,13 +10,13 @@ from robustpca.base.threads import limit_threads, thread_count
 from robustpca.base.types import Array, Flags, Floats
 from robustpca.stats.robust import median
 from robustpca.video import settings
+from robustpca.video.bad_frames import FrameJudge
 from robustpca.video.filters import own_threads
 from robustpca.video.fit import fit_scene
-from robustpca.video.frames import FrameJudge
 from robustpca.video.lasting import Stays, repainted
 from robustpca.video.looks import Thumbnail, change, differ, thumbnail
 from robustpca.video.mask import Sighting, Tolerances, fit_tolerances, sight
-from robustpca.video.model import Look, SceneModel, ignored_pixels, in_units, survey_factor
+from robustpca.video.model import Look, SceneModel, coarse_factor, ignored_pixels, in_units
 from robustpca.video.refit import refit_look
 from robustpca.video.sample import Reservoir, check_frame
 from robustpca.video.scores import agreement, choose_probes, neutral_scores
@@ -125,7 +125,7 @@ class Follower:
 
     def _tolerances(self, foreground: Floats, mask: Flags) -> Tolerances:
         """Those of the fit, widened for stronger or larger objects than it has seen."""
-        step, view = survey_factor(self.scene.shape), self.pose.view
+        step, view = coarse_factor(self.scene.shape), self.pose.view
         self._sightings.append(
             sight(in_units(foreground[::step, ::step], self.scene.unit), mask[::step, ::step])
         )

@@ -84,8 +84,8 @@ def value_range(dtype: np.dtype) -> tuple[float, float]:
     return (0, 1) if dtype.kind == "b" else (-np.inf, np.inf)
 
 
-def survey_factor(shape: tuple[int, ...]) -> int:
-    return shrink_factor(shape, settings.SURVEY_PIXELS // min(shape[2], 2))
+def coarse_factor(shape: tuple[int, ...]) -> int:
+    return shrink_factor(shape, settings.COARSE_PIXELS // min(shape[2], 2))
 
 
 def in_units(stored: Array, unit: float, ignored: Flags | None = None) -> Floats:

@@ -14,9 +14,9 @@ from robustpca.base.errors import InputError, UnreliableWarning
 from robustpca.base.seeds import seed_from
 from robustpca.base.types import Array, Flags, Floats, Progress, no_progress
 from robustpca.video import settings
+from robustpca.video.bad_frames import FrameJudge
 from robustpca.video.filters import own_threads
 from robustpca.video.fit import fit_scene
-from robustpca.video.frames import FrameJudge
 from robustpca.video.live import Follower
 from robustpca.video.model import SceneModel
 from robustpca.video.sample import take_sample

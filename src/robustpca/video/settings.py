@@ -12,7 +12,7 @@ MAX_PIXELS = 4096 * 4096
 # 0.05.
 SAMPLE_FRAMES, SAMPLE_BYTES = 64, 90_000_000
 # The loop runs on a copy of this many pixels, or half as many in colour. Looks need fewer still.
-SURVEY_PIXELS, THUMBNAIL_PIXELS = 40_000, 5_000
+COARSE_PIXELS, THUMBNAIL_PIXELS = 40_000, 5_000
 # Values that are worked on at a time, so that they stay in the processor's cache.
 BAND_VALUES = 150_000
 # A pan's panorama holds this many frames, but no more than 4096 × 4096 pixels.
@@ -58,9 +58,9 @@ CROWD = 2.0
 # The median stands if this share of the values is within a deviation of it: 0.68 of those in which
 # the scene shows. At 0.45, an object that comes back the same way loses a quarter of its contrast.
 BACKING = 0.3
-# A ghost's outline is this many times stronger than in the rival, and than the edges around it.
+# A ghost's outline is this many times stronger than in the candidate, and than the edges around it.
 OUTLINE, RELIEF = 2.0, 1.3
-# The rival wavers, and differs just outside the ghost, by at most these shares of the difference.
+# The candidate wavers, and differs just outside the ghost, by up to these shares of the difference.
 STILLNESS, SPILL = 0.15, 0.07
 # A picture is a blur if the nearest frames are so many times further than the stillest waver.
 BLURRED = 1.7
@@ -88,7 +88,7 @@ FLICKER = 0.2
 # Before objects are masked, it may flicker if they explain this share of its variance.
 FLICKERING_SPOT = 0.3
 
-# The light changes if its logarithm has this deviation. A course of the light or of the time is the
+# The light changes if its logarithm has this deviation. A component of light or time is the
 # scene's if that share of the pixels follow it, each by so many standard errors.
 CHANGING_LIGHT, FOLLOWING, FOLLOWED = 0.02, 0.1, 4.0
 # The bright parts change alike if they do so many times more than they differ.
@@ -96,7 +96,7 @@ ALIKE = 2
 # Clouds are sought in blocks of this side, and must change that share of them.
 LIGHT_BLOCK, CLOUDED = 8, 0.2
 # The share of their change that the detail and the next block but one must show; and the weakest
-# course that is kept. Clouds have 0.4 to 0.9, and leaves or objects up to 0.15.
+# temporal component that is kept. Clouds have 0.4 to 0.9, and leaves or objects up to 0.15.
 LIGHT_LIKE, FAINTEST_CLOUD = 0.3, 0.002
 # A shorter recording has no time to age. A longer one may turn once in so many sampled frames.
 LONG_RECORDING, AGEING_FRAMES = 512, 4

@@ -11,9 +11,9 @@ from robustpca.video import settings
 from robustpca.video.align import track_shifts
 from robustpca.video.filters import shrink, smoothing, window
 from robustpca.video.model import (
+    coarse_factor,
     ignored_pixels,
     in_units,
-    survey_factor,
 )
 from robustpca.video.pictures import Background, fit_pictures
 
@@ -25,7 +25,7 @@ class Stack:
     stored: list[Array]
     ignored: list[Flags | None]
     unit: float
-    factor: int  # by which the survey is smaller
+    factor: int  # by which the coarse fit is smaller
     shifts: Floats
     origin: Floats
     shape: tuple[int, ...]  # of the canvas
@@ -56,7 +56,7 @@ def align_sample(sample: list[Array], unit: float, region: Flags | None) -> tupl
     if region is not None:
         inside = np.argwhere(region)
         corner, shape = inside.min(axis=0).astype(float), (*np.ptp(inside, axis=0) + 1, shape[2])
-    factor = survey_factor(shape)
+    factor = coarse_factor(shape)
     stack = Stack(sample, ignored, unit, factor, np.zeros((len(sample), 2)), -corner, shape)
     small = np.array(
         parallel_map(

@@ -58,24 +58,24 @@ def remove_ghosts(
 ) -> tuple[Floats, Flags]:
     """The mended picture, and where it was mended.
 
-    Its rivals are stretches of the recording, and each pixel's darkest and brightest values.
+    Its candidates are stretches of the recording, and each pixel's darkest and brightest values.
     """
     length, mended = max(int(settings.GLIMPSE * len(frames)), 3), np.zeros(picture.shape[:2], bool)
     if len(frames) < 2 * length:
         return picture, mended
-    frames, rivals, first = np.where(np.isnan(frames), picture, frames), [], picture
+    frames, candidates, first = np.where(np.isnan(frames), picture, frames), [], picture
     for start in np.unique(np.linspace(0, len(frames) - length, 15, dtype=int)):
-        rival = median(stretch := frames[start : start + length], 0)
-        rivals.append((rival, grey(np.abs(stretch - rival).mean(axis=0))))
+        candidate = median(stretch := frames[start : start + length], 0)
+        candidates.append((candidate, grey(np.abs(stretch - candidate).mean(axis=0))))
     # Nobody stands as still as the scene. So a picture that no frame is near is someone's blur.
     nearest = blur(
         quantile(
             np.array([blur(grey(np.abs(one - picture))) for one in frames]), settings.GLIMPSE, 0
         )
     )
-    waverings = np.array([blur(wavering, 2) for _, wavering in rivals])
+    waverings = np.array([blur(wavering, 2) for _, wavering in candidates])
     best = waverings.argmin(axis=0)
-    stillest = np.choose(best[..., None], [rival for rival, _ in rivals])
+    stillest = np.choose(best[..., None], [candidate for candidate, _ in candidates])
     blurred = (
         nearest > settings.BLURRED * np.maximum(waverings.min(axis=0), median(nearest))
     ) & calm
@@ -83,29 +83,29 @@ def remove_ghosts(
     picture, mended = np.where(blurred[..., None], stillest, picture), blurred
     ordered = np.sort(frames, axis=0)
     for end in (ordered, ordered[::-1]):
-        outer, rival, inner = end[
+        outer, candidate, inner = end[
             np.round(np.array([0.02, 0.08, 0.16]) * (len(end) - 1)).astype(int)
         ]
-        rivals.append((rival, grey(np.abs(outer - inner)) / 4))
+        candidates.append((candidate, grey(np.abs(outer - inner)) / 4))
     # Where objects only darken, or only brighten, the other end of the values is the scene, and
     # needs no outline: it wins wherever it is smoother.
     if side := polarity(grey(ordered[[len(ordered) // 16, -1 - len(ordered) // 16]] - picture)):
-        rival, wavering = rivals[-1 if side < 0 else -2]
-        difference = grey(np.abs(rival - picture))
-        rough, smooth = (blur(np.nan_to_num(_edges(one)) ** 2, 3) for one in (picture, rival))
+        candidate, wavering = candidates[-1 if side < 0 else -2]
+        difference = grey(np.abs(candidate - picture))
+        rough, smooth = (blur(np.nan_to_num(_edges(one)) ** 2, 3) for one in (picture, candidate))
         smoother = (
             (rough > settings.OUTLINE * smooth)
             & (wavering < settings.STILLNESS * difference)
             & calm
         )
-        # A ghost is a spot. Where the two differ widely, the rival shows objects of the other sign.
+        # A ghost is a spot. Where the two differ widely, the candidate shows opposite objects.
         smoother &= blur(np.nan_to_num(difference), settings.PATCH) < tolerance
-        picture, mended = np.where(smoother[..., None], rival, picture), mended | smoother
-    for index, (rival, wavering) in enumerate(rivals):
+        picture, mended = np.where(smoother[..., None], candidate, picture), mended | smoother
+    for index, (candidate, wavering) in enumerate(candidates):
         # Over a wide area, the darkest and brightest values are those of a swarm.
-        largest = mended.size / (10 if index >= len(rivals) - 2 else 1)
-        ghosts = find_ghosts(picture, rival, wavering, tolerance, largest)
-        picture, mended = np.where(ghosts[..., None], rival, picture), mended | ghosts
+        largest = mended.size / (10 if index >= len(candidates) - 2 else 1)
+        ghosts = find_ghosts(picture, candidate, wavering, tolerance, largest)
+        picture, mended = np.where(ghosts[..., None], candidate, picture), mended | ghosts
     # Someone who stayed comes and goes once or twice, and a branch's tip all the time.
     if 0 < mended.mean() < settings.SWAY_TIP:
         gone = (grey(np.abs(frames - picture) - np.abs(frames - first)) < 0).astype(np.float32)
@@ -115,10 +115,10 @@ def remove_ghosts(
 
 
 def find_ghosts(
-    picture: Floats, rival: Floats, wavering: Floats, tolerance: float, largest: float
+    picture: Floats, candidate: Floats, wavering: Floats, tolerance: float, largest: float
 ) -> Flags:
     """Where two pictures differ, the one with edges along the outline shows an object."""
-    difference = grey(np.abs(rival - picture))
+    difference = grey(np.abs(candidate - picture))
     differs = blur((difference > tolerance).astype(np.float32)) > 0.5
     if not (differs & (wavering < settings.STILLNESS * difference)).any():
         return np.zeros_like(differs)
@@ -133,11 +133,11 @@ def find_ghosts(
         return sums / np.bincount(owners, minlength=count).clip(1)
 
     edges, size = _edges(picture), mean(difference, inside)
-    lead = edges - _edges(rival)
+    lead = edges - _edges(candidate)
     ghost = mean(lead.clip(0), outline) > settings.OUTLINE * mean((-lead).clip(0), outline)
     ghost &= np.bincount(nearest[outline], minlength=count) >= 20
     ghost &= np.bincount(labels[inside], minlength=count) <= largest
-    # Else the picture's detail merely carries on, and the rival shows a plain object over it.
+    # Else the picture's detail merely carries on, and the candidate shows a plain object over it.
     ghost &= mean(edges, outline) > settings.RELIEF * mean(edges, around)
     ghost &= mean(difference, around) < settings.SPILL * size
     # What passes by is blurred in a stretch's median, and has no outline either.

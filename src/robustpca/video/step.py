@@ -11,7 +11,7 @@ from robustpca.video.align import detail, find_shift
 from robustpca.video.filters import shrink, window
 from robustpca.video.kernels import split_rows
 from robustpca.video.mask import find_mask, mask_numbers, noise_inflation
-from robustpca.video.model import Look, SceneModel, in_units, survey_factor, value_range
+from robustpca.video.model import Look, SceneModel, coarse_factor, in_units, value_range
 from robustpca.video.scores import (
     OFFSET,
     agreement,
@@ -87,7 +87,7 @@ def find_pose(scene: SceneModel, frame: Array, ignored: Flags | None, last: Pose
     """The look, shift and scores that fit the frame best, sought from the `last` pose on."""
 
     def aligned(look: Look) -> Floats:
-        factor = survey_factor(scene.shape)
+        factor = coarse_factor(scene.shape)
         seen = detail(shrink(in_units(frame, scene.unit, ignored), factor))
         guess = (last.view.shift - look.origin) / factor
         found = find_shift(look.detail_at(factor), seen, guess, scene.moving)

@@ -7,10 +7,10 @@ import numpy as np
 from robustpca.base.types import Array, Flags, Floats
 from robustpca.stats.robust import MAD_TO_SD, median
 from robustpca.video import settings
+from robustpca.video.coarse import CoarseFit
 from robustpca.video.filters import blur, grey
 from robustpca.video.model import SceneModel, in_units
 from robustpca.video.step import Pose, split
-from robustpca.video.survey import Survey
 
 CAMERA = "the camera moves too far to be followed"
 NO_SCENE = "every frame is black, blank or unlike the model's scene"
@@ -27,30 +27,30 @@ class Leftover(NamedTuple):
     slow: float  # of the part of those that lasts from one sampled frame to the next
 
 
-def measure_leftover(survey: Survey) -> Leftover:
-    residuals = grey(survey.residuals)
-    free = ~survey.hidden & ~np.isnan(residuals)
+def measure_leftover(coarse: CoarseFit) -> Leftover:
+    residuals = grey(coarse.residuals)
+    free = ~coarse.hidden & ~np.isnan(residuals)
     residuals = np.where(free, residuals, 0)
     pooled = np.array([blur(one) for one in residuals]) * free
     sums = np.vdot(residuals, residuals), np.vdot(pooled, pooled), np.vdot(pooled[1:], pooled[:-1])
     return Leftover(*np.sqrt(np.maximum(sums, 0) / max(np.count_nonzero(free), 1)).tolist())
 
 
-def find_cause(survey: Survey, leftover: Leftover) -> str:
-    """Why the survey is unreliable, or ""."""
-    picture = grey(survey.background.pictures[0])
+def find_cause(coarse: CoarseFit, leftover: Leftover) -> str:
+    """Why the coarse fit is unreliable, or ""."""
+    picture = grey(coarse.background.pictures[0])
     if picture.size < 100:
         return ""
     detail = _rms(picture - blur(picture, 3))
-    if (cover := median(survey.masks.mean(axis=(1, 2)))) > settings.COVERED:
+    if (cover := median(coarse.masks.mean(axis=(1, 2)))) > settings.COVERED:
         return COVERED
-    if _hidden_scene(survey) > 1.4 * _rms(picture - blur(picture)):
+    if _hidden_scene(coarse) > 1.4 * _rms(picture - blur(picture)):
         return COVERED
     raw, smooth, slow = leftover
     # A few objects that stand clear of the leftover are still found. Those of one sign leave their
     # own faint kind behind, as firing cells do, and so may be more.
-    contrast = survey.tolerances.darker / settings.SHADOW_CONTRAST
-    if contrast > settings.CLEAR * smooth and cover < (0.1 if survey.one_sided else 0.05):
+    contrast = coarse.tolerances.darker / settings.SHADOW_CONTRAST
+    if contrast > settings.CLEAR * smooth and cover < (0.1 if coarse.one_sided else 0.05):
         return ""
     moves = slow > max(settings.LEFTOVER * detail, raw / 2, 0.01)
     unrelated = smooth > max(4 * detail, 0.6 * raw)
@@ -87,12 +87,12 @@ def mask_cause(measures: Floats, doubted: bool = False) -> str:
     return MARGINAL if marginal and not white and not specimen else ""
 
 
-def _hidden_scene(survey: Survey) -> float:
+def _hidden_scene(coarse: CoarseFit) -> float:
     """The detail that shows under the masks in both halves of the time, over most of the frame.
 
     Objects have none that stays in place. So it is the scene, and the picture shows the objects.
     """
-    shown = np.where(survey.masks, grey(survey.residuals + survey.background.pictures[0]), np.nan)
+    shown = np.where(coarse.masks, grey(coarse.residuals + coarse.background.pictures[0]), np.nan)
     first, second = (median(half, 0) for half in np.array_split(shown, 2))
     if np.isnan(first + second).mean() > 0.5:
         return 0.0

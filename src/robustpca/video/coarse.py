@@ -13,10 +13,15 @@ from robustpca.base.threads import parallel_map
 from robustpca.base.types import Flags, Floats
 from robustpca.stats.robust import MAD_TO_SD, median, quantile
 from robustpca.video import settings
-from robustpca.video.components import flicker, flicker_courses, scene_courses, strongest_courses
+from robustpca.video.components import (
+    flicker,
+    flicker_components,
+    scene_components,
+    strongest_components,
+)
 from robustpca.video.filters import blur, dilate, grey, label, local_range
 from robustpca.video.levels import Levels
-from robustpca.video.light import ageing_courses, clipping, cloud_courses, curve_courses
+from robustpca.video.light import ageing_components, clipping, cloud_components, curve_components
 from robustpca.video.mask import (
     Tolerances,
     find_mask,
@@ -47,7 +52,7 @@ from robustpca.video.scores import (
 from robustpca.video.start import crowds, remove_ghosts
 
 
-class Survey(NamedTuple):
+class CoarseFit(NamedTuple):
     """What the small copy says of each frame."""
 
     scores: Floats
@@ -59,66 +64,68 @@ class Survey(NamedTuple):
     one_sided: bool  # whether nearly all that changes is of one sign, as a specimen is
 
 
-def take_survey(
+def fit_coarsely(
     frames: Floats, levels: Levels, rank: int | None, long: bool, rng: Generator
-) -> Survey:
+) -> CoarseFit:
     """Start from the still picture under smooth light, and add the components of the scene."""
     lit, floor = rank is None, levels.floor
     most = (rank or min(settings.HIGHEST_RANK, len(frames) // 3)) - 1
-    survey, courses, calm = _start(frames, levels, most, lit, rng)
-    moving, picture = np.zeros_like(frames), survey.background.pictures[0]
+    coarse, temporal, calm = _start(frames, levels, most, lit, rng)
+    moving, picture = np.zeros_like(frames), coarse.background.pictures[0]
     clouds: Floats = np.empty((len(frames), 0))
     clipped = np.zeros(frames.shape[1:3], bool)
     if lit:
-        clouds, shaded = cloud_courses(_level(frames, survey.scores), picture)
-        survey = survey._replace(hidden=survey.hidden & ~shaded)
-        curve = curve_courses(np.nan_to_num(survey.residuals), mean_gain(survey.scores), picture)
-        courses = _independent(np.column_stack([curve, courses]))
+        clouds, shaded = cloud_components(_level(frames, coarse.scores), picture)
+        coarse = coarse._replace(hidden=coarse.hidden & ~shaded)
+        curve = curve_components(np.nan_to_num(coarse.residuals), mean_gain(coarse.scores), picture)
+        temporal = _independent(np.column_stack([curve, temporal]))
         clipped = clipping(frames) if curve.size else clipped
     for turn in range(1, 2 * settings.ROUNDS + 1):
-        hidden, noise = survey.hidden & ~clipped, survey.background.noise[0]
-        changes = np.nan_to_num(survey.residuals, copy=False) + moving
-        if courses.size:
-            flickers, fitted = flicker(changes, courses)
+        hidden, noise = coarse.hidden & ~clipped, coarse.background.noise[0]
+        changes = np.nan_to_num(coarse.residuals, copy=False) + moving
+        if temporal.size:
+            flickers, fitted = flicker(changes, temporal)
             hidden, moving = (
                 hidden & ~flickers,
                 np.where(np.expand_dims(flickers.any(axis=0), -1), fitted, moving),
             )
         reach = settings.OUTLIER * noise[..., None]
         shown = moving + np.where(hidden[..., None], 0, (changes - moving).clip(-reach, reach))
-        courses = (
-            scene_courses(shown, changes, noise, most) if lit else strongest_courses(shown, most)
+        temporal = (
+            scene_components(shown, changes, noise, most)
+            if lit
+            else strongest_components(shown, most)
         )
         if lit:
-            smooth = [curve_courses(changes, mean_gain(survey.scores), picture)]
-            smooth += [ageing_courses(changes, shown, picture)] if long else []
-            courses = _independent(np.column_stack([clouds, *smooth, courses]))[:, :most]
-        scores = np.column_stack([survey.scores[:, :LIGHTING], courses])
+            smooth = [curve_components(changes, mean_gain(coarse.scores), picture)]
+            smooth += [ageing_components(changes, shown, picture)] if long else []
+            temporal = _independent(np.column_stack([clouds, *smooth, temporal]))[:, :most]
+        scores = np.column_stack([coarse.scores[:, :LIGHTING], temporal])
         background = _refit(frames, scores, hidden, floor)
         scores = _score(frames, background.pictures, background.noise[0], scores, lit, rng)
-        courses, settled = scores[:, LIGHTING:], scores.shape == survey.scores.shape
+        temporal, settled = scores[:, LIGHTING:], scores.shape == coarse.scores.shape
         moving = np.nan_to_num(
-            np.tensordot(courses.astype(frames.dtype), background.pictures[1:], 1), copy=False
+            np.tensordot(temporal.astype(frames.dtype), background.pictures[1:], 1), copy=False
         )
         # To hide the faint side of a flicker would keep it from being learnt.
         still = ~dilate(grey(moving).std(axis=0) > background.noise[0], settings.MARGIN)
-        tolerances = survey.tolerances.at_least(levels.jump)
-        survey = _mask(frames - moving, scores, background, tolerances, calm & still)
+        tolerances = coarse.tolerances.at_least(levels.jump)
+        coarse = _mask(frames - moving, scores, background, tolerances, calm & still)
         if settled and turn >= settings.ROUNDS:
             break
-    return survey._replace(hidden=survey.hidden & ~clipped)
+    return coarse._replace(hidden=coarse.hidden & ~clipped)
 
 
-def _independent(courses: Floats) -> Floats:
+def _independent(temporal: Floats) -> Floats:
     """Without those that the earlier ones hold."""
-    basis, parts = np.linalg.qr(courses)
-    return basis[:, np.abs(parts.diagonal()) > 0.3 * len(courses) ** 0.5] * len(courses) ** 0.5
+    basis, parts = np.linalg.qr(temporal)
+    return basis[:, np.abs(parts.diagonal()) > 0.3 * len(temporal) ** 0.5] * len(temporal) ** 0.5
 
 
 def _start(
     frames: Floats, levels: Levels, most: int, lit: bool, rng: Generator
-) -> tuple[Survey, Floats, Flags]:
-    """The survey at rank 1, free of crowds and ghosts; what flickers; and which parts are calm."""
+) -> tuple[CoarseFit, Floats, Flags]:
+    """The coarse fit at rank 1, free of crowds and ghosts; what flickers; and what is calm."""
     steady = np.tile(neutral_scores(1), (len(frames), 1))
     tightness, floor = _tightness(frames), levels.floor
     rough = np.full(frames.shape[1:3], max(tightness, floor))
@@ -145,13 +152,13 @@ def _start(
     ).at_least(levels.jump)
     usual = median(noise.reshape(len(noise), -1), 1)[:, None, None]
     least = max(settings.OUTLIER * usual.flat[0], tolerances.darker)
-    courses, spots = flicker_courses(np.nan_to_num(changes), pictures[0], noise[0], most)
+    temporal, spots = flicker_components(np.nan_to_num(changes), pictures[0], noise[0], most)
     calm = calm_parts(noise) & ~dilate(spots, settings.MARGIN)
     pictures[0], mended = remove_ghosts(levelled, pictures[0], least, calm)
     noise = np.where(mended, np.minimum(noise, usual), noise)
     return (
         _mask(frames, scores, Background(pictures, noise, 0.0), tolerances, calm),
-        courses,
+        temporal,
         calm,
     )
 
@@ -196,7 +203,7 @@ def _score(
 
 def _mask(
     frames: Floats, scores: Floats, background: Background, tolerances: Tolerances, calm: Flags
-) -> Survey:
+) -> CoarseFit:
     """Mask `frames`, from which the components have been taken."""
     picture, gains = background.pictures[0], mean_gain(scores)
     noise = without_hot_spots(background.noise, picture)
@@ -228,7 +235,7 @@ def _mask(
     hidden[:, rare] &= sizes > quantile(sizes, settings.GLIMPSE, 0)
     tolerances = fit_tolerances(list(map(sight, residuals, masks & _unglaring(picture))), picture)
     one_sided = bool(polarity(pooled[:, ::2, ::2], settings.ONE_SIDED**2))
-    return Survey(scores, masks, hidden, residuals, background, tolerances, one_sided)
+    return CoarseFit(scores, masks, hidden, residuals, background, tolerances, one_sided)
 
 
 def _swaying(residuals: Floats, masks: Flags, picture: Floats, calm: Flags) -> Flags:
