@@ -94,7 +94,13 @@ KINDS = (
     patchy,
     wide,
 )
-SPOILERS = ("stretch of the fault", "rows of the fault", "biased stretch", "wild cells")
+SPOILERS = (
+    "stretch of the fault",
+    "bursts of the fault",
+    "rows of the fault",
+    "biased stretch",
+    "wild cells",
+)
 
 
 def spoiled(good, faulty, how, rng):
@@ -102,6 +108,10 @@ def spoiled(good, faulty, how, rng):
     good, count = good.copy(), len(good) // 10
     together = rng.integers(len(good) - count) + np.arange(count)
     rows = together if "stretch" in how else rng.choice(len(good), count, replace=False)
+    if "bursts" in how:
+        bursts = rng.integers(2, 11)
+        sound_before = np.sort(rng.integers(len(good) - count, size=bursts))
+        rows = np.arange(count) + sound_before[np.arange(count) * bursts // count]
     if "fault" in how:
         if len(faulty) > count:
             good[rows] = faulty[rng.integers(len(faulty) - count) + np.arange(count)]

@@ -29,6 +29,9 @@ SUSPECT = 0.15
 HABITUAL = 0.25
 # A fault in the period passes a chart's squared limit at this level, by this factor.
 SCREENING_LEVEL, SPIKE, EXCURSION = 0.01, 2.0, 1.5
+# As far as the plant went this many times, it will go again: real plants' excursions have a long
+# tail. But no habit is taken to reach past this many squared limits.
+RECURRING, WORST_HABIT = 3, 4
 # A sensor that took only this many independent steps of its own in the period may go as far again.
 # With fewer it may go further in proportion, but at most this many times as far.
 STEPS_SEEN, FURTHEST_WANDER = 50, 10
@@ -163,29 +166,36 @@ def _faults(period: _Period) -> Flags:
     faults = both_ways(np.ones(count, bool), FAST).min(axis=0) > SPIKE
 
     jumps = np.flatnonzero(both_ways(~faults, FAST)[0] > SPIKE)
-    if len(jumps) <= max(SCREENING_LEVEL * count, 2):  # More are the plant's starts and stops.
-        faults |= _between_jumps(jumps, count)
+    few = len(jumps) <= max(SCREENING_LEVEL * count, 2)  # More may be the plant's starts and stops.
+    between = _between_jumps(jumps, count) if few else _bursts(jumps, period.kept)
+    faults |= between & (between.mean() <= HABITUAL)
+    faults[jumps] |= few  # They would pass for a smooth sensor's noise.
 
     # Half of an excursion would spoil the limits as much as the whole.
     slow = both_ways(~faults, SLOW)[:, ~faults]
     starts, stops = runs(slow.max(axis=0) > 1)
     peaks = np.maximum.reduceat(slow.min(axis=0), starts)
-    worst = largest(peaks, int(np.sum(peaks > EXCURSION)))
+    usual = np.sort(np.append(peaks, np.ones(RECURRING)))[-RECURRING]
+    worst = largest(peaks, int(np.sum(peaks > EXCURSION * min(usual, WORST_HABIT))))
     worst = worst[np.cumsum((stops - starts)[worst]) <= HABITUAL * count]
     faults[~faults] = covered(starts[worst], stops[worst], slow.shape[1])
     return faults
 
 
 def _between_jumps(jumps: Indices, count: int) -> Flags:
-    """The short stretches, and the jumps, which would pass for a smooth sensor's noise."""
+    """The stretches that are short, and shorter than their neighbours."""
     lengths = np.diff(jumps, prepend=0, append=count)
     longest, ranks = SUSPECT * count, lengths.astype(float)
     ranks[[0, -1]] = ranks[[0, -1]].clip(longest - 1)  # A stretch with two jumps is the likelier.
     neighbours = np.pad(ranks, 1, constant_values=longest).clip(None, longest)
-    flags = np.repeat((ranks < neighbours[:-2]) & (ranks < neighbours[2:]), lengths)
-    flags &= flags.mean() <= HABITUAL
-    flags[jumps] = True
-    return flags
+    return np.repeat((ranks < neighbours[:-2]) & (ranks < neighbours[2:]), lengths)
+
+
+def _bursts(jumps: Indices, trusted: Flags) -> Flags:
+    """The stretches between two jumps that are brief, or that the robust fit mostly distrusts."""
+    lengths = np.diff(jumps)
+    odd = (lengths <= MEMORY) | (2 * np.diff(np.flatnonzero(trusted).searchsorted(jumps)) < lengths)
+    return covered(jumps[:-1][odd], jumps[1:][odd], len(trusted))
 
 
 def _limits(squares: Floats, level: float) -> Floats:
