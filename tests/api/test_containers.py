@@ -1,9 +1,12 @@
 """Other libraries' containers give what pandas gives."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import tifffile
 from pytest import importorskip
 
 import robustpca as rp
@@ -74,3 +77,43 @@ def test_an_xarrays_frames_are_put_in_order(axes):
     shape = [sizes.get(axis, 9) for axis in axes.split()]
     frames = importorskip("xarray").DataArray(np.zeros(shape), dims=axes.split())
     assert in_frame_order(frames).shape == (9, 4, 5) + (3,) * ("c" in axes)
+
+
+def passing_square(seed, count=40):
+    rng = np.random.default_rng(seed)
+    frames = rng.normal(rng.uniform(60, 120, (24, 50)), 2, (count, 24, 50))
+    for time, frame in enumerate(frames):
+        frame[9:15, time % 44 :][:, :6] = 230
+    return frames
+
+
+@pytest.mark.parametrize("axes", ["y x time", "x time y"])
+def test_an_xarray_is_separated_along_its_time(axes):
+    frames = passing_square(0)
+    named = importorskip("xarray").DataArray(frames, dims=["time", "y", "x"])
+    turned, wanted = named.transpose(*axes.split()), rp.separate(frames).mask
+    assert wanted.any() and (rp.separate(turned).mask == wanted).all()
+    masks = [mask for *_, mask in rp.BackgroundModel().fit(turned).stream(turned, fitted=True)]
+    np.testing.assert_array_equal(masks, wanted)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_file_gives_its_frames_layers_in_its_own_units(tmp_path, seed):
+    frames = passing_square(seed).astype(np.uint16)
+    scales = {"axes": "TYX", "TimeIncrement": 0.5, "PhysicalSizeX": 2}
+    tifffile.imwrite(tmp_path / "a.ome.tif", frames, metadata=scales)
+    found, wanted = rp.separate(rp.read_recording(tmp_path / "a.ome.tif")), rp.separate(frames)
+    for name in "frames", "background", "foreground", "mask", "labels":
+        np.testing.assert_array_equal(getattr(found, name), getattr(wanted, name))
+    assert found.tracks()["speed"].tolist() == pytest.approx([4], rel=0.02)
+
+
+def test_a_file_is_separated_without_being_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", frames := passing_square(0, 1000))
+    model, recording = rp.BackgroundModel().fit(frames), rp.read_recording(tmp_path / "a.npy")
+    model.separate(recording[:9], fitted=True)  # Compiling takes memory too.
+    tracemalloc.start()
+    layers = model.separate(recording, fitted=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert layers.mask.any() and peak < frames.nbytes / 2

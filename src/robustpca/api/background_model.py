@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from robustpca import __version__
 from robustpca.api.feed import Feed
-from robustpca.api.frames import as_stack, each_frame, like_the_fitted
+from robustpca.api.frames import as_stack, each_frame, is_file, like_the_fitted
 from robustpca.api.layers import Layers
 from robustpca.base.archive import write_archive
 from robustpca.base.errors import InputError
@@ -295,7 +295,7 @@ class BackgroundModel:
         if not len(stack):
             raise InputError("there are no frames to separate")
         # The layers are made later, when the caller may have changed the array.
-        read = hasattr(frames, "pixel_unit")  # from a file, into an array of our own
+        read = is_file(frames)
         own = stack if read else stack.copy()
         follower, each = self._follow(own, fitted)
         mask, bad, poses = np.empty(stack.shape[:3], bool), np.empty(len(stack), bool), []

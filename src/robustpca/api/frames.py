@@ -5,20 +5,28 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from robustpca.base.containers import in_frame_order
 from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.video.model import SceneModel
 from robustpca.video.sample import float_type
 
 
-def as_stack(frames: ArrayLike) -> Array:
+def is_file(frames: Any) -> bool:
+    """True of a recording from `read_recording`."""
+    return hasattr(frames, "pixel_unit")
+
+
+def as_stack(frames: Any) -> Array:
+    """A recording's frames stay in its file."""
+    if is_file(frames):
+        return frames
     if isinstance(frames, str | os.PathLike):
         raise InputError(
             "separate takes frames; for a file, use `read_recording` or `robustpca video`"
         )
-    stack = _unmasked(frames)
+    stack = _unmasked(in_frame_order(frames))
     if stack.ndim < 3 or stack.shape[3:] not in [(), (3,)]:
         raise InputError(f"frames must have shape (T, H, W) or (T, H, W, 3), not {stack.shape}")
     if stack.ndim == 3 and stack.shape[2] == 3:
@@ -43,7 +51,7 @@ def each_frame(frames: Any) -> Iterator[Array]:
         raise InputError(
             "a model takes frames; for a file, use `read_recording` or `robustpca video`"
         )
-    if isinstance(frames, np.ndarray):
+    if isinstance(frames := in_frame_order(frames), np.ndarray):
         as_stack(np.ma.getdata(frames))
     if not isinstance(frames, Iterable):
         raise InputError(f"frames must be an array or an iterable, not {type(frames).__name__}")

@@ -26,7 +26,8 @@ class Layers:
     Attributes
     ----------
     frames
-        The input, neither copied nor changed.
+        The input, neither copied nor changed. A recording from `read_recording` stays on disk, and
+        is read again for each layer and for the objects.
     background, foreground
         The scene without its objects, and the rest: signed, and with the noise. Each is made when
         it is first used.

@@ -28,6 +28,8 @@ def test_a_recording_is_a_lazy_sequence(tmp_path):
         np.testing.assert_array_equal(frames, clip(), strict=True)
     np.testing.assert_array_equal(recording[-2], clip()[-2])
     np.testing.assert_array_equal(recording[3::2][1:], clip()[5::2])
+    np.testing.assert_array_equal(recording[2:, 5, 3:9], clip()[2:, 5, 3:9], strict=True)
+    assert recording[4, 5, 6] == clip()[4, 5, 6]
     assert recording[3::4].times.tolist() == [6, 14, 22]
     assert np.asarray(recording[5:5]).shape == (0, 32, 48)
 

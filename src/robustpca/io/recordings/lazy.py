@@ -18,7 +18,7 @@ class RecordingFile:
     """Frames that stay on disk until they are used, as `read_recording` returns them.
 
     It has a length, and can be iterated over any number of times. A number as its index gives a
-    frame, a slice gives a shorter recording, and `np.asarray` loads all.
+    frame, a slice gives a shorter recording, `[:, y, x]` gives pixels, and `np.asarray` loads all.
 
     Attributes
     ----------
@@ -54,7 +54,9 @@ class RecordingFile:
             with decoding(self.path):
                 yield from self._source.read(self._numbers)
 
-    def __getitem__(self, key: int | slice) -> Any:
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            return self._pixels(*key)
         if not isinstance(key, slice):
             number = self._numbers[index(key)]
             (frame,) = RecordingFile(self._source, range(number, number + 1))
@@ -62,6 +64,12 @@ class RecordingFile:
         if (numbers := self._numbers[key]).step < 0:
             raise IndexError("a recording is read forwards; reverse np.asarray(recording)")
         return RecordingFile(self._source, numbers)
+
+    def _pixels(self, frames: int | slice, *within: Any) -> Array:
+        if isinstance(frames, slice):
+            # Copies, so that the rest of each frame is let go.
+            return np.array([frame[within].copy() for frame in self[frames]], self.dtype)
+        return self[frames][within]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         frames = np.empty(self.shape, dtype or self.dtype)
