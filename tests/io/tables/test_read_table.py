@@ -92,3 +92,17 @@ def test_a_list_of_events_is_no_log_of_sensors(read, seed):
     )
     events["cost"] = rng.normal(50, 9, 300)
     assert read(events.set_axis(DAYS.repeat(10)).to_csv()).shape == (300, 1)
+
+
+@pytest.mark.parametrize("top", ["Air temp Wind speed", "these were logged at noon"])
+def test_too_many_names_are_blamed_on_their_own_line(read, top):
+    text = f"{top}\n1.5 7.25\n2.5 3.5\n0.5 4.75\n"
+    with pytest.raises(rp.InputError, match=r"line 1 has . names.* 2 cells.*skip_lines=\[1\]"):
+        read(text)
+    assert read(text, skip_lines=1).shape == (3, 2)
+
+
+@pytest.mark.parametrize("name", ["plant.data", "plant.log"])
+def test_the_endings_of_archives_and_loggers_are_text(tmp_path, name):
+    (tmp_path / name).write_text("a,b\n1.5,?\n2.5,4\n")
+    np.testing.assert_array_equal(rp.read_table(tmp_path / name), [[1.5, np.nan], [2.5, 4]])

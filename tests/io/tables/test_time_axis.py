@@ -55,6 +55,7 @@ def times_of(tmp_path, **labels):
     [
         *("%Y-%m-%d %H:%M:%S", "%Y/%m/%d %H:%M", "%Y%m%dT%H%M", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M"),
         *("%m/%d/%Y %I:%M %p", "%m/%d/%y %H:%M", "%d.%m.%y %H:%M", "%d %b %Y %H:%M"),
+        *("%d/%m/%y %H", "%m/%d/%Y %I %p"),
     ],
 )
 @pytest.mark.parametrize("step", ["6h", "D", "MS", "-1D"])
@@ -67,6 +68,16 @@ def test_a_date_and_a_time_in_two_columns_are_joined(tmp_path):
     times = pd.date_range("2024-02-01", periods=30, freq="5h")
     found = times_of(tmp_path, day=times.strftime("%d/%m/%Y"), at=times.strftime("%H:%M"))
     assert list(found) == list(times)
+
+
+@pytest.mark.parametrize("midnight", ["24:00", "24:00:00"])
+@pytest.mark.parametrize("step", ["h", "24min"])
+def test_a_day_may_end_at_24(tmp_path, midnight, step):
+    times = pd.date_range("2024-02-28 02:00", periods=130, freq=step)
+    days = (times - pd.Timedelta("1s")).strftime("%m/%d/%Y")
+    at = times.strftime("%H:%M:%S"[: len(midnight)]).where(times != times.normalize(), midnight)
+    assert list(times_of(tmp_path, day=days, at=at)) == list(times)
+    assert list(times_of(tmp_path, when=days + " " + at)) == list(times)
 
 
 @pytest.mark.parametrize("zoned", [False, True])

@@ -15,7 +15,7 @@ _FEWEST_SHUFFLED = 20
 _DAYS = [f"%d{mark}%m{mark}%{year}" for mark in "./-" for year in "Yy"]
 _DAYS += ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y"]
 _DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%b %Y", "%b-%y", "%Y-%m-%d", "%Y/%m/%d", ""]
-_TIMES = ["", "%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
+_TIMES = ["", "%H", "%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I %p", "%I:%M %p", "%I:%M:%S %p"]
 _SPELLINGS = [
     "ISO8601",
     *(f"{day} {time}".strip() for day in _DAYS for time in _TIMES if day or time),

@@ -40,7 +40,7 @@ def find_body(grid: Grid, options: ReadOptions) -> Body:
     if not data.size:
         raise InputError("it has no rows below the header")
     header = None if header_row is None else _names(grid, kinds, header_row, data)
-    _check_lengths(grid, kinds, data, header)
+    _check_lengths(grid, kinds, data, header, header_row)
 
     used = kinds[data].any(axis=0) | (np.array(header) != "" if header else False)
     columns = np.flatnonzero(used)
@@ -92,13 +92,21 @@ def _names(grid: Grid, kinds: Array, row: int, data: Indices) -> list[str]:
     return names
 
 
-def _check_lengths(grid: Grid, kinds: Array, data: Indices, header: list[str] | None) -> None:
+def _check_lengths(
+    grid: Grid, kinds: Array, data: Indices, header: list[str] | None, header_row: int | None
+) -> None:
     """A row with a cell too many or too few would put its numbers in the wrong columns."""
     lengths = grid.lengths[data]
     usual = int(np.bincount(lengths).argmax())
     named = max((place for place, name in enumerate(header or [], 1) if name), default=0)
     filled = np.flatnonzero(kinds[data[lengths == usual]].any(axis=0))[-1] + 1
     width = max(named, filled)
+    if named > lengths.max():
+        line = grid.lines[header_row]
+        raise InputError(
+            f"line {line} has {named} names, but no row has over {lengths.max()} cells; put names "
+            f"of several words in quotes, or leave a title out with --skip-lines {line}"
+        )
     wrong = (lengths < width) | kinds[data, width:].any(axis=1)
     if wrong.any():
         row = data[wrong.argmax()]

@@ -31,6 +31,8 @@ _SUFFIXES = {
     ".tab": ".tsv",
     ".txt": ".tsv",
     ".dat": ".tsv",
+    ".data": ".csv",
+    ".log": ".tsv",
     ".xlsx": ".xlsx",
     ".xlsm": ".xlsx",
     ".parquet": ".parquet",
