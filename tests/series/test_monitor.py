@@ -49,6 +49,32 @@ def test_faults_in_a_tenth_of_the_good_period_are_left_out(seed, how):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("length", [2, 5, 12])
+def test_many_bursts_in_the_good_period_leave_the_limits_fine(seed, length):
+    good, later = plant(seed, 500)
+    walk = remembering(np.random.default_rng(seed), 1100, 1, 0.995)[:, 0]
+    good[:, 0], later[:, 0] = walk[:500], walk[500:]
+    later[100:, 3] += 0.8
+    bursts = (np.arange(500) + 4 * length) % (10 * length) < length
+    good[np.ix_(bursts, [0, 3])] += [2, 1]
+    monitor = rp.Monitor().fit(good)
+    assert monitor.support_[bursts].mean() < 0.1 and monitor.support_[~bursts].mean() > 0.8
+    assert monitor.diagnose(later).alarm[120:].mean() > 0.95
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_excursions_that_recur_are_a_habit_but_a_far_worse_one_is_not(seed):
+    good, later = plant(seed, 4000, 4000)
+    swell = np.tile(np.pad(0.9 * np.hanning(40), 180), 10)
+    good[:, 2] += swell
+    later[:, 2] += swell
+    good[2000:2060, 5] += 4 * np.hanning(60)
+    monitor = rp.Monitor().fit(good)
+    assert not monitor.support_[2020:2040].any() and monitor.support_.mean() > 0.95
+    assert monitor.diagnose(later).alarm.mean() < 0.04
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_smooth_sensor_that_jumped_out_and_back_or_once_keeps_its_fine_limit(seed):
     good, later = plant(seed, 600)
     good[:, 0] = later[:, 0] = remembering(np.random.default_rng(seed), 600, 1, 0.999)[:, 0]

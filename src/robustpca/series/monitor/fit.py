@@ -165,11 +165,14 @@ def _faults(period: _Period) -> Flags:
 
     faults = both_ways(np.ones(count, bool), FAST).min(axis=0) > SPIKE
 
-    jumps = np.flatnonzero(both_ways(~faults, FAST)[0] > SPIKE)
-    few = len(jumps) <= max(SCREENING_LEVEL * count, 2)  # More may be the plant's starts and stops.
-    between = _between_jumps(jumps, count) if few else _bursts(jumps, period.kept)
+    forth, back = both_ways(~faults, FAST) > SPIKE
+    if forth.sum() <= max(SCREENING_LEVEL * count, 2):  # More may be the plant's starts and stops.
+        between = _between_jumps(np.flatnonzero(forth), count)
+        faults |= forth  # The jumps would pass for a smooth sensor's noise.
+    else:
+        forth[1:] |= back[:-1]  # A return to the mean surprises only with time running back.
+        between = _bursts(np.flatnonzero(forth), period.kept)
     faults |= between & (between.mean() <= HABITUAL)
-    faults[jumps] |= few  # They would pass for a smooth sensor's noise.
 
     # Half of an excursion would spoil the limits as much as the whole.
     slow = both_ways(~faults, SLOW)[:, ~faults]
