@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import re
@@ -241,3 +242,23 @@ def test_an_alarm_is_written_while_the_pipe_is_open_and_a_signal_ends_it_well(lo
         process.send_signal(signal.SIGTERM)
         process.wait(60)
     assert list(written("episodes").first_row) == [6] and (tmp_path / "out/summary.json").exists()
+
+
+@pytest.mark.parametrize("fit", ["--good 600", "--model first"])
+def test_a_pipe_takes_the_row_names_that_r_writes(log, fit):
+    run("log.csv -o first --good 600")
+    named = log.set_axis(np.arange(1, 901).astype(str))
+    run(f"- -o out {fit}", named.to_csv(index_label=False, quoting=csv.QUOTE_NONNUMERIC))
+    np.testing.assert_allclose(written("scores").score[-200:], scores_of(log)[-200:], rtol=1e-3)
+
+
+def test_a_feed_that_cannot_be_read_gets_no_all_clear(log):
+    result = run("- -o out --good 600", log[:600].to_csv() + "offline\n" * 50)
+    assert "no reading in 50 rows" in result.stderr and "No upset" not in result.stderr
+
+
+def test_a_column_that_the_model_lacks_is_not_told_as_analysed(log):
+    run("log.csv -o first --good 600")
+    log.assign(spare=log["flow"] / 3).to_csv("more.csv")
+    told = run("more.csv -o out --model first").stdout
+    assert "Analysed 6 columns" in told and "spare (not watched)" in told

@@ -202,3 +202,12 @@ def test_the_control_chart_shows_the_limit_and_marks_the_alarms(monitor, log):
         ax.figure.canvas.draw()
     with pytest.raises(rp.InputError, match="needs a Monitor and some rows"):
         rp.plots.control_chart(monitor)
+
+
+def test_the_findings_tell_of_empty_rows_and_dead_sensors(monitor, log):
+    later = log[:300].copy()
+    assert "no reading" not in " ".join(monitor.findings(later))
+    later.iloc[200:, 1], later.iloc[50:57] = np.nan, np.nan
+    found = monitor.findings(later)
+    assert "No alarm is possible in 7 rows with no reading." in found
+    assert f"These have no reading in the last 29 rows: {later.columns[1]}." in found

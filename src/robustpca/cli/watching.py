@@ -11,7 +11,7 @@ from robustpca.base.types import Floats, Indices
 from robustpca.cli.console import collected_warnings, progress, told
 from robustpca.cli.good_period import good_period
 from robustpca.cli.output import REPORT, result_folder, write_summary
-from robustpca.cli.tabular import describe_input, missing_cells, print_summary
+from robustpca.cli.tabular import describe_input, print_summary
 from robustpca.estimators.monitor import Monitor, judge
 from robustpca.findings import alarms
 from robustpca.findings.labels import name_lines
@@ -73,9 +73,12 @@ def watch_file(job: Job) -> None:
             write_csv(score_table(*found, order[rows] + 1, labels), scratch / SCORES)
             account = account_of(monitor, log, episodes, good)
             write_csv(_with_values(monitor, log, account.episodes, order), scratch / EPISODES)
+        unwatched = [name for name in data.variables if name not in log.columns]
         summary = {
             "command": "monitor",
-            **describe_input(job.source, data, missing_cells(data)),
+            **describe_input(job.source, data, int(log.isna().to_numpy().sum())),
+            "columns": list(log.columns),
+            "labels": data.why_label | dict.fromkeys(unwatched, "not watched"),
             **told(account.sentences),
             "limit": monitor.limit_,
             "watched_rows": len(rows),
@@ -108,8 +111,7 @@ def watched_columns(monitor: Monitor, names: list[str], named: bool) -> list[int
 def account_of(
     monitor: Monitor, log: pd.DataFrame, episodes: list[Episode], good: slice | None
 ) -> alarms.AlarmAccount:
-    watched = len(log) - (good.stop - good.start if good else 0)
-    account = alarms.account_of(monitor._fit, monitor.level, log, episodes, watched)
+    account = alarms.account_of(monitor._fit, monitor.level, log, episodes, good)
     if good and len(faults := np.flatnonzero(~monitor.support_)):
         where = name_lines(log.index, good.start + faults, "row", 3)
         account.sentences.append(

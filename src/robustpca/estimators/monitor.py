@@ -264,7 +264,7 @@ class Monitor(Saveable):
         values = np.concatenate(list(table))
         found = episodes_of(*judge(Run(self._fit.charts), values), len(names))
         log = pd.DataFrame(values, _index(X), pd.Index(names, tupleize_cols=False), copy=False)
-        return list(map(plain, account_of(self._fit, self.level, log, found, len(log)).sentences))
+        return list(map(plain, account_of(self._fit, self.level, log, found).sentences))
 
     @property
     def _names(self) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from robustpca.base.types import Floats
+from robustpca.base.types import Flags, Floats
 from robustpca.findings.labels import name_lines, spelled
 from robustpca.findings.words import MARK, beside, counted, joined, share
 from robustpca.series.monitor.alarms import Episode, expected
@@ -21,6 +21,8 @@ _TOLD, _LONGEST_NAME = 4, 90
 _LOOSE = 3
 # A sensor swings if over this share of its departures are to its rarer side.
 _SWINGS = 0.2
+# A sensor is told as dead if it has no reading in the last of so many parts of the rows.
+_LAST_PART = 10
 _SILENT = "has fallen silent"
 
 
@@ -45,15 +47,19 @@ def is_upset(episode: Episode, fit: Fit) -> bool:
 
 
 def account_of(
-    fit: Fit, level: float, log: pd.DataFrame, episodes: list[Episode], watched: int
+    fit: Fit, level: float, log: pd.DataFrame, episodes: list[Episode], good: slice | None = None
 ) -> AlarmAccount:
-    """`log` has the watched columns, and `watched` of its rows were judged."""
+    """`log` has the watched columns. Its rows outside the `good` period were judged."""
+    read = np.delete(log.notna().to_numpy(), good or [], axis=0)
+    watched = int(read.any(axis=1).sum())
     episodes = sorted(episodes, key=lambda each: (not is_upset(each, fit), -each.score))
     count = sum(is_upset(each, fit) for each in episodes)
     upsets, brief = episodes[:count], episodes[count:]
     told = [(each, departures(fit, level, log, each)) for each in upsets[:_TOLD]]
-    if not watched:
+    if not len(read):
         sentences = ["The monitor is fitted; no rows lie outside the good period."]
+    elif not watched:
+        sentences = [f"Nothing could be watched: no reading in {counted(len(read), 'row')}."]
     elif not upsets:
         sentences = [f"No upset in {counted(watched, 'row')}."]
     else:
@@ -62,7 +68,7 @@ def account_of(
         sentences.append(f"During it, {reading(log, told[0][1][0])}.")
         sentences += [f"Also, {what(log, found)} ({when(log, each)})." for each, found in told[1:]]
     if brief:
-        calm = watched - sum(each.last + 1 - each.first for each in upsets)
+        calm = len(read) - sum(each.last + 1 - each.first for each in upsets)
         rate = share(sum(each.alarms for each in brief) / calm)
         sentences.append(
             f"{counted(len(brief), 'brief, slight episode')}: {rate} of the "
@@ -70,12 +76,27 @@ def account_of(
         )
     if 2 * sum(each.alarms for each in episodes) > watched > 0 and len(upsets) > _TOLD:
         sentences.append("Most rows alarm. If the plant was sound, fit a period that covers more.")
+    sentences += _blind_spots(log, read) if watched else []
     if len(loose := np.flatnonzero(fit.leeway >= _LOOSE)):
         sentences.append(
             "These wandered in the good period, and alarm only if they jump or go far: "
             f"{name_lines(log.columns, loose, 'column')}."
         )
     return AlarmAccount(sentences, episodes, count)
+
+
+def _blind_spots(log: pd.DataFrame, read: Flags) -> list[str]:
+    """What has no reading cannot alarm, and must not pass for sound."""
+    sentences, rows = [], read.any(axis=1)
+    if empty := int(np.sum(~rows)):
+        sentences.append(f"No alarm is possible in {counted(empty, 'row')} with no reading.")
+    last = max(rows.sum() // _LAST_PART, FORGOTTEN)
+    if rows.sum() >= last and len(dead := np.flatnonzero(~read[rows][-last:].any(axis=0))):
+        sentences.append(
+            f"These have no reading in the last {last:,} rows: "
+            f"{name_lines(log.columns, dead, 'column')}."
+        )
+    return sentences
 
 
 def surroundings(episode: Episode, count: int) -> slice:

@@ -45,6 +45,10 @@ class PipedTable:
             len(self.words(0)) > len(self.words(1)) if options.header is None else options.header
         )
         self.header = [self.waiting.pop(0)] if named else []
+        below = self._cells(self.waiting[0]) if named and self.waiting else []
+        # R's write.table gives the row names no header cell.
+        if len(below) == len(first) + 1 and below[-1] and self.waiting[0].startswith('"'):
+            first = ["", *first]
         self.names = column_names(first if named else None, len(first))
 
     def words(self, line: int) -> set[int]:
