@@ -70,6 +70,14 @@ def test_a_date_and_a_time_in_two_columns_are_joined(tmp_path):
     assert list(found) == list(times)
 
 
+@pytest.mark.parametrize("day", ["%d/%m/%Y", "%m/%d/%y", "%d %b %Y"])
+@pytest.mark.parametrize("start", ["2024-03-11", "2024-03-11 06:00"])
+def test_midnight_may_be_written_as_the_day_alone(tmp_path, day, start):
+    times = pd.date_range(start, periods=30, freq="6h")
+    when = times.strftime(f"{day} %I:%M:%S %p").where(times.hour > 0, times.strftime(day))
+    assert list(times_of(tmp_path, when=when)) == list(times)
+
+
 @pytest.mark.parametrize("midnight", ["24:00", "24:00:00"])
 @pytest.mark.parametrize("step", ["h", "24min"])
 def test_a_day_may_end_at_24(tmp_path, midnight, step):

@@ -67,7 +67,7 @@ def _readings(text: pd.Series) -> Iterator[pd.DatetimeIndex]:
     if text.dtype.kind == "M":
         yield pd.DatetimeIndex(text)
         return
-    first = next(iter(text.dropna()), "")
+    first = max(text.dropna().iloc[:2], key=len, default="")  # One of two is not at midnight.
     if len(first) < len("10:30"):  # pandas would take a count for a year.
         return
     if re.fullmatch(r"\d\d/\d\d +\d\d:\d\d:\d\d", first):  # EnergyPlus gives no year.
@@ -80,6 +80,10 @@ def _readings(text: pd.Series) -> Iterator[pd.DatetimeIndex]:
     for spelling in _SPELLINGS:
         if pd.notna(pd.to_datetime(first, format=spelling, errors="coerce")):
             dates = pd.to_datetime(text, format=spelling, errors="coerce", utc=zoned)
+            # Access and Visual Basic write midnight as the day alone.
+            if dates.hasnans and (day := re.split(" %[HI]", spelling)[0]) != spelling:
+                days = pd.to_datetime(text, format=day, errors="coerce", utc=zoned)
+                dates = dates.fillna(days)
             if dates.count() == text.count():
                 yield pd.DatetimeIndex(dates.mask(late, dates + pd.Timedelta(days=1)))
 
