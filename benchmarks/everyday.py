@@ -7,6 +7,7 @@ With --cpu the figures are processor time, which suits a machine that is busy.
 """
 
 import argparse
+import compileall
 import os
 import re
 import resource
@@ -23,6 +24,7 @@ import pandas as pd
 import tifffile
 from PIL import Image
 
+import robustpca
 from benchmarks.measure import table
 
 ADDRESS_SPACE = 4 * 2**30
@@ -102,6 +104,7 @@ LIBRARY = [
     ("log.csv", f"X = {LOG}", "rp.decompose(X).episodes()", "PCA", FIT),
     ("tall.csv", f"X = {CSV}", "rp.RobustPCA().fit(X).diagnose(X)", "PCA", FIT),
     ("wide.csv", f"X = {CSV}", "rp.RobustPCA().fit(X).diagnose(X)", "PCA", FIT),
+    ("log.csv", f"X = {LOG}", "rp.Monitor().fit(X[: len(X) // 2]).episodes(X)", "PCA", FIT),
     ("clip.mp4", f"X = np.array({DECODE})", "rp.separate(X).objects()", "FFmpeg", DECODE),
 ]
 SCRIPT = "import pandas as pd\nfrom sklearn.decomposition import PCA\nX = {}\npca = PCA(3).fit(X)\n"
@@ -120,6 +123,7 @@ COMMANDS = [
     ("log.csv", "matrix", "pandas and PCA", FITTED.format(LOG)),
     ("tall.csv", "table", "pandas and PCA", SCORES.format(CSV)),
     ("wide.csv", "table", "pandas and PCA", SCORES.format(CSV)),
+    ("log.csv", "monitor --good 5000", "pandas and PCA", SCORES.format(LOG)),
     ("clip.mp4", "video", "FFmpeg, recoding once", TRANSCODE),
 ]
 
@@ -189,7 +193,9 @@ def features(bench, pattern):
             yield line(f"`{re.search(r'rp[.]([A-Za-z_]+)', job)[1]}`", name, peer, ours, theirs)
     for name, command, peer, script in COMMANDS:
         if re.search(pattern, f"robustpca {command} {name}"):
-            paths, words = list(bench.inputs(name)), ("-m", "robustpca", command, "--force", "-o")
+            command, *options = command.split()
+            words = ("-m", "robustpca", command, *options, "--force", "-o")
+            paths = list(bench.inputs(name))
             ours = [bench.whole(*words, command + name + ".out", path) for path in paths]
             theirs = [bench.whole("-c", f"path = {path!r}\n{script}") for path in paths]
             yield line(f"`robustpca {command}`", name, peer, ours, theirs)
@@ -203,9 +209,13 @@ def start_up(bench):
         f"`robustpca {name}`, 40×6": ("-m", "robustpca", name, "small.csv", "--force", "-o", name)
         for name in ("matrix", "table")
     }
+    log(300).to_csv(bench.folder / "plant.csv")
+    watch = "monitor plant.csv --good 200 --force -o monitor"
+    jobs["`robustpca monitor`, 300×8"] = ("-m", "robustpca", *watch.split())
     jobs["`decompose`, 40×6"] = "-c", call.format("small.csv")
     jobs["`decompose`, 20000×20"] = "-c", call.format(next(bench.inputs("tall.csv")))
     jobs["`robustpca --help`"] = "-m", "robustpca", "--help"
+    compileall.compile_dir(robustpca.__path__[0], quiet=1)  # as pip does when it installs
     bench.process(*peer)
     for number, (name, words) in enumerate(jobs.items()):
         # An install has neither numba's code nor matplotlib's list of fonts.

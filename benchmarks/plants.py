@@ -23,7 +23,7 @@ from benchmarks import plant_cases
 from benchmarks.logs import show
 from benchmarks.measure import seconds, table
 
-LEVEL = 0.01
+LEVEL, FEWEST_SOUND, SPOILED_SEEDS = 0.01, 100, 5
 
 
 def real_plants(folder):
@@ -55,9 +55,9 @@ def by_classical_pca(good, later):
     return (t2 > t2_limit) | (after.sum(axis=1) > spe_limit), after.argmax(axis=1)
 
 
-def real_figures(runs, method=by_monitor, spoiler=None):
+def real_figures(runs, method=by_monitor, spoiler=None, seed=0):
     """`early` counts the alarms before a run's fault: after it, a plant may stay changed."""
-    rng, alarms = np.random.default_rng(0), []
+    rng, alarms = np.random.default_rng(seed), []
     for good, later, faulty in runs:
         good = plant_cases.spoiled(good, later[faulty], spoiler, rng) if spoiler else good
         alarms.append(method(good, later)[0])
@@ -82,6 +82,18 @@ def bias_figures(good, later, column, method=by_monitor):
         "bias detected": alarm[half:].mean(),
         "blamed first": right.mean() if len(right) else np.nan,
     }
+
+
+def real_blame(runs, method=by_monitor):
+    """`bias_figures` for each sensor in turn, on the rows before each run's fault."""
+    found = pd.DataFrame(
+        bias_figures(good, later[faulty.cumsum() == 0], column, method)
+        for good, later, faulty in runs
+        for column in range(good.shape[1])
+        if not faulty[:FEWEST_SOUND].any()
+    )
+    detected = found["bias detected"]
+    return detected.mean(), (detected * found["blamed first"]).sum() / detected.sum()
 
 
 def generated(kind, seed, method=by_monitor):
@@ -172,9 +184,15 @@ def main(folder=None):
     for name, runs in real_plants(folder).items() if folder else ():
         found = {label: real_figures(runs, method) for label, method in methods.items()}
         for how in plant_cases.SPOILERS:
-            found[f"Monitor, a tenth spoiled: {how}"] = real_figures(runs, spoiler=how)
+            each = (real_figures(runs, spoiler=how, seed=seed) for seed in range(SPOILED_SEEDS))
+            found[f"Monitor, a tenth spoiled: {how}"] = pd.DataFrame(each).mean().to_dict()
         rows = ([label, *(f"{x:.3f}" for x in each.values())] for label, each in found.items())
         table(f"{name}, {len(runs)} runs", ["", *found["Monitor"]], rows)
+        # Runs that share their good period would only repeat the first.
+        distinct = {run[0].tobytes(): run for run in runs[::-1]}.values()
+        blame = {label: real_blame(distinct, method) for label, method in methods.items()}
+        rows = ([label, *(f"{x:.3f}" for x in each)] for label, each in blame.items())
+        table(f"{name}, a biased sensor", ["", "detected", "blamed first, of the alarms"], rows)
     for label, method in methods.items():
         show(f"Generated plants: {label}", generated_figures(method))
     columns = ["rows", "PCA's components", "diagnose, s", "transform and inverse, s", "ratio"]

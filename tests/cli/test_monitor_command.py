@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 import robustpca as rp
 from benchmarks.plant_cases import sluggish
+from robustpca.base import compiled
 from robustpca.cli import watching, watching_live
 from robustpca.cli.main import main
 from robustpca.io.tables import piped
@@ -262,3 +263,11 @@ def test_a_column_that_the_model_lacks_is_not_told_as_analysed(log):
     log.assign(spare=log["flow"] / 3).to_csv("more.csv")
     told = run("more.csv -o out --model first").stdout
     assert "Analysed 6 columns" in told and "spare (not watched)" in told
+
+
+def test_a_small_log_needs_no_compiled_code(log, monkeypatch):
+    log[650:730].to_csv("small.csv")
+    wanted = scores_of(log[650:730], last=50)
+    monkeypatch.setattr(compiled, "compiled", None)
+    run("small.csv -o out --good 50")
+    np.testing.assert_allclose(written("scores").score, wanted, rtol=1e-6)

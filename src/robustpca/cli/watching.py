@@ -11,7 +11,7 @@ from robustpca.base.types import Floats, Indices
 from robustpca.cli.console import collected_warnings, progress, told
 from robustpca.cli.good_period import good_period
 from robustpca.cli.output import REPORT, result_folder, write_summary
-from robustpca.cli.tabular import describe_input, print_summary
+from robustpca.cli.tabular import describe_input, print_summary, spare_the_compiler
 from robustpca.estimators.monitor import Monitor, judge
 from robustpca.findings import alarms
 from robustpca.findings.labels import name_lines
@@ -56,6 +56,7 @@ def watch_file(job: Job) -> None:
             report("reading", 0, None)
             monitor = job.saved()
             data, times = as_log(_read(job, monitor))
+            spare_the_compiler(data)
             order = _time_order(times, len(data.values))
             index = pd.Index(order + 1) if times is None else times[order]
             log = pd.DataFrame(np.asarray(data.values, float)[order], index, data.variables)
