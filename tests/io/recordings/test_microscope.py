@@ -39,7 +39,7 @@ def save_czi(path, frames):
 def test_a_czi_file_gives_the_chosen_channel(tmp_path):
     frames = np.random.default_rng(0).integers(0, 4096, (5, 2, 8, 6, 1), np.uint16)
     path = save_czi(tmp_path / "a.czi", frames)
-    with pytest.raises(rp.InputError, match=r"--channel 0 \(DAPI\) or 1 \(GFP\)"):
+    with pytest.raises(rp.InputError, match=r"`channel` 0 \(DAPI\) or 1 \(GFP\)"):
         rp.read_recording(path)
     recording = rp.read_recording(path, "gfp")
     np.testing.assert_array_equal(np.asarray(recording), frames[:, 1, ..., 0], strict=True)

@@ -34,6 +34,21 @@ def test_a_recording_is_a_lazy_sequence(tmp_path):
     assert np.asarray(recording[5:5]).shape == (0, 32, 48)
 
 
+def test_a_recording_is_still_read_after_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", clip())
+    recording = rp.read_recording("a.npy")
+    monkeypatch.chdir("..")
+    np.testing.assert_array_equal(recording, clip())
+
+
+def test_a_refusal_names_pythons_own_arguments(tmp_path):
+    stack = np.zeros((5, 3, 2, 8, 8), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TZCYX"})
+    with pytest.raises(rp.InputError, match="choose `channel` 0 or 1 and `plane` 0, 1 or 2"):
+        rp.read_recording(tmp_path / "a.tif")
+
+
 @pytest.mark.parametrize("name", ["a.npy", "a.tif", "a.fits", "a.mjpeg", "pictures"])
 def test_a_file_with_no_scales_gets_none(tmp_path, name):
     save = {

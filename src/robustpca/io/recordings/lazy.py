@@ -1,13 +1,16 @@
 """`read_recording`: any recording that the command reads, for use in Python."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import index
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.io.failures import decoding
 from robustpca.io.recordings.opening import open_recording, select
@@ -51,7 +54,7 @@ class RecordingFile:
 
     def __iter__(self) -> Iterator[Array]:
         if self._numbers:
-            with decoding(self.path):
+            with _for_python(), decoding(self.path):
                 yield from self._source.read(self._numbers)
 
     def __getitem__(self, key: Any) -> Any:
@@ -116,6 +119,18 @@ def read_recording(
     >>> np.asarray(recording).shape
     (5, 8, 6)
     """
-    whole = open_recording(Path(path), channel=channel, plane=plane, position=position)
-    recording = select(whole, Selection())
+    path = Path(path).absolute()  # It is read later, perhaps from another folder.
+    with _for_python():
+        whole = open_recording(path, channel=channel, plane=plane, position=position)
+        recording = select(whole, Selection())
     return RecordingFile(recording, range(recording.count))
+
+
+@contextmanager
+def _for_python() -> Iterator[None]:
+    """The readers' messages name the command's options."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"(?<= )--frames (:\d+)", r"the slice [\1]", str(error))
+        raise InputError(re.sub(r"(?<= )--(channel|plane)\b", r"`\1`", message)) from None
