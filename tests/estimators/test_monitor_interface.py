@@ -211,3 +211,9 @@ def test_the_findings_tell_of_empty_rows_and_dead_sensors(monitor, log):
     found = monitor.findings(later)
     assert "No alarm is possible in 7 rows with no reading." in found
     assert f"These have no reading in the last 29 rows: {later.columns[1]}." in found
+
+
+def test_the_control_chart_draws_no_line_across_a_long_pause(monitor, log):
+    times = pd.date_range("2025", periods=2000, freq="h").delete(slice(100, 1900))
+    line = rp.plots.control_chart(monitor, log[:200].set_axis(times)).lines[0].get_ydata()
+    assert np.flatnonzero(np.isnan(line)).tolist() == [100]

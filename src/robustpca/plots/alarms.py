@@ -12,7 +12,7 @@ from robustpca.estimators.monitor import Monitor
 from robustpca.plots.canvas import PLAIN, SIZE, axes, extremes, legend
 from robustpca.plots.colours import BLUE, GREEN, INK, ORANGE, SKY, VERMILION
 from robustpca.plots.ruler import Ruler, drawable
-from robustpca.plots.traces import _along
+from robustpca.plots.traces import _along, _broken
 
 WIDE, NARROW = (9.0, 2.8), (SIZE[0], 2.7)
 
@@ -52,7 +52,7 @@ def draw_chart(
     scores, x, some = drawable(scores), _in_time(ax, labels), extremes(scores)
     alarms = scores > limit
     Ruler(scores, ~alarms, [0, 2 * limit]).apply(ax, "y")
-    ax.plot(x[some], scores[some], color=BLUE, linewidth=0.7, label="score")
+    ax.plot(*_broken(x[some], scores[some]), color=BLUE, linewidth=0.7, label="score")
     ax.axhline(limit, color=INK, linewidth=1, linestyle="--", label="limit")
     if good is not None:
         alarms[good] = False

@@ -67,7 +67,7 @@ def _readings(text: pd.Series) -> Iterator[pd.DatetimeIndex]:
     if text.dtype.kind == "M":
         yield pd.DatetimeIndex(text)
         return
-    first = max(text.dropna().iloc[:2], key=len, default="")  # One of two is not at midnight.
+    first = next(iter(text.dropna()), "")
     if len(first) < len("10:30"):  # pandas would take a count for a year.
         return
     if re.fullmatch(r"\d\d/\d\d +\d\d:\d\d:\d\d", first):  # EnergyPlus gives no year.
@@ -75,7 +75,7 @@ def _readings(text: pd.Series) -> Iterator[pd.DatetimeIndex]:
     # Loggers that stamp the end of each hour close the day with 24:00.
     late = text.str.contains(_END_OF_DAY, na=False)
     text = text.str.replace(_END_OF_DAY, " 00:00", regex=True)
-    first = text.dropna().iloc[0]
+    first = max(text.dropna().iloc[:2], key=len)  # One of two is not at midnight.
     zoned = bool(re.search(r":\d\d.*(Z|[+-]\d\d:?\d\d)$", first))  # Offsets change in summer.
     for spelling in _SPELLINGS:
         if pd.notna(pd.to_datetime(first, format=spelling, errors="coerce")):
