@@ -28,8 +28,25 @@ def test_a_recording_is_a_lazy_sequence(tmp_path):
         np.testing.assert_array_equal(frames, clip(), strict=True)
     np.testing.assert_array_equal(recording[-2], clip()[-2])
     np.testing.assert_array_equal(recording[3::2][1:], clip()[5::2])
+    np.testing.assert_array_equal(recording[2:, 5, 3:9], clip()[2:, 5, 3:9], strict=True)
+    assert recording[4, 5, 6] == clip()[4, 5, 6]
     assert recording[3::4].times.tolist() == [6, 14, 22]
     assert np.asarray(recording[5:5]).shape == (0, 32, 48)
+
+
+def test_a_recording_is_still_read_after_a_change_of_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", clip())
+    recording = rp.read_recording("a.npy")
+    monkeypatch.chdir("..")
+    np.testing.assert_array_equal(recording, clip())
+
+
+def test_a_refusal_names_pythons_own_arguments(tmp_path):
+    stack = np.zeros((5, 3, 2, 8, 8), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TZCYX"})
+    with pytest.raises(rp.InputError, match="choose `channel` 0 or 1 and `plane` 0, 1 or 2"):
+        rp.read_recording(tmp_path / "a.tif")
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.tif", "a.fits", "a.mjpeg", "pictures"])

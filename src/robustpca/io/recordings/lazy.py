@@ -1,13 +1,16 @@
 """`read_recording`: any recording that the command reads, for use in Python."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import index
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from robustpca.base.errors import InputError
 from robustpca.base.types import Array
 from robustpca.io.failures import decoding
 from robustpca.io.recordings.opening import open_recording, select
@@ -18,7 +21,7 @@ class RecordingFile:
     """Frames that stay on disk until they are used, as `read_recording` returns them.
 
     It has a length, and can be iterated over any number of times. A number as its index gives a
-    frame, a slice gives a shorter recording, and `np.asarray` loads all.
+    frame, a slice gives a shorter recording, `[:, y, x]` gives pixels, and `np.asarray` loads all.
 
     Attributes
     ----------
@@ -51,10 +54,12 @@ class RecordingFile:
 
     def __iter__(self) -> Iterator[Array]:
         if self._numbers:
-            with decoding(self.path):
+            with _for_python(), decoding(self.path):
                 yield from self._source.read(self._numbers)
 
-    def __getitem__(self, key: int | slice) -> Any:
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            return self._pixels(*key)
         if not isinstance(key, slice):
             number = self._numbers[index(key)]
             (frame,) = RecordingFile(self._source, range(number, number + 1))
@@ -62,6 +67,12 @@ class RecordingFile:
         if (numbers := self._numbers[key]).step < 0:
             raise IndexError("a recording is read forwards; reverse np.asarray(recording)")
         return RecordingFile(self._source, numbers)
+
+    def _pixels(self, frames: int | slice, *within: Any) -> Array:
+        if isinstance(frames, slice):
+            # Copies, so that the rest of each frame is let go.
+            return np.array([frame[within].copy() for frame in self[frames]], self.dtype)
+        return self[frames][within]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         frames = np.empty(self.shape, dtype or self.dtype)
@@ -108,6 +119,18 @@ def read_recording(
     >>> np.asarray(recording).shape
     (5, 8, 6)
     """
-    whole = open_recording(Path(path), channel=channel, plane=plane, position=position)
-    recording = select(whole, Selection())
+    path = Path(path).absolute()  # It is read later, perhaps from another folder.
+    with _for_python():
+        whole = open_recording(path, channel=channel, plane=plane, position=position)
+        recording = select(whole, Selection())
     return RecordingFile(recording, range(recording.count))
+
+
+@contextmanager
+def _for_python() -> Iterator[None]:
+    """The readers' messages name the command's options."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(r"(?<= )--frames (:\d+)", r"the slice [\1]", str(error))
+        raise InputError(re.sub(r"(?<= )--(channel|plane)\b", r"`\1`", message)) from None

@@ -15,7 +15,7 @@ _FEWEST_SHUFFLED = 20
 _DAYS = [f"%d{mark}%m{mark}%{year}" for mark in "./-" for year in "Yy"]
 _DAYS += ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y"]
 _DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%b %Y", "%b-%y", "%Y-%m-%d", "%Y/%m/%d", ""]
-_TIMES = ["", "%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
+_TIMES = ["", "%H", "%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I %p", "%I:%M %p", "%I:%M:%S %p"]
 _SPELLINGS = [
     "ISO8601",
     *(f"{day} {time}".strip() for day in _DAYS for time in _TIMES if day or time),
@@ -75,11 +75,15 @@ def _readings(text: pd.Series) -> Iterator[pd.DatetimeIndex]:
     # Loggers that stamp the end of each hour close the day with 24:00.
     late = text.str.contains(_END_OF_DAY, na=False)
     text = text.str.replace(_END_OF_DAY, " 00:00", regex=True)
-    first = text.dropna().iloc[0]
+    first = max(text.dropna().iloc[:2], key=len)  # One of two is not at midnight.
     zoned = bool(re.search(r":\d\d.*(Z|[+-]\d\d:?\d\d)$", first))  # Offsets change in summer.
     for spelling in _SPELLINGS:
         if pd.notna(pd.to_datetime(first, format=spelling, errors="coerce")):
             dates = pd.to_datetime(text, format=spelling, errors="coerce", utc=zoned)
+            # Access and Visual Basic write midnight as the day alone.
+            if dates.hasnans and (day := re.split(" %[HI]", spelling)[0]) != spelling:
+                days = pd.to_datetime(text, format=day, errors="coerce", utc=zoned)
+                dates = dates.fillna(days)
             if dates.count() == text.count():
                 yield pd.DatetimeIndex(dates.mask(late, dates + pd.Timedelta(days=1)))
 
