@@ -52,7 +52,7 @@ def account_of(
     """`log` has the watched columns. Its rows outside the `good` period were judged."""
     read = np.delete(log.notna().to_numpy(), good or [], axis=0)
     watched = int(read.any(axis=1).sum())
-    episodes = sorted(episodes, key=lambda each: (not is_upset(each, fit), -each.score))
+    episodes = sorted(episodes, key=lambda one: (not is_upset(one, fit), -one.score * one.alarms))
     count = sum(is_upset(each, fit) for each in episodes)
     upsets, brief = episodes[:count], episodes[count:]
     told = [(each, departures(fit, level, log, each)) for each in upsets[:_TOLD]]
