@@ -58,7 +58,8 @@ def noise_law(
         X, inner = blocks.take(rows, core), model.at(core)
         law = fit_law(_in_core(fit, inner, X), ~fit.rows.clean, inner, fit.columns)
         # The fit has seen none of a stuck sensor's errors, so its law would take them for noise.
-        sound = np.flatnonzero(~(np.isnan(fit.Z) & (X == X)).any(axis=0))
+        stuck = (np.isnan(fit.Z) & (X == X)).any(axis=0)
+        sound = np.flatnonzero(~stuck | (fit.columns.skew > tuning.CLEAR_SKEW))
         laws.append((core[sound], law.at(sound)))
         wanted[:] = True
         wanted[core] = False

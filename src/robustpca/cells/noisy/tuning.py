@@ -38,6 +38,11 @@ ANNEALED = 0.4
 # if it keeps that share of the cells that agree with the other.
 EVEN_NOISE, SIMPLER_KEEPS = 0.2, 0.8
 
+# A block of errors is flat if its heights spread by under this share, along its rows and columns.
+FLAT = 0.1
+# A column's ties have set its noise if the fit leaves out this share of its other cells.
+CROWDED_OUT = 0.15
+
 # A stage ends when a round lowers the noise by less than this factor.
 SETTLED = 0.93
 # A column whose noise falls by this factor is still on its way.
