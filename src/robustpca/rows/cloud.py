@@ -14,7 +14,7 @@ from robustpca.rows.moments import Moments
 from robustpca.rows.rarity import long_sides, rarity_of
 from robustpca.rows.scaling import Scaling, rounding_variance, scaling_of
 from robustpca.rows.search import Subset, search
-from robustpca.rows.tails import nearest, rows_apart, with_tails
+from robustpca.rows.tails import has_long_tails, nearest, rows_apart, with_tails
 from robustpca.rows.wide import is_wide, search_wide
 from robustpca.stats.columns import Columns, describe
 from robustpca.stats.idle import idle_rows
@@ -60,13 +60,14 @@ def normal_detector(
 
 
 def _one_mode(X: Floats, columns: Columns, level: float, seed: int) -> Cloud:
-    scaling, skewed = scaling_of(X, columns), bool(long_sides(columns).any())
+    scaling = scaling_of(X, columns)
     if is_wide(*X.shape):
         X = X[np.sort(np.random.default_rng(seed).permutation(len(X))[: tuning.WIDE_ROWS])]
+        skewed = bool(long_sides(columns).any())
         shape, tail, far, apart = search_wide(scaling.standardize(X), level, skewed)
         cloud = Cloud(Detector.at(level, scaling, shape, tail), far**0.5, apart)
     else:
-        cloud = _tall(X, scaling, level, skewed)
+        cloud = _tall(X, columns, scaling, level)
     detector = cloud.detector
     squared = detector.squared(X)
     grouped = (squared > detector.cutoff**2) & (detector.with_groups(X).group(X) > 0)
@@ -79,7 +80,7 @@ def _one_mode(X: Floats, columns: Columns, level: float, seed: int) -> Cloud:
     return cloud._replace(detector=replace(detector, rarity=rarity), far=far)
 
 
-def _tall(X: Floats, scaling: Scaling, level: float, skewed: bool) -> Cloud:
+def _tall(X: Floats, columns: Columns, scaling: Scaling, level: float) -> Cloud:
     # Rounded, so that the arithmetic of a change of units breaks no tie between distances.
     Z, usual = scaling.standardize(X).round(9), tuning.USUAL_LEVEL
     rounding = rounding_variance(Z)
@@ -90,10 +91,27 @@ def _tall(X: Floats, scaling: Scaling, level: float, skewed: bool) -> Cloud:
     assert isinstance(shape, Ellipsoid)
     apart = rows_apart(Z, squared := shape.squared(Z), cutoff)
     # Rows apart can skew a column by themselves.
-    skewed = skewed and (not apart.any() or bool(long_sides(describe(X[~apart])).any()))
-    if long := with_tails(Z, shape, squared, apart, cutoff, np.maximum(ridge, rounding), skewed):
-        return Cloud(Detector.at(level, scaling, long.shape, long.tail), long.far**0.5, apart)
+    if apart.any() and long_sides(columns).any():
+        columns = describe(X[~apart])
+    if not _is_skewed_by_faults(X[~apart], squared[~apart] <= cutoff, columns):
+        skewed, floor = bool(long_sides(columns).any()), np.maximum(ridge, rounding)
+        if long := with_tails(Z, shape, squared, apart, cutoff, floor, skewed):
+            return Cloud(Detector.at(level, scaling, long.shape, long.tail), long.far**0.5, apart)
     return Cloud(normal, tail.cutoff(max(level, usual)) ** 0.5, apart, found.moments)
+
+
+def _is_skewed_by_faults(X: Floats, fits: Flags, columns: Columns) -> bool:
+    """Is this a normal cloud, but for rows that are shifted one way? They skew their columns too.
+
+    But a long tail also skews the rows that fit, or leaves many out on the cloud's other side.
+    """
+    at = np.flatnonzero(sides := long_sides(columns))
+    if len(X) < tuning.ROWS_FOR_SKEW or not len(at) or columns.side[at].any():
+        return False
+    other_side = np.nansum(columns.at(at).standardize(X[:, at]) * sides[at], axis=1) <= 0
+    if not other_side.any() or has_long_tails(~fits[other_side], skewed=True):
+        return False
+    return bool((describe(X[np.ix_(fits, at)]).skew < tuning.NO_SKEW).all())
 
 
 def _search(Z: Floats, ridge: Floats, rounding: Floats) -> tuple[Subset, Floats]:

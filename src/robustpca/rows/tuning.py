@@ -65,6 +65,9 @@ ADJOINING = 0.25
 # Tails are long if a normal fit leaves out more than this share, not counting rows across a gap.
 # Where a column is skewed, the second share needs no allowance for chance.
 LONG_TAILS, SKEWED_TAILS = 0.05, 0.04
+# The rows that fit have no skew under this many standard errors. It takes this many rows to tell
+# that from a lognormal column's.
+NO_SKEW, ROWS_FOR_SKEW = 2, 300
 # The fit to long tails is a Student-t with these degrees of freedom, to this share of the rows.
 TAIL_FREEDOM, TAIL_CORE, TAIL_STEPS = 3.0, 0.85, 6
 # The cut-off at the usual level lies this many deviations out among the distances' logarithms,
