@@ -53,6 +53,18 @@ def named_columns(model: "RobustPCA | None") -> list[str] | None:
     return None if positions.issuperset(names) else names
 
 
+def column_named(data: Table, name: str) -> pd.DataFrame:
+    """A label or a variable, to colour the rows by."""
+    if name in data.variables:
+        return pd.DataFrame({name: np.asarray(data.values[:, data.variables.index(name)])})
+    if name not in data.labels:
+        known = some([*data.labels, *data.variables])
+        raise rp.InputError(f"--color-by needs one of the file's columns ({known}), not {name!r}")
+    label = data.labels[name].mask(data.labels[name].astype(str).str.strip() == "")
+    numbers = pd.to_numeric(label.astype(object), errors="coerce")
+    return (numbers if numbers.count() == label.count() else label).to_frame()
+
+
 def solve(
     data: Table, saved: "RobustPCA | None", settings: dict[str, Any], n_jobs: int | None
 ) -> FittedTable:

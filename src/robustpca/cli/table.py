@@ -58,12 +58,23 @@ def _count_or_share(context: click.Context, option: click.Parameter, text: str |
     type=click.Path(path_type=Path),
     help="Score the rows against this saved fit, such as an earlier result's model.rpca.",
 )
+@click.option(
+    "--color-by",
+    metavar="COLUMN",
+    help="Colour the report's score plot by this column.  [default: a label with a few values]",
+)
 @read_options
 @options.random_state
 @options.n_jobs
 @options.force
 def table(
-    source: Path, output: Path, model: Path | None, n_jobs: int | None, force: bool, **given: Any
+    source: Path,
+    output: Path,
+    model: Path | None,
+    color_by: str | None,
+    n_jobs: int | None,
+    force: bool,
+    **given: Any,
 ) -> None:
     """Find a table's principal components, the rows that don't belong, and why.
 
@@ -81,6 +92,7 @@ def table(
         print_summary,
         spare_the_compiler,
     )
+    from robustpca.findings.categories import categories
     from robustpca.io.models import model_file
     from robustpca.io.tables import ReadOptions, read_table
 
@@ -95,6 +107,8 @@ def table(
             report("reading", 0, None)
             saved = _with_names(bad_rows.load_fit(model)) if model else None
             data = read_table(source, reading, bad_rows.named_columns(saved))
+            kinds = categories(data.labels)
+            colours = kinds if color_by is None else bad_rows.column_named(data, color_by)
             spare_the_compiler(data)
             report("analysing", 0, None)
             found = bad_rows.solve(data, saved, settings, n_jobs)
@@ -107,17 +121,17 @@ def table(
 
             columns = pd.Index(data.variables)
             account = account_of(
-                data.values, row_names(data), columns, found.model, found.diagnosis
+                data.values, row_names(data), columns, found.model, found.diagnosis, kinds
             )
         settings = {"model": click.format_filename(model)} if model else settings
         summary = {
             "command": "table",
             **describe_input(source, data, missing_cells(data)),
             **bad_rows.describe(found, account),
-            "settings": settings | asdict(reading),
+            "settings": settings | {"color_by": color_by} | asdict(reading),
             "warnings": warnings,
         }
-        page = table_page(summary, data, found.model, found.diagnosis, account, output)
+        page = table_page(summary, data, found.model, found.diagnosis, account, colours, output)
         (scratch / REPORT).write_text(page, encoding="utf-8")
         write_summary(scratch, summary)
     print_summary(summary, bad_rows.remarks(summary), bad_rows.FILES, output)

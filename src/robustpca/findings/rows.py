@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import ndimage
 
 from robustpca.base.types import Array, Flags, Floats, Indices
+from robustpca.findings.categories import shared_kind
 from robustpca.findings.chance import beyond_chance, blamed_cells, expected_values
 from robustpca.findings.labels import name_lines
 from robustpca.findings.words import LISTED, beside, counted, sentence
@@ -32,6 +33,7 @@ class RowAccount:
     clear: Indices  # the outliers that chance cannot explain, worst first
     listed: Indices  # the first of those, then of the other flagged rows
     faults: list[str]  # what is wrong in each listed row
+    subtle: bool  # some of that shows only beside the rest of the row, and not in a column alone
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,14 @@ class Fault:
 
 
 def account_of(
-    X: Array, names: pd.Index, columns: pd.Index, model: Any, diagnosis: pd.DataFrame
+    X: Array,
+    names: pd.Index,
+    columns: pd.Index,
+    model: Any,
+    diagnosis: pd.DataFrame,
+    kinds: pd.DataFrame | None = None,
 ) -> RowAccount:
+    """`kinds` holds the labels that sort the rows into a few kinds."""
     count = len(diagnosis)
     flagged = largest(diagnosis["robust_distance"], int(diagnosis["outlier"].sum()))
     is_clear = beyond_chance(diagnosis)[flagged]
@@ -54,7 +62,7 @@ def account_of(
     signs, expected = _wrong_cells(model, values, diagnosis["blame"].iloc[clear], columns)
     faults = _faults(signs, groups)
     told = faults[:_WORST] + sorted(faults[_WORST:], key=lambda fault: -len(fault.rows))[:_LARGEST]
-    sentences = []
+    sentences = [] if kinds is None else shared_kind(kinds, clear)
     for fault in told:
         how = _how(fault.signs, values[fault.rows], expected[fault.rows], columns)
         who = name_lines(names, clear[fault.rows], "row")
@@ -81,8 +89,13 @@ def account_of(
         headline = f"{len(others):,} of {counted(count, 'row')} are flagged, but none is far out"
     listed = flagged[np.argsort(~is_clear, kind="stable")][:LISTED]
     wrong = _wrong_cells(model, X[listed], diagnosis["blame"].iloc[listed], columns)[0]
-    blamed = [_how(row, None, None, columns) for row in wrong]
-    return RowAccount([headline + ".", *sentences], names, clear, listed, blamed)
+    subtle = (wrong != 0) & (_sizes(model, X[listed]) < _DEVIATIONS)
+    # Among many columns, some cell of any row looks off. That is no reason for a borderline flag.
+    if len(columns) > MOST_BARS:
+        wrong[len(clear) :] *= ~subtle[len(clear) :]
+    blamed = [_how(row, None, None, columns) or "no one column stands out" for row in wrong]
+    hidden = (subtle | (wrong == 0))[: len(clear)].all(axis=1).any()
+    return RowAccount([headline + ".", *sentences], names, clear, listed, blamed, bool(hidden))
 
 
 def _wrong_cells(
@@ -93,14 +106,18 @@ def _wrong_cells(
     stretches = np.zeros_like(blamed)
     # Blame stops at five columns, but the fault of a spectrum may span a hundred.
     for row in np.flatnonzero(blamed.sum(axis=1) >= MOST_BLAMED):
-        with np.errstate(over="ignore"):
-            sizes = np.nan_to_num(np.abs(values[row] - model.mean_) / model.column_spread_)
-        stretches[row] = _stretches(sizes, blamed[row])
+        stretches[row] = _stretches(_sizes(model, values[row]), blamed[row])
     blamed |= stretches
     expected = expected_values(model, values, blamed)
     # The rest of such a row may be off too, as under a raised baseline, and then predicts badly.
     high = np.where(stretches, values > model.mean_, values > expected)
     return np.where(blamed, np.where(high, 1, -1), 0).astype(np.int8), expected
+
+
+def _sizes(model: Any, values: Array) -> Floats:
+    """How far cells are from their columns' centres, in deviations."""
+    with np.errstate(over="ignore"):
+        return np.nan_to_num(np.abs(np.asarray(values, float) - model.mean_) / model.column_spread_)
 
 
 def _stretches(sizes: Floats, blamed: Flags) -> Flags:
@@ -166,7 +183,7 @@ def _groups(groups: Indices, rows: Indices) -> str:
         if size == 1:  # New rows, against a saved fit.
             text += f" {'It' if len(rows) == 1 else 'One'} belongs to a {ordinal} group."
         else:
-            which = "These" if size == len(rows) else "Of these,"
+            which = "These" if size == len(rows) else "Another" if text else "Of these,"
             text += f" {which} {size:,} rows form a {ordinal} group."
     return text
 

@@ -26,10 +26,18 @@ from robustpca.plots.canvas import (
     legend,
     positions,
 )
-from robustpca.plots.colours import BLUE, RULE, SKY, VERMILION, WASH
+from robustpca.plots.colours import BLUE, ORANGES, RULE, SKY, VERMILION, WASH
 from robustpca.plots.judged import NAMES, check_fitted, column_labels, judge, worst_rows
 from robustpca.plots.naming import name_points
-from robustpca.plots.points import GRID, draw_points, grid_cells, kinds_of, row_keys, scatter_rows
+from robustpca.plots.points import (
+    GRID,
+    Kind,
+    draw_points,
+    grid_cells,
+    kinds_of,
+    row_keys,
+    scatter_rows,
+)
 from robustpca.plots.ruler import Ruler, drawable
 from robustpca.stats.robust import largest
 
@@ -41,6 +49,11 @@ _SPECTRUM = 100
 _USUAL_ROWS, _USUAL_CELLS, _WORST_ROWS = 500, 2_000_000, 20
 # A panel's side, as a share of the distance between two.
 _PANEL = 0.94
+_CURVES: dict[int, dict[str, Any]] = {
+    Kind.REGULAR: {"color": BLUE, "label": "not flagged"},
+    Kind.BORDERLINE: {"color": ORANGES[2], "label": "borderline"},
+    Kind.CLEAR: {"color": VERMILION, "label": "clear outlier"},
+}
 
 
 def scatter_matrix(
@@ -98,7 +111,9 @@ def scatter_matrix(
     return ax
 
 
-def profiles(model: Any, X: Any, ax: Axes | None = None, *, names: int = NAMES) -> Axes:
+def profiles(
+    model: Any, X: Any, ax: Axes | None = None, *, rows: Any = None, names: int = NAMES
+) -> Axes:
     """The worst rows as curves over all columns, against the band of the regular rows.
 
     Parameters
@@ -106,6 +121,8 @@ def profiles(model: Any, X: Any, ax: Axes | None = None, *, names: int = NAMES) 
     model : fitted RobustPCA
     X : array or DataFrame
     ax : Axes or None
+    rows : list or slice of labels, or None
+        The rows to draw, in place of the worst.
     names : int
         How many of the worst outliers to draw.
 
@@ -120,9 +137,9 @@ def profiles(model: Any, X: Any, ax: Axes | None = None, *, names: int = NAMES) 
     >>> ax = rp.plots.profiles(rp.RobustPCA().fit(X), X)
     """
     check_fitted(model, "profiles")
-    rows, labels = judge(model, X), column_labels(model, X)
-    worst = worst_rows(rows, names)
-    curves, usual = _deviations(model, X, rows, worst)
+    judged, labels = judge(model, X), column_labels(model, X)
+    worst = worst_rows(judged, names) if rows is None else positions(judged.index, rows, "rows")
+    curves, usual = _deviations(model, X, judged, worst)
     ax = axes(ax)
     # The axis is linear as far as a typical curve reaches, while the band stays visible.
     everything = np.concatenate([curves.ravel(), usual.ravel()])
@@ -135,15 +152,15 @@ def profiles(model: Any, X: Any, ax: Axes | None = None, *, names: int = NAMES) 
     band = ax.fill_between(some, low[some], high[some], color=SKY, alpha=0.4, linewidth=0)
     band.set_label("regular")
     ax.axhline(0, color=BLUE, linewidth=0.7)
-    for curve in curves:
-        ax.plot(at := extremes(curve), curve[at], color=VERMILION, linewidth=0.9, alpha=0.8)
+    kinds = np.minimum(kinds_of(judged)[worst], Kind.CLEAR)
+    for curve, kind in zip(curves, kinds, strict=True):
+        ax.plot(at := extremes(curve), curve[at], linewidth=0.9, alpha=0.8, **_CURVES[kind])
     peaks = np.nan_to_num(np.abs(curves)).argmax(axis=1)
     tops = np.column_stack([peaks, curves[np.arange(len(peaks)), peaks]])
-    name_points(ax, tops, spelled(rows.index[worst]))
+    name_points(ax, tops, spelled(judged.index[worst]))
     label_some(ax, labels)
     ax.set(xlabel="Column", ylabel="Deviations from the centre")
-    key = Line2D([], [], color=VERMILION, label="worst outliers")
-    legend(ax, [band, key] if len(worst) else [band])
+    legend(ax, [band, *(Line2D([], [], **_CURVES[kind]) for kind in np.unique(kinds))])
     return ax
 
 

@@ -17,6 +17,7 @@ from robustpca.findings.rows import MOST_ARROWS, MOST_BARS, MOST_SHARES
 from robustpca.plots.canvas import PLAIN, SIZE, axes, extremes, label_some, legend
 from robustpca.plots.colours import BLUE, GREEN, INK, MUTED, ORANGE, RULE, SKY
 from robustpca.plots.judged import NAMES, check_fitted, column_labels, flags_rows, judge
+from robustpca.plots.labelled import as_labels, scatter_labelled
 from robustpca.plots.naming import name_points
 from robustpca.plots.points import row_keys, scatter_rows
 from robustpca.plots.ruler import drawable
@@ -73,6 +74,7 @@ def scores(
     X: Any,
     ax: Axes | None = None,
     *,
+    labels: Any = None,
     components: Sequence[int] | None = None,
     outliers: bool = True,
     names: int = NAMES,
@@ -84,6 +86,9 @@ def scores(
     model : fitted RobustPCA or R2PCA
     X : array or DataFrame
     ax : Axes or None
+    labels : array, Series or None
+        One for each row, to colour it by: a kind, such as its species, or a number. The worst clear
+        outliers then get a ring. The twelve commonest kinds are told apart.
     components : pair of int or None
         Counted from 1, as in PC1.
     outliers : bool
@@ -100,9 +105,10 @@ def scores(
     >>> import numpy as np, robustpca as rp
     >>> X = np.random.default_rng(0).normal(size=(60, 3))
     >>> ax = rp.plots.scores(rp.RobustPCA().fit(X), X, components=(1, 3))
+    >>> ax = rp.plots.scores(rp.RobustPCA().fit(X), X, labels=["treated", "control"] * 30)
     """
     rows, chosen = judge(model, X), _chosen(model, components, 2, 2)
-    return _draw_scores(model, X, ax, rows, chosen, outliers, names)
+    return _draw_scores(model, X, ax, rows, labels, chosen, outliers, names)
 
 
 def _draw_scores(
@@ -110,6 +116,7 @@ def _draw_scores(
     X: Any,
     ax: Axes | None,
     rows: pd.DataFrame,
+    labels: Any,
     chosen: list[int],
     outliers: bool,
     names: int,
@@ -125,19 +132,24 @@ def _draw_scores(
             np.column_stack([np.arange(len(found)), found]),
             ["Position, from 0", *titles],
         )
+    labels = None if labels is None else as_labels(labels, rows.index)
     if not outliers:
-        found, rows = found[~rows["outlier"]], rows[~rows["outlier"]]
+        kept = ~rows["outlier"].to_numpy()
+        found, rows, labels = found[kept], rows[kept], None if labels is None else labels[kept]
     ax = axes(ax)
     # A component with no variance must not magnify rounding errors.
     in_view = [[0.0], [0.0]]
     if flags_rows(model):
         in_view[-len(chosen) :] = [[-size, size] for size in model.score_spread_[chosen]]
-    scatter_rows(ax, rows, found[:, 0], found[:, 1], names, *in_view)
+    if labels is None:
+        scatter_rows(ax, rows, found[:, 0], found[:, 1], names, in_view[0], in_view[1])
+        if rows["outlier"].any():
+            legend(ax, row_keys(rows))
+    else:
+        scatter_labelled(ax, rows, labels, found, names, in_view)
     ax.axhline(0, color=RULE, linewidth=0.7, zorder=1)
     ax.axvline(0, color=RULE, linewidth=0.7, zorder=1)
     ax.set(xlabel=titles[0], ylabel=titles[1])
-    if rows["outlier"].any():
-        legend(ax, row_keys(rows))
     return ax
 
 
@@ -197,6 +209,7 @@ def biplot(
     X: Any,
     ax: Axes | None = None,
     *,
+    labels: Any = None,
     components: Sequence[int] | None = None,
     outliers: bool = True,
     names: int = NAMES,
@@ -208,7 +221,7 @@ def biplot(
     model : fitted RobustPCA or R2PCA
     X : array or DataFrame
     ax : Axes or None
-    components, outliers, names
+    labels, components, outliers, names
         As for `scores`, but outliers that chance explains get no name.
 
     Returns
@@ -228,7 +241,7 @@ def biplot(
     rows = judge(model, X)
     # Rows near the cut-off lie in the cloud, where the arrows and their names need the room.
     names = min(names, beyond_chance(rows).sum())
-    ax = _draw_scores(model, X, ax, rows, chosen, outliers, names)
+    ax = _draw_scores(model, X, ax, rows, labels, chosen, outliers, names)
     weights = model.components_[chosen].T
     shown = _arrows(weights)
     # As in Gabriel's biplot, each axis stretches its loadings by the spread of its scores.

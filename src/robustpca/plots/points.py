@@ -1,6 +1,7 @@
 """Draw rows as points, however many there are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 
 from robustpca.base.types import Floats, Indices
+from robustpca.findings.chance import beyond_chance
 from robustpca.findings.labels import spelled
-from robustpca.plots.colours import BLUE, BLUES, GREEN, GREENS, REDS, VERMILION
+from robustpca.plots.colours import BLUE, BLUES, ORANGE, ORANGES, REDS, VERMILION
 from robustpca.plots.judged import worst_rows
 from robustpca.plots.naming import name_points
 from robustpca.plots.ruler import Ruler, drawable
@@ -20,12 +22,23 @@ from robustpca.plots.ruler import Ruler, drawable
 MOST_POINTS = 1500
 # The grid's side: its cells are a little smaller than a mark.
 GRID = 130
-# Shape tells the kinds apart as well as colour.
-_KINDS = (
-    ("regular", "o", BLUE, BLUES),
-    ("outlier", "D", VERMILION, REDS),
-    ("separate group", "s", GREEN, GREENS),
-)
+
+
+class Kind(IntEnum):
+    REGULAR = 0
+    BORDERLINE = 1  # flagged, but chance can explain it
+    CLEAR = 2
+    GROUPED = 3
+
+
+# Name, shape, colour, shades and area. A worse row is deeper and larger, and shape tells the kinds
+# apart as well as colour.
+_LOOKS = {
+    Kind.REGULAR: ("regular", "o", BLUE, BLUES, 1.0),
+    Kind.BORDERLINE: ("borderline", "^", ORANGE, ORANGES, 1.3),
+    Kind.CLEAR: ("clear outlier", "D", VERMILION, REDS, 2.2),
+    Kind.GROUPED: ("separate group", "s", REDS[2], REDS, 2.2),
+}
 
 
 def scatter_rows(
@@ -36,21 +49,30 @@ def scatter_rows(
     names: int,
     also_x: Sequence[float] = (),
     also_y: Sequence[float] = (),
+    draw: Callable[[Floats, Indices], Floats] | None = None,
 ) -> tuple[Ruler, Ruler]:
-    """Set both axes, draw the rows, and name the worst. `also_*` are values to keep in view."""
+    """Set both axes, draw the rows, and name the worst. `also_*` are values to keep in view.
+
+    Another way to `draw` takes the points and their cells of the grid, and returns those it drew.
+    """
     kinds, x, y = kinds_of(rows), drawable(x), drawable(y)
-    across, up = Ruler(x, kinds == 0, also_x), Ruler(y, kinds == 0, also_y)
+    usual = ~rows["outlier"].to_numpy()
+    across, up = Ruler(x, usual, also_x), Ruler(y, usual, also_y)
     across.apply(ax, "x")
     up.apply(ax, "y")
     points = np.column_stack([x, y])
     worst, cells = worst_rows(rows, names), grid_cells(across.share(x), up.share(y), GRID)
-    marks = draw_points(ax, points, cells, kinds, worst)
+    marks = draw(points, cells) if draw else draw_points(ax, points, cells, kinds, worst)
     name_points(ax, points[worst], spelled(rows.index[worst]), marks)
     return across, up
 
 
 def kinds_of(rows: pd.DataFrame) -> Indices:
-    return rows["outlier"].to_numpy(np.intp) + (rows["group"].to_numpy() > 0)
+    return rows["outlier"].to_numpy(np.intp) + beyond_chance(rows) + (rows["group"].to_numpy() > 0)
+
+
+def mark_size(count: int, size: float = 14) -> float:
+    return size / 2 if count > MOST_POINTS else size
 
 
 def grid_cells(across: Floats, up: Floats, side: int) -> Indices:
@@ -65,9 +87,10 @@ def draw_points(
     """Draw regular rows and outliers, and return the points that were drawn."""
     # So many outliers would hide the regular rows, so all but the worst go behind them.
     drawn, crowded = [], np.count_nonzero(kinds) > MOST_POINTS / 10
-    for outlying, (_, marker, colour, shades) in enumerate(_KINDS):
+    for outlying, (_, marker, colour, shades, area) in _LOOKS.items():
         chosen = np.flatnonzero((kinds == outlying) & (cells >= 0))
-        style: dict[str, Any] = {"color": colour, "s": size, "alpha": 0.9 if outlying else 0.6}
+        style: dict[str, Any] = {"color": colour, "alpha": 0.9 if outlying else 0.6}
+        style["s"] = mark_size(len(cells), size) * (1 if crowded else area)
         if len(chosen) > MOST_POINTS:
             counts = np.bincount(cells[chosen])
             delegates = np.zeros(len(counts), np.intp)
@@ -76,24 +99,20 @@ def draw_points(
             chosen, depth = delegates[filled], np.log(counts[filled])
             ramp = LinearSegmentedColormap.from_list("", shades)
             style = {"color": ramp(0.1 + 0.55 * depth / max(depth[-1], 3)), "s": size / 2.5}
-        elif len(cells) > MOST_POINTS:
-            style["s"] = size / 2
         style["rasterized"] = len(chosen) > MOST_POINTS / 3
         style["zorder"] = 2.5 if outlying and crowded else 3
         ax.scatter(*points[chosen].T, marker=marker, linewidths=0, **style)
         drawn.append(points[chosen])
         if outlying and crowded:
             x, y = points[worst[kinds[worst] == outlying]].T
-            ax.scatter(
-                x, y, s=size, color=colour, marker=marker, edgecolors="white", lw=0.5, zorder=3
-            )
+            edge: dict[str, Any] = {"edgecolors": "white", "lw": 0.5}
+            ax.scatter(x, y, s=size * area, color=colour, marker=marker, zorder=3, **edge)
     return np.concatenate(drawn)
 
 
 def row_keys(rows: pd.DataFrame) -> list[Line2D]:
     """Legend entries for the kinds of row that occur."""
     return [
-        Line2D([], [], linestyle="", marker=marker, color=colour, markersize=4.5, label=name)
-        for outlying, (name, marker, colour, _) in enumerate(_KINDS)
-        if outlying in kinds_of(rows)
+        Line2D([], [], linestyle="", marker=marker, color=colour, ms=4 * area**0.5, label=name)
+        for name, marker, colour, _, area in map(_LOOKS.__getitem__, np.unique(kinds_of(rows)))
     ]
