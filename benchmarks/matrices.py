@@ -105,7 +105,7 @@ def suite(folder):
         if folder
         else {}
     )
-    for kind, seed in product(ordinary.SKEWED, range(2)):
+    for kind, seed in product((*ordinary.SKEWED, *ordinary.MIXED), range(2)):
         found[f"{kind.__name__} {seed}"] = partial(skewed, kind, seed)
     for seed, key in enumerate(product(sweep.NOISES[1:], sweep.ERRORS)):
         found[", ".join(key)] = partial(swept, *key, seed)
@@ -127,7 +127,7 @@ def main(folder=None, seed=0):
         kind.__name__.replace("_", " "): np.mean(
             [list(harm(kind, s).values()) for s in range(10)], 0
         )
-        for kind in ordinary.SKEWED
+        for kind in (*ordinary.SKEWED, *ordinary.MIXED)
     }
     found["mean"] = np.mean(list(found.values()), axis=0)
     columns = [
@@ -137,7 +137,7 @@ def main(folder=None, seed=0):
         "planted errors mended",
     ]
     rows = ([name, *(f"{value:.2%}" for value in values)] for name, values in found.items())
-    table("Skewed matrices with no fault", columns, rows)
+    table("Matrices with no fault", columns, rows)
     if folder is None:
         return print("\nReal matrices: skipped, as no folder was given")
     found = {

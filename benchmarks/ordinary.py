@@ -94,6 +94,21 @@ def daily_rain(rng, rows):
 SKEWED = independent_amounts, shop_sales, species_counts, baskets, lab_values, boxes, daily_rain
 
 
+def two_species(rng, rows):
+    X = _correlated(rng, rows, 8)
+    X[rng.random(rows) < 0.3, :2] += [7, -5]
+    return X
+
+
+def imputed_means(rng, rows):
+    X = np.exp(0.4 * (_correlated(rng, rows, 8) + rng.normal(size=(rows, 8))))
+    return np.where(rng.random(X.shape) < [0.35, 0.42, 0.48, 0, 0, 0, 0, 0], X.mean(axis=0), X)
+
+
+# Rows or cells of two kinds, of which neither is wrong.
+MIXED = two_species, imputed_means
+
+
 def with_planted(X, rng, count=8):
     """X with a cell of its first rows moved by 5 to 20 times its column's range; those cells."""
     varied = np.flatnonzero([len(np.unique(column)) > 10 for column in X.T])

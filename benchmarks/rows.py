@@ -109,6 +109,8 @@ def suite(folder):
         cases[f"{kind.__name__} {seed}"] = partial(clean, kind, seed)
     for key in product((2, 5, 20), (0.2, 0.4), (1, 0), (0.05, 1)):
         cases[f"cluster {key}"] = partial(damaged, *tables.with_cluster(0, 40 * key[0], *key))
+    for key in product((500, 2000), (0.08, 0.15), (5,)):
+        cases[f"shifted {key}"] = partial(damaged, *tables.shifted(0, *key))
     for shape in ((30, 200), (60, 40), (100, 400)):
         cases[f"spectra {shape}"] = partial(damaged, *tables.spectra(0, *shape))
     return cases

@@ -35,6 +35,13 @@ def with_cluster(seed, rows, columns, share, thin, width, elongation=None):
     return white * axes @ ortho_group.rvs(columns, random_state=rng), cluster
 
 
+def shifted(seed, rows, share, shift):
+    """Normal rows, and which of them are moved by `shift` deviations in one column."""
+    X, moved = np.random.default_rng(seed).normal(size=(rows, 5)), np.arange(rows) < share * rows
+    X[moved, 2] += shift
+    return X, moved
+
+
 def spectra(seed, rows, columns, noise=0.1):
     """Three factors and noise, and which rows (one in ten) have much more noise."""
     rng = np.random.default_rng(seed)

@@ -107,7 +107,7 @@ def test_a_second_group_has_marks_of_its_own(seed):
     model = rp.RobustPCA().fit(X)
     ax = rp.plots.scores(model, X)
     assert "separate group" in [text.get_text() for text in ax.get_legend().get_texts()]
-    np.testing.assert_allclose(ax.collections[2].get_offsets(), model.transform(X[:40])[:, :2])
+    np.testing.assert_allclose(ax.collections[3].get_offsets(), model.transform(X[:40])[:, :2])
 
 
 def band_of(ax):

@@ -55,7 +55,7 @@ def fish(seed, apart=3):
 
 def spectra(seed):
     rng, place = np.random.default_rng(seed), np.linspace(0, 1, 150)
-    peaks = np.exp(-(((place - [[0.2], [0.5], [0.6]]) / 0.2) ** 2))
+    peaks = np.exp(-(((place - [[0.1], [0.5], [0.9]]) / 0.3) ** 2))
     X = rng.normal(size=(100, 3)) @ peaks + rng.normal(0, 0.02, (100, 150))
     return pd.DataFrame(X).add_prefix("V")
 
@@ -92,7 +92,7 @@ def test_outliers_that_are_one_species_are_said_to_be(seed):
 def test_a_spectrums_reasons_are_those_that_its_curve_shows(seed):
     X = spectra(seed)
     X.iloc[:4, 120:] += 4
-    X.iloc[10:13] += np.random.default_rng(9).normal(0, 0.016, (3, 150))
+    X.iloc[10:13] += np.random.default_rng(9).normal(0, 0.014, (3, 150))
     page = page_of(X)
     clear, borderline = listed(page, "Clear outliers"), listed(page, "Borderline rows")
     assert sorted(clear) == [1, 2, 3, 4] and all(

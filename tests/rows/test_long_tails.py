@@ -142,7 +142,6 @@ def test_the_glass_spectra_taken_after_the_detector_was_cleaned_are_flagged(shar
 @pytest.mark.parametrize(("rows", "share"), [(500, 0.15), (2000, 0.08), (2000, 0.15), (6000, 0.1)])
 @pytest.mark.parametrize("shift", [5.5, -6])
 def test_rows_shifted_in_one_column_are_not_its_long_tail(seed, rows, share, shift):
-    X, shifted = np.random.default_rng(seed).normal(size=(rows, 5)), np.arange(rows) < share * rows
-    X[shifted, 2] += shift
+    X, shifted = tables.shifted(seed, rows, share, shift)
     found = flags(X)
     assert found[shifted].mean() > 0.9 and 0.008 < found[~shifted].mean() < 0.05

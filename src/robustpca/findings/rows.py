@@ -107,6 +107,8 @@ def _wrong_cells(
     # Blame stops at five columns, but the fault of a spectrum may span a hundred.
     for row in np.flatnonzero(blamed.sum(axis=1) >= MOST_BLAMED):
         stretches[row] = _stretches(_sizes(model, values[row]), blamed[row])
+    # A long stretch pulls its row's fit along, so blame may fall on the sound cells beside it.
+    blamed[stretches.any(axis=1) & ~(stretches & blamed).any(axis=1)] = False
     blamed |= stretches
     expected = expected_values(model, values, blamed)
     # The rest of such a row may be off too, as under a raised baseline, and then predicts badly.
@@ -121,12 +123,14 @@ def _sizes(model: Any, values: Array) -> Floats:
 
 
 def _stretches(sizes: Floats, blamed: Flags) -> Flags:
-    """The runs of columns that are far from their centres, and that hold a blamed one."""
+    """The runs of columns far from their centres that hold a blamed one; else the longest."""
     if len(sizes) > MOST_BARS:  # In a spectrum, noise must not break a stretch.
         sizes = np.maximum(sizes, ndimage.median_filter(sizes, 5))
     if not (far := sizes > _DEVIATIONS).any():
         return blamed
     runs = ndimage.label(far & (sizes > _FADED * median(sizes[far])))[0]
+    if not runs[blamed].any() and (lengths := np.bincount(runs)[1:]).max() >= MOST_BLAMED:
+        return runs == lengths.argmax() + 1
     return np.isin(runs, runs[blamed]) & (runs > 0)
 
 

@@ -68,8 +68,9 @@ def _draw(ax: Axes, labels: pd.Series, worst: Indices, points: Floats, cells: In
     style["rasterized"] = len(shown) > MOST_POINTS / 3
     for code in np.argsort(-np.bincount(codes[shown]), kind="stable"):  # The rarest lie on top.
         if code in keys:
-            look = {"color": keys[code].get_color(), "marker": keys[code].get_marker()}
-            ax.scatter(*points[shown[codes[shown] == code]].T, alpha=0.8, zorder=3, **look, **style)
+            (x, y), marker = points[shown[codes[shown] == code]].T, keys[code].get_marker()
+            look: dict[str, Any] = {"color": keys[code].get_color(), "marker": marker, **style}
+            ax.scatter(x, y, alpha=0.8, zorder=3, **look)
     if graded:
         _draw_graded(ax, points, shown[codes[shown] == 1], labels, style)
     handles = list(keys.values())
