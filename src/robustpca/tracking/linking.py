@@ -16,19 +16,6 @@ _NEIGHBOURS = 4
 _PROBES = 0.7 * np.array([(0, 0), *((np.sin(at), np.cos(at)) for at in np.arange(8) * np.pi / 4)])
 
 
-def rejoin(tracks: Array, expected: Floats, pixels: MaskedPixels) -> MaskedPixels:
-    """Undo the split of a region if a flat-topped track is expected in each of its pieces."""
-    flat = is_distinct(tracks) & (tracks["shape"]["steepness"] > settings.FLAT_TOP)
-    if not flat.any() or not len(pixels.owners):
-        return pixels
-    region_of = np.zeros(pixels.owners.max() + 1, int)
-    region_of[pixels.owners] = pixels.regions
-    pieces = np.arange(len(region_of))
-    unclaimed = _unclaimed(_hosts(pixels, tracks[flat], expected[flat]), len(pieces))
-    names = np.where(np.isin(region_of, region_of[unclaimed]), -1 - pieces, region_of)
-    return pixels._replace(owners=np.unique(names, return_inverse=True)[1][pixels.owners])
-
-
 def match(
     tracks: Array, expected: Floats, reach: Floats, shapes: Array, mass_change: float = np.inf
 ) -> Indices:
@@ -75,8 +62,7 @@ def share(
     _, firsts, regions = np.unique(hosts, return_index=True, return_inverse=True)
     lead, sums = firsts[regions], np.cumsum(masses)
     leads = lead == np.arange(len(lead))
-    fits = masses[lead] + settings.SHOWING * (sums - sums[lead]) < whole
-    shows = leads | (fits & (masses * settings.FRAGMENT > masses[lead]))
+    shows = leads | (masses[lead] + settings.SHOWING * (sums - sums[lead]) < whole)
     hidden = np.where(shows, 0, np.maximum.reduceat(hidden_for[members], firsts)[regions] + 1)
     stays = shows | (shared[members] & (hidden <= settings.HIDDEN_FRAMES))
     room = np.where(leads, settings.GROWTH, settings.ROOM)

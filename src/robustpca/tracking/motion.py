@@ -18,7 +18,6 @@ TRACK = np.dtype(
         ("excused", int),  # how many of those were bad
         ("sharing", bool),  # whether its region holds other tracks too
         ("hidden", int),  # frames for which it has lain wholly behind them
-        ("misfitting", int),  # frames for which their shapes have not fitted the region
         ("clearance", float),  # the farthest that it has been from all others, in two radii
     ]
 )

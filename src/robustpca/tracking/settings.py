@@ -30,20 +30,14 @@ VELOCITY_GAIN = 0.3
 # Frames that a track may be missed for, and may lie behind another or pass over bad frames.
 MISSED_FRAMES, HIDDEN_FRAMES = 5, 25
 # Only a track that once lay this many times two radii from all others may share a region.
-# From the second, it is sure to be no part of another.
-APART, FAR_APART = 1.1, 2.0
+APART = 1.1
 # Two tracks share a region if it is larger than one of them by this share of the other, and at most
 # so many times both.
 SHOWING, ROOM = 0.25, 2.0
 # What appears within so many radii of an object of this many times its mass is a part, like a tail.
 FRAGMENT, FRAGMENT_RADII = 8.0, 3.0
-# From this steepness, tracks part a region better than peaks: 36 switches, against 43.
-FLAT_TOP = 1.5
 # The fit of overlapping objects: its rounds, and the weight of where soft spots were expected.
 OVERLAP_ROUNDS, OVERLAP_PRIOR = 5, 0.4
-# Tracks stop sharing a region if their fit leaves this share of it for so many frames. Swimmers
-# leave 0.03, most colloids 0.1, and the parts of a person 0.2 to 0.4.
-MISFIT, MISFITTING_FRAMES = 0.18, 15
 
 # An object's light is summed this share of its width beyond its box, up to so many pixels.
 SKIRT, WIDEST_SKIRT = 0.3, 5

@@ -39,7 +39,6 @@ class Tracker:
         tracks, pixels = self._tracks, find_objects(foreground, mask, *self._search)
         tracks["centre"] += shift - self._shift
         expected, reach = self._motion.predict(tracks)
-        pixels = linking.rejoin(tracks, expected, pixels)
         self._shift, shapes = np.array(shift), measure(pixels)
         found = linking.match(tracks, expected, reach, shapes)
         linking.follow_dashes(tracks, found, shapes, mask.size)
@@ -71,7 +70,7 @@ class Tracker:
 def _remember(tracks: Array, found: Indices, shapes: Array, clearance: Floats) -> None:
     """Keep the shapes of those that were seen by themselves."""
     alone = np.flatnonzero((found >= 0) & ~tracks["sharing"])
-    shapes, tracks["misfitting"][alone] = shapes[found[alone]], 0
+    shapes = shapes[found[alone]]
     whole = ~(shapes["touching"] & is_distinct(tracks)[alone])
     tracks["shape"][alone[whole]] = shapes[whole]
     known = alone[tracks["sightings"][alone] > 1]
@@ -93,23 +92,13 @@ def _rows(
     holders[found[found >= 0]] = np.flatnonzero(found >= 0)
     owners = holders[pixels.owners]
     if len(members := np.flatnonzero(tracks["sharing"])):
-        # Region by region, and in each the heaviest first.
-        members = members[np.lexsort((-tracks["shape"]["mass"][members], found[members]))]
+        members = members[np.argsort(found[members], kind="stable")]
         hosts = found[members]
         fit = fit_overlaps(pixels, hosts, boxes, expected[members], tracks["shape"][members])
         table[members], tracks["shape"]["covariance"][members] = fit.measures, fit.covariances
         owners = np.where(fit.owners < 0, owners, members[fit.owners])
-        lesser = np.diff(hosts, prepend=-1) == 0
-        _doubt(tracks, members[lesser], fit.misfits[lesser])
     rows = np.zeros(len(tracks), ROW)
     rows["particle"] = tracks["particle"]
     for name, column in zip(("y", "x", "area", "mass", *BOX), table.T, strict=True):
         rows[name] = column
     return rows, owners
-
-
-def _doubt(tracks: Array, lesser: Indices, misfit: Floats) -> None:
-    """The parts of one person may once have lain apart, but their shapes never fit the whole."""
-    tracks["misfitting"][lesser] = (tracks["misfitting"][lesser] + 1) * (misfit > settings.MISFIT)
-    doubted = lesser[tracks["misfitting"][lesser] > settings.MISFITTING_FRAMES]
-    tracks["clearance"][doubted] *= tracks["clearance"][doubted] > settings.FAR_APART
