@@ -60,6 +60,7 @@ def decompose(
         Frames of polars, Arrow, xarray and Dask are taken as pandas' own.
     rank, noise
         The rank, and the noise's standard deviation. Each is found from the data unless given.
+        A mean counts as a component. A given noise holds for every column; 0 counts as not given.
     method : str
         "consensus" is the one to use. "exact" and "blocks" are the R2PCA paper's two algorithms,
         and "pcp" is its baseline, principal component pursuit.

@@ -41,12 +41,13 @@ class Decomposition:
     """X = low_rank + sparse + small noise: what `decompose` returns.
 
     The matrices have X's shape and kind: arrays, pandas objects with its labels, or lazy Dask
-    arrays.
+    arrays. float32 stays float32, and every other type gives float64.
 
     Attributes
     ----------
     low_rank
         The fit, with missing cells filled in. Of a single series, its trend and seasonal pattern.
+        A row or column with no values stays missing.
     sparse
         X − low_rank at the outliers, and 0 elsewhere.
     outliers
@@ -55,7 +56,7 @@ class Decomposition:
         True for the rows that are wrong as a whole. They don't shape the fit.
     repaired
         X, with the outliers and the missing cells replaced by their best estimates. In a log, those
-        that nothing supports are NaN.
+        that nothing supports are NaN. It is made on first use, so take it before you change X.
     expected
         Of a log: X, with what was expected in place of every episode.
     row_scores

@@ -30,7 +30,7 @@ class Layers:
         is read again for each layer and for the objects.
     background, foreground
         The scene without its objects, and the rest: signed, and with the noise. Each is made when
-        it is first used.
+        it is first used. They are float64 for float64 and integers of over 16 bits, else float32.
     mask
         True on objects; (T, H, W).
     labels

@@ -30,7 +30,8 @@ def separate(
         Above 1 the mask misses less and has more false alarms; below 1, the reverse. It changes
         nothing but the mask.
     rank
-        The number of pictures that the background mixes. By default it is found from the frames.
+        The number of pictures that the background mixes. By default it is found from the frames, up
+        to 16. A given rank is filled with the strongest changes, even if they are the specimen's.
     random_state
         A seed, a generator or None, for the choice of sampled frames and pixels.
     n_jobs

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from robustpca.cli import options
+from robustpca.cli import options, results
 from robustpca.cli.reading import read_options
 
 METHODS = ("consensus", "exact", "blocks", "pcp")
@@ -25,7 +25,7 @@ def _kinds(context: click.Context, option: click.Parameter, texts: tuple[str, ..
     return kinds
 
 
-@click.command()
+@click.command(epilog=results.MATRIX)
 @options.source
 @options.output
 @options.rank

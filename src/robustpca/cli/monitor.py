@@ -7,13 +7,13 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from robustpca.cli import options
+from robustpca.cli import options, results
 from robustpca.cli.reading import read_options
 
 _OF_THE_FIT = ("good", "level", "random_state")
 
 
-@click.command()
+@click.command(epilog=results.MONITOR)
 @click.argument(
     "source", metavar="IN", type=click.Path(exists=True, allow_dash=True, path_type=Path)
 )

@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from robustpca import InputError
-from robustpca.cli import options
+from robustpca.cli import options, results
 from robustpca.cli.reading import read_options
 
 METHODS = ("auto", "rmvn", "rfch", "fch", "dgk", "mb", "ogk", "mcd", "spherical", "classical")
@@ -32,7 +32,7 @@ def _count_or_share(context: click.Context, option: click.Parameter, text: str |
     )
 
 
-@click.command()
+@click.command(epilog=results.TABLE)
 @options.source
 @options.output
 @click.option(

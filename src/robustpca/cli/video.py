@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from robustpca.cli import options
+from robustpca.cli import options, results
 
 
 def _frame_range(
@@ -27,7 +27,7 @@ def _positive(context: click.Context, option: click.Parameter, value: float | No
     return value
 
 
-@click.command()
+@click.command(epilog=results.VIDEO)
 @click.argument(
     "source", metavar="IN", type=click.Path(exists=True, allow_dash=True, path_type=Path)
 )

@@ -1,4 +1,14 @@
-"""Watch a plant: learn a period that was mostly good, and alarm on the rows that follow."""
+"""Watch a plant: learn a period that was mostly good, and alarm on the rows that follow.
+
+A row x of the watched columns has the components y = (x − `mean_`) / `scale_` @ `components_`.T. A
+saved monitor, of version 3 or later, holds these fields beside its attributes:
+
+- `memory`: Each component's AR(1) coefficient. The forecast's error has unit variance.
+- `variances`: The variance that is allowed for each component's moving average.
+- `limits`: The largest squared distances that do not alarm: of the error, and of the average.
+- `covariance`, `wander`: The scaled rows' covariance, and each column's allowance for wandering.
+  They give the expected values.
+"""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -59,13 +69,20 @@ class Monitor(Saveable):
 
     Attributes
     ----------
-    limit_ : a row alarms if its score is greater
-    columns_ : the columns' labels, or None if they had none
-    watched_ : bool for each column: False if the good period had too few of its readings
-    support_ : bool for each row of the good period: False for its own faults
-    mean_, scale_ : what is subtracted from each watched column, and what it is then divided by
-    components_ : the slow features of the scaled columns, one a row
-    leeway_ : for each watched column, how many times as far it may wander as it was seen to
+    limit_
+        A row alarms if its score is greater.
+    columns_
+        The columns' labels, or None if they had none.
+    watched_
+        False for each column that had under 10 readings in the good period.
+    support_
+        For each row of the good period: False for its own faults.
+    mean_, scale_
+        What is subtracted from each watched column, and what it is then divided by.
+    components_
+        The slow features of the scaled columns, one a row.
+    leeway_
+        For each watched column, how many times as far it may wander as it was seen to.
 
     Examples
     --------

@@ -44,12 +44,14 @@ class R2PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
 
     Attributes
     ----------
-    components_ : array of shape (n_components_, n_features_in_)
-        Orthonormal rows, the strongest first.
-    singular_values_ : array of shape (n_components_,), those of the low-rank part
-    noise_ : the typical column's noise; 0 for an exact fit
-    column_noise_ : each column's
-    verdict_, cause_ : "exact", "noisy" or "unreliable", and the reason for the last
+    components_, n_components_
+        Orthonormal rows, the strongest first, and their number.
+    singular_values_
+        Those of the low-rank part.
+    noise_, column_noise_
+        The noise of the typical column, and of each. 0 for an exact fit.
+    verdict_, cause_
+        "exact", "noisy" or "unreliable", and the reason for the last.
 
     Examples
     --------

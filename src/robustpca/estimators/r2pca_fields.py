@@ -1,4 +1,40 @@
-"""A model as named fields. Saved models hold these names: they change only with the format."""
+"""A model as named fields. Saved models hold these names: they change only with the format.
+
+`basis` spans the low-rank part, with a row for each column of the data. An exact fit also has:
+
+- `columns_seen`, `columns_pinned`: The columns that had any value, and those with a consensus.
+- `exact`, `rounding`, `clean_share`: Whether the fit is exact, and the settings of the row
+  regression.
+
+A noisy fit has these; the last only if they help:
+
+- `mean`, `loadings`, `step`: The factor model, and each column's rounding. Its noise is
+  `column_noise_`.
+- `cuts`: Four numbers. The first and third are the least and the most squared deviations at which a
+  cell is an error, and the second sets the cut between them. The fourth is the degrees of freedom
+  of a row's noise scale.
+- `outlying_scale`: The noise scale past which a row is wrong as a whole.
+- `to_basis`: Takes a row's factor scores, and a 1, to its scores on the basis.
+- `levels.lowest`: For each column, the least value of a repair: 0 or −∞.
+- `levels.usual`, `.pull`: Its commonest value, and how near an estimate must be to become that
+  value.
+- `levels.step`, `.mean`, `.deviation`: The step of a coarse column, such as counts, or 0; and the
+  mean and deviation of its cells.
+- `law.start`, `.rate`: The scale of each column's noise: past `start`, x becomes start + log(1 +
+  rate·(x − start)) / rate.
+- `law.offset`, `.width`, `.freedom`: Its Student-t law on that scale. With a width of 0, only the
+  cuts judge.
+- `law.unit`, `.error_odds`, `.low`, `.high`: The size and the odds of errors, and the values
+  outside which no noise lies.
+- `law.mass`, `.dropout_side`: A point mass or NaN, and the side of it on which a prediction makes
+  it an error, or 0.
+- `curvature.center`, `.unit`, `.centroids`, `.offsets`, `.slope`: Cluster centres in standardized
+  units; the correction of a repair at each; and its growth with the prediction.
+
+Version 2 has no `law`, and its `curvature` is named `landmarks`, with `places` for `centroids` and
+no `slope`. In version 1 a noisy fit has the fields of an exact one: rows are regressed on its
+basis, and cells past 4 deviations are flagged.
+"""
 
 from typing import Any
 

@@ -39,7 +39,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
     scale : bool
         Analyse the correlation matrix, not the covariance matrix.
     level : float
-        The share of clean rows that is flagged.
+        The share of clean rows that is flagged, up to 0.25.
     random_state : int, generator or None
         Picks the sample that a large table's search runs on.
     n_jobs : int or None
@@ -49,19 +49,59 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
 
     Attributes
     ----------
-    components_ : array of shape (n_components_, n_features_in_)
-    explained_variance_, explained_variance_ratio_ : arrays of shape (n_components_,)
-    singular_values_, noise_variance_, n_samples_ : as in scikit-learn's `PCA`
-    classical_explained_variance_ratio_ : the ratios that PCA of all rows gives
-    mean_, scale_ : what is subtracted from each column, and what it is then divided by
-    column_spread_ : each column's robust standard deviation, in its own units
-    score_spread_ : the standard deviation along each component; tiny, where there is none
-    support_ : bool for each training row: the subset that the PCA ran on
-    outliers_ : bool for each training row: those that are flagged
-    distance_cutoff_ : a row is flagged if its robust distance is greater
-    score_cutoff_, orthogonal_cutoff_ : the lines of the outlier map
-    column_labels_ : the columns' labels as text, if they are not all strings
-    advice_ : sentences on a setting that would suit this table better, if there is one
+    components_, n_components_
+        Orthonormal rows, and their number. The largest loading of each is positive.
+    explained_variance_, explained_variance_ratio_
+        Of the clean rows. A variance past 1e308 is `inf`; ratios, scores and flags still hold.
+    classical_explained_variance_ratio_
+        The ratios that PCA of all rows gives.
+    singular_values_, noise_variance_, n_samples_
+        As in scikit-learn's `PCA`; the first two are of the clean rows.
+    mean_, scale_
+        Scores are `(X - mean_) / scale_ @ components_.T`.
+    column_spread_, score_spread_
+        The robust standard deviation of each column, and along each component. Neither is 0.
+    support_, outliers_
+        For each training row: whether the PCA ran on it, and whether it is flagged. Under long
+        tails, rows just past the cut-off are both.
+    distance_cutoff_
+        A row is flagged if its robust distance is greater.
+    score_cutoff_, orthogonal_cutoff_
+        The lines of the outlier map. They play no part in the flags.
+    feature_names_in_, column_labels_
+        A DataFrame's column labels: the first if all are strings, or else the second, as text. A
+        later DataFrame must have the same columns in the same order.
+    advice_
+        Sentences on a setting that would suit this table better, if there is one.
+
+    Notes
+    -----
+    The published methods take no missing cells. Those from "rmvn" to "mcd" need more than 2(p + 1)
+    rows for p columns, at most 1,000 columns, and no singular subset. They report the plain
+    variances of their subset, which are too small, and flag by a χ² cut-off.
+
+    - "rmvn": the robust PCA of Olive (2014), on the second reweighted subset.
+    - "rfch": the same, with no allowance in its scale for the rows left out.
+    - "dgk", "mb", "fch": the half of the rows that five concentration steps reach from all rows;
+      from those nearest the medians; and the better of the two.
+    - "ogk": the reweighted estimate of R's `covOGK(X, sigmamu = scaleTau2)`.
+    - "mcd": scikit-learn's `MinCovDet`.
+    - "spherical": PCA of the rows on a sphere about the spatial median, with squared MADs as
+      variances.
+    - "classical": ordinary PCA.
+
+    "auto" takes any table with no empty column. An empty row is neither used nor flagged.
+
+    - A value in a tenth of a column or more, at one end, is ordinary, as 0 is among amounts. A
+      minority far from all other values is a code.
+    - Rare values beside a steady one are a category if they are 0 and 1, 1 and 2 or −1 and 1, and
+      amounts if they vary on one side of it. Others, such as −999, are errors if they touch at most
+      a tenth of the rows.
+    - A row that leaves a constant column, or an exact relation, is far out. Rounding is allowed.
+    - Idle rows, in which several columns rest together, get a fit of their own.
+    - Where most rows have a gross cell, those cells count as missing, and their rows are flagged.
+    - With under 3 rows a column, or over 300 columns, rows are judged along and away from a few
+      axes. Past 1,000 columns it may keep only 120 components, unless `n_components` is a count.
 
     Examples
     --------
@@ -420,7 +460,9 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):
             With X's index. `classical_distance`, `robust_distance`, `score_distance` and
             `orthogonal_distance`; the flag `outlier`; `blame`, up to five columns, worst first;
             `p_value`, the chance that a clean row lies this far out; and `group`, which is 0 or
-            the number of a separate cluster of outliers.
+            the number of a separate cluster of outliers, from 1 for the largest. The first two
+            distances are Mahalanobis's, from the fit to all rows and to the clean ones. The others
+            are within the kept components, in their deviations, and away from them.
 
         Examples
         --------

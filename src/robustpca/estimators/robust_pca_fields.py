@@ -1,4 +1,30 @@
-"""A detector as named fields. Saved models hold these names: they change only with the format."""
+"""A detector as named fields. Saved models hold these names: they change only with the format.
+
+`score_spreads` holds the standard deviations that score distances divide by. Each field below is
+stored twice, with the prefixes `robust.` and `classical.`.
+
+- `column_center`, `column_unit`: A row x is standardized to z = (x − center) / unit.
+- `center`: The centre of the standardized rows.
+- `cutoff`: The largest distance that is not flagged.
+- `tail`: d, f and s: a clean row's squared distance is s·d times an F(d, f) variable.
+- `far_tail`, `rest_tail`: Of `"auto"`: such laws for flagged rows' p-values. The first is of their
+  squared distances, and the second of those without the cells in long tails.
+- `tails_low`, `tails_high`, `reach`: A cell outside the first two is in a long tail, unless its
+  row's squared distance is past the third.
+- `idle.`…: If there are idle rows: all of these fields for their fit.
+- `group_centers`, `group_radii`: The groups, as balls in whitened coordinates.
+- `kind`: `"ellipsoid"` or `"subspace"`
+- `whitener`, `dimensions`: Ellipsoid: the distance is the length of (z − center) @ whitener, and
+  has this many degrees of freedom.
+- `axes`, `spreads`, `orthogonal_weight`, `noise`: Subspace: the squared distance is the larger of
+  the squared score distance and the weight times the squared orthogonal distance. `noise` is a
+  cell's standard deviation about the axes, used to fill missing cells.
+
+Version 2 has no far tails and no idle fit. Version 1 has no `tail` and no groups either: its
+p-values take the rows for normal. Its skewed columns have `bend_rate` and `bend_knee`: where the
+rate is not 0, z becomes log(1 + rate·z) / rate, continued along its tangent where 1 + rate·z <
+knee. Saved again, these become `log.start` and `log.rate`.
+"""
 
 from dataclasses import astuple
 from typing import Any

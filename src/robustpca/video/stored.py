@@ -1,4 +1,26 @@
-"""A fitted scene as the plain values and named arrays of a saved model."""
+"""A fitted scene as the plain values and named arrays of a saved model.
+
+A `patience` of `null` is infinite. `region` is stored as an array, if there is one.
+
+- `picture`, `dtype`: The empty scene, and the type of the frames.
+- `looks`: The number of the scene's states, such as day and night. Look N has the five fields
+  below.
+- `lookN.pictures`: (rank, height, width, channels): the still picture, then the components. NaN
+  where never seen.
+- `lookN.noise`: Each pixel's noise: of its brightness, of its local mean and, in colour, of its
+  hue.
+- `lookN.probes`: The rows and columns of the pixels that a frame is fitted to.
+- `lookN.origin`: Where a frame with no shift has its corner in the pictures.
+- `lookN.tolerances`: The deepest shadow, the brightest reflection, the deviations at which one
+  pixel is an object, and a typical object's radius.
+- `unit`, `floor`: The value that the looks call 1, and their least noise.
+- `lit`, `moving`, `first_shift`: Whether the gain may vary across the picture, whether every frame
+  is aligned, and the first frame's shift.
+- `explained`: A frame of which a smaller share agrees with the background may show a new scene.
+- `cause`: Why the model is unreliable, or `""`.
+- `recognisable`: Whether the scene has detail by which to tell another camera. Version 2's
+  `first_frame` is ignored.
+"""
 
 from typing import Any
 

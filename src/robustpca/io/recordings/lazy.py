@@ -108,6 +108,41 @@ def read_recording(
         Lazy, with the file's `times` and `pixel_size`. A frame that cannot be decoded keeps its
         number and comes black, or as NaN if the values are floats, with a warning.
 
+    Notes
+    -----
+    The values:
+
+    - Video is turned upright and keeps its depth. YUV of a limited range is stretched to the full
+      one. Alpha and sound are dropped. Video and 8-bit pictures with no colour in any frame are
+      gray, so opening a video decodes it up to its first coloured frame.
+    - TIFF's palettes, and 8-bit YCbCr, CMYK and Lab, become RGB. ImageJ's lookup tables are
+      ignored.
+    - Of FITS, the first cube is read, or else four or more equal extensions. `BSCALE` and `BZERO`
+      are applied, and `BLANK` is missing.
+    - In a folder, stacks and videos continue one another. Videos are ignored beside more pictures,
+      and beside stacks that are as many or as large. So are hidden files and subfolders.
+
+    The axes:
+
+    - TIFF's come from the description of ImageJ, OME, tifffile or ScanImage. Those of no stated
+      kind are time, plane and channel, in that order. Samples that are not colours are channels.
+    - For an OME-TIFF in several files, give the folder, and keep its companion file there.
+    - In FITS, spectral, Stokes and RGB axes are channels. So is a third axis of length 3 with no
+      type, and so are files or extensions that differ in `FILTER`.
+    - In a folder, numbers in the names after `c`, `ch`, `chan`, `channel` or `w` are channels, and
+      after `z`, `slice` or `plane` are planes. They are chosen by those numbers.
+    - An input with no time axis and only one other is read along that one, with a warning.
+
+    The times and the pixel size:
+
+    - Video has each frame's own time, and SER its trailer's. A bare stream has the rate it states.
+    - OME-TIFF has `DeltaT` or `TimeIncrement`, and `PhysicalSizeX`. Other TIFF has ScanImage's or
+      Micro-Manager's stamps or ImageJ's interval; and ImageJ's size, or a resolution that is finer
+      than 1200 dots an inch.
+    - FITS has a time axis, `DATE-OBS`, `MJD-OBS` or `JD`; and `CDELT` or `CD`.
+    - ND2, CZI and LIF have the acquisition's stamps, and pictures EXIF's. Stamps are used only if
+      every frame has one and they rise.
+
     Examples
     --------
     >>> import numpy as np, robustpca as rp, tifffile

@@ -70,6 +70,34 @@ def read_table(
         otherwise the labels. A log with a row for each time and sensor gets a column for each
         sensor. `attrs["labels"]` says why each label is one, and `attrs["notes"]` what was skipped.
 
+    Notes
+    -----
+    Every column of a plain .npy array is a variable. In other files these columns are labels:
+
+    - Text, dates, true/false values, Parquet's categories, and columns with no values or only
+      limits such as `<0.1`.
+    - The index that pandas or R wrote, and a running row number.
+    - Whole numbers named `id`, `zip`, `order no`, `code`, `class`, `site` or the like; codes such
+      as `01234`; and integers of over 15 digits, or of 12 or more and always as many.
+    - Dates as one number, such as 202403131200, or in parts, such as `year`, `month` and `day`.
+      Unix times named `timestamp`, `epoch` or `time`, and serial days named `date`.
+    - A time axis: a rising column named `Time (s)`, `t`, `frame`, `year` or the like. With a name
+      such as `reaction time`, or if it falls, it must also be evenly spaced.
+
+    An empty cell, `NA`, `n/a`, `#N/A`, `NaN`, `null`, `None`, `.`, `-` and `?` are missing. A first
+    row of numbers is data, unless they are years, evenly spaced like wavelengths, or pandas' 0, 1,
+    2.
+
+    In a log with a row for each time and sensor, the sensor is the label, the labels together or
+    the column of whole numbers that parts the rows of each time.
+
+    With `transpose`, the header becomes the label `sample`, and a row of words another label. The
+    variables are named by the first column of labels, or by a first column of numbers that is named
+    `gene`, `probe` or the like, or is in order. `columns` then chooses among the file's rows.
+
+    The Parquet files of a folder are joined in natural order, and one must have every column.
+    Subfolders such as `site=A` become labels. A name of several levels is spelled `T min`.
+
     Examples
     --------
     >>> import pathlib, robustpca as rp
