@@ -3,6 +3,8 @@
 python3 run.py demo [OPTIONS]        the main job on a built-in clip
 python3 run.py test [OPTIONS]        the tests
 python3 run.py lint                  ruff and mypy
+python3 run.py docs                  the manual and the reference, as site/index.html
+python3 run.py pictures              the manual's pictures
 python3 run.py benchmarks [OPTIONS]  recovery, speed and memory beside the peers
 """
 
@@ -23,6 +25,8 @@ TASKS = {
     "demo": ("", ["robustpca demo"]),
     "test": ("[dev,dask]", ["pytest --numprocesses 2"]),
     "lint": ("[dev,dask]", ["ruff check", "ruff format --check", "mypy"]),
+    "docs": ("[docs]", ["mkdocs build"]),
+    "pictures": ("", ["docs.draw"]),
     "benchmarks": ("[benchmarks,dask]", ["benchmarks"]),
 }
 
