@@ -2,6 +2,7 @@ site_name: robustpca
 strict: true
 use_directory_urls: false  # so that the site opens from a folder
 theme: {name: readthedocs, highlightjs: false}
+extra_css: [site.css]
 hooks: [docs/hooks.py]
 exclude_docs: |
   *.py
