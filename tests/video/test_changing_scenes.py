@@ -9,6 +9,7 @@ from scipy import ndimage
 
 import robustpca as rp
 from benchmarks.recording_cases import CHANGES, changing, f_measure, texture, travellers
+from robustpca.datasets import dark_field
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -191,3 +192,13 @@ def test_further_changes_are_no_objects(seed, kind):
         frames[rng.random(frames.shape) < 0.01] = np.nan
     layers = rp.separate(frames)
     assert layers.mask.mean() < 0.002 and not layers.shifts.any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shaking_camera_is_followed_under_bright_swimmers(seed):
+    rng, masks = np.random.default_rng(seed), dark_field(count=64, shape=(90, 120)).mask
+    ground, shifts = texture(rng, (100, 130), contrast=15), rng.integers(-2, 3, (64, 2))
+    frames = np.array([ground[5 - y : 95 - y, 5 - x : 125 - x] for y, x in shifts])
+    layers = rp.separate(rng.normal(np.where(masks, 250, frames), 1))
+    assert np.std(layers.shifts - shifts, axis=0).max() < 0.1
+    assert f_measure(layers.mask, masks) > 0.95

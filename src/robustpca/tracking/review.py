@@ -155,7 +155,7 @@ def _with_divisions(table: pd.DataFrame) -> pd.DataFrame:
         name = particles[other]
         new, old = members[particles[birth]], members[name]
         before, after = old[frames[old] < frames[birth]], old[frames[old] >= frames[birth]]
-        if min(len(before), len(after)) < span or merged[before].any():
+        if len(before) < settings.LASTING or len(after) < span or merged[before].any():
             continue
         mother, *daughters = (
             np.median(masses[one]) for one in (before[-span:], after[:span], new[:span])

@@ -48,6 +48,9 @@ def _flows(frames: Floats, shifts: Floats) -> bool:
     travel = median(shifts[-5:], 0) - median(shifts[:5], 0)
     if (np.abs(travel) > settings.FLOW * np.array(shape)).any():
         return True
+    steps = np.diff(shifts, axis=0)
+    if np.vdot(steps[1:], steps[:-1]) < -settings.SHAKE * len(steps):  # No flow goes to and fro.
+        return False
 
     def likeness(index: int) -> float:
         pair = frames[0], window(frames[index], shifts[index] - shifts[0], shape)

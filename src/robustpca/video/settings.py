@@ -141,6 +141,8 @@ PLAIN = 0.12
 # Spots on it are a specimen if they travel this share of the frame, or keep less than that share of
 # their pattern. Otherwise they are stars or cells, and it is the camera that drifts.
 FLOW, RIGID = 0.1, 0.7
+# A camera shakes if each step undoes the last by this much, in squared pixels.
+SHAKE = 0.1
 
 # The mask. These were chosen on the clips.
 
