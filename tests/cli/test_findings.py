@@ -386,3 +386,13 @@ def test_a_log_whose_days_end_at_24_00_is_in_time(day):
     X["time"] = text.mask(text.str.endswith("00:00:00"), late)
     X.loc[96, "t2"] = 99
     assert "03-02 00:00, where" in of_cells(X)[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_log_with_only_kept_episodes_does_not_say_that_it_has_no_outliers(seed):
+    daily = 20 + 3 * np.sin(np.arange(600) / 4)
+    hours = pd.date_range("2024-03-01", periods=600, freq="h")
+    log = pd.DataFrame(np.random.default_rng(seed).normal(daily, 0.1, (5, 600)).T, hours)
+    log.iloc[300:340, 1] += 1.5
+    sentences = rp.decompose(log).findings()
+    assert "(kept)" in sentences[0] and sentences[-1].startswith("The log has rank")

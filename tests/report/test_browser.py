@@ -232,3 +232,12 @@ def test_the_lead_links_to_the_busiest_frame(opened, results):
     assert page.inner_text("#place").startswith(f"frame {busiest}:")
     tracks = pd.read_csv(results / "video/objects.csv")["particle"].nunique()
     assert page.get_attribute("#tracks img", "alt").startswith(f"{tracks} tracks on the empty")
+
+
+@pytest.mark.parametrize("width", [320, 360, 700])
+def test_a_tables_lists_need_no_scrolling_on_a_phone(opened, width):
+    page = opened("table")
+    page.set_viewport_size({"width": width, "height": 740})
+    hidden = page.locator(".scrolls").evaluate_all("s => s.map(e => e.scrollWidth - e.clientWidth)")
+    assert hidden and not any(hidden)
+    assert page.locator(".reason").first.bounding_box()["width"] > 0.85 * width

@@ -21,7 +21,7 @@ from robustpca.findings.recordings import Timeline, Units
 from robustpca.findings.tally import Tally
 from robustpca.report.matrix import matrix_page
 from robustpca.report.preview import Preview
-from robustpca.report.recording import Watched, recording_page
+from robustpca.report.recording import Watched, _main_tracks, recording_page
 from robustpca.tracking.rows import ROW
 from robustpca.video.passes import FrameLayers
 
@@ -249,3 +249,30 @@ def test_all_frames_share_one_contrast_even_after_a_black_start():
     shown = [Image.open(BytesIO(b64decode(urls[0].split(",")[1]))) for _, urls in preview.encoded()]
     right = [picture.getpixel((63, 8)) for picture in shown[:3]]
     np.testing.assert_allclose(right, [0, 128, 255], atol=4)
+
+
+@pytest.mark.parametrize("count", [7, 12, 30])
+def test_each_listed_track_has_a_colour_of_its_own(count):
+    rows = np.zeros(count, ROW)
+    rows["particle"] = names = np.arange(count)
+    tracks = pd.DataFrame({"particle": names, "duration": 1, "distance": names, "speed": 1})
+    tally, units = SimpleNamespace(shifts=np.zeros((1, 2))), Units("pixels", False)
+    listed = _main_tracks(Watched(Timeline(), tally, rows, tracks, units, None, normal(9, 9), None))
+    assert len({colour for _, colour, _ in listed["rows"]}) == min(count, 12)
+    assert listed["rows"][0][0] == count - 1  # Of those that last as long, the furthest.
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "text"),
+    [
+        (1, 2, "1.0 s to 2.0 s"),
+        (69.2, 69.7, "1 min 9.2 s to 1 min 9.7 s"),
+        (69.2, 69.24, "1 min 9.200 s to 1 min 9.240 s"),
+        (0.0001, 0.0003, "0.0001 s to 0.0003 s"),
+        (59.97, 75.5, "1 min 0 s to 1 min 15 s"),
+        (119.5, 119.97, "1 min 59.5 s to 2 min 0.0 s"),
+        (600, 7269, "10 min 0 s to 2 h 1 min 9 s"),
+    ],
+)
+def test_the_ends_of_a_span_read_differently(first, last, text):
+    assert Timeline(time_of=[first, last].__getitem__).span(0, 1) == f"frames 0–1 ({text})"

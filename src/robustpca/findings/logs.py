@@ -298,7 +298,8 @@ def _told(event: pd.DataFrame, parts: Any, clock: Clock, order: Indices, columns
         value = f" at {held.pop():.7g}" if len(held) == 1 else ""
         text = f"{who} {was} stuck{value} {stretch}"
         whose = f" of {name_lines(columns, at, 'column')}" * several
-        figures = f" On average, {beside(*pair[::-1])} was expected{whose}."
+        if pair[0] != pair[1]:
+            figures = f" On average, {beside(*pair[::-1])} was expected{whose}."
     elif several:
         text = f"{who} were off {stretch}"
         figures = " " + sentence(f"{name_lines(columns, at, 'column')} was {compared}")
@@ -338,7 +339,8 @@ def _fit(parts: Any, clock: Clock, size: int, width: int) -> str:
     if width == 1:
         cycle = cycle or "shows no cycle, so it is judged by its trend"
         return f"The series {cycle}, with noise of {number(parts.noise)}."
-    rest = "the rest" if parts.n_outliers else "the log"
+    # "No outliers" would seem to deny the episodes that were kept.
+    rest = f"{outlier_count(parts, size)}; the rest" if parts.n_outliers else "The log"
     # The columns may be in different units, so no one figure tells their noise.
     fit = f"has rank {parts.rank}" + ", exactly" * (parts.verdict == "exact")
-    return f"{outlier_count(parts, size)}; {rest} {cycle + ' and ' * bool(cycle)}{fit}."
+    return f"{rest} {cycle + ' and ' * bool(cycle)}{fit}."

@@ -30,8 +30,7 @@ class Timeline:
         if not self.time_of:
             return text
         times = list(map(self.time_of, ends))
-        digits = 1 if (times[-1] - times[0] or np.inf) >= 0.1 else 3
-        return f"{text} ({' to '.join(clock(time, digits) for time in times)})"
+        return f"{text} ({' to '.join(clock(time, _decimals(times)) for time in times)})"
 
     def seconds(self, frames: int) -> float | None:
         """How long the frames last, the last one for as long as their mean."""
@@ -140,8 +139,19 @@ def _listed(frames: Flags, span: Callable[[int, int], str]) -> str:
     return joined([span(first, last) for first, last in named] + [f"{more:,} more"] * bool(more))
 
 
-def clock(seconds: float, digits: int = 1) -> str:
-    if seconds < 60:
-        return f"{seconds:.{digits}f} s"
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes} min {rest} s"
+def _decimals(times: list[float]) -> int:
+    """Of a second, so that the first and the last time read differently."""
+    length = times[-1] - times[0]
+    if not 0 < length < 1:
+        return 0
+    return 1 if length >= 0.1 else max(3, int(np.ceil(-np.log10(length))))
+
+
+def clock(seconds: float, decimals: int = 0) -> str:
+    """Such as "9.0 s", "1 min 9 s" or "2 h 1 min 9 s"."""
+    if round(seconds, decimals or 1) < 60:
+        return f"{seconds:.{decimals or 1}f} s"
+    whole = round(seconds, decimals) if decimals else int(round(seconds, 1))
+    minutes, rest = divmod(whole, 60)
+    hours, minutes = divmod(int(minutes), 60)
+    return f"{hours} h " * bool(hours) + f"{minutes} min {rest:.{decimals}f} s"

@@ -70,7 +70,10 @@ def draw_sensor(values: Floats, band: Floats, labels: pd.Index, first: int, last
     """`band` has the lowest, likeliest and highest of each row. The episode's rows are shaded."""
     ax, values, band = axes(None, NARROW), drawable(values), drawable(band)
     x, everything = _in_time(ax, labels), np.append(values, band)
-    Ruler(everything, np.ones(len(everything), bool)).apply(ax, "y")
+    # The band of a sensor that never varied is only rounding, and no scale for the axis.
+    steady = len(np.unique(values[(band[0] <= values) & (values <= band[2])])) == 1
+    linear = [np.nanmin(everything), np.nanmax(everything)] if steady else []
+    Ruler(everything, np.ones(len(everything), bool), linear).apply(ax, "y")
     # A missing cell takes neither the highest nor the lowest place of its stretch.
     some = extremes(np.where(values == values, values, band[1]))
     ax.plot(x[some], values[some], ".-", color=INK, linewidth=0.7, ms=1.5, label="value")

@@ -1,5 +1,6 @@
 """Draw rows as points in the colours of their labels."""
 
+import textwrap
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,8 @@ from robustpca.plots.points import MOST_POINTS, mark_size, scatter_rows
 
 # Six colours and four shapes: no two of twelve kinds share both, and neighbours share neither.
 _COLOURS, _MARKERS = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION), "os^D"
+# Two names of this length fit side by side in the key.
+_KEY_LENGTH = 16
 _RING: dict[str, Any] = {"marker": "o", "label": "worst outliers"}
 # More rings would hide the colours.
 _MOST_RINGS = 20
@@ -97,11 +100,18 @@ def _kinds(labels: pd.Series) -> tuple[Indices, dict[int, Line2D]]:
     names = [f"{kind:g}" if isinstance(kind, float) else kind for kind in kinds]
     keys = {
         at + 1: _key(name, _COLOURS[at % len(_COLOURS)], _MARKERS[at % len(_MARKERS)])
-        for at, name in enumerate(spelled(pd.Index(names), 16))
+        for at, name in enumerate(_short(pd.Index(names)))
     }
     if not codes.all():
         keys[0] = _key("others" if len(kinds) < labels.nunique() else "no label", RULE, "o")
     return codes, keys
+
+
+def _short(names: pd.Index) -> list[str]:
+    """Their first words, if those tell them apart: "Adelie penguin…"."""
+    starts = [textwrap.shorten(name, _KEY_LENGTH, placeholder="…") for name in spelled(names, 200)]
+    distinct = "…" not in starts and len(set(starts)) == len(starts)
+    return starts if distinct else spelled(names, _KEY_LENGTH)
 
 
 def _shades(labels: pd.Series) -> tuple[Indices, dict[int, Line2D]]:

@@ -2,7 +2,6 @@
 
 from bisect import bisect
 from dataclasses import dataclass
-from itertools import cycle
 from pathlib import PurePath
 from typing import Any
 
@@ -17,8 +16,8 @@ from robustpca.report.page import render
 from robustpca.report.preview import Preview, Still, picture_url
 from robustpca.report.track_map import COLOURS, track_map
 
-# The busiest moments and the tracks that are listed, and the objects numbered in a frame.
-_MOMENTS, _MAIN_TRACKS, _NUMBERED = 5, 12, 40
+# The busiest moments that are listed, and the objects numbered in a frame.
+_MOMENTS, _NUMBERED = 5, 40
 # The most steps of a curve over time.
 _STEPS = 600
 _READINGS = {
@@ -113,7 +112,7 @@ def _opening(stills: list[Still]) -> int:
 
 def _main_tracks(watched: Watched) -> dict[str, Any]:
     """The longest tracks as a table, which is the key to the map of all."""
-    main, units = watched.tracks.nlargest(_MAIN_TRACKS, "duration"), watched.units
+    main, units = watched.tracks.nlargest(len(COLOURS), ["duration", "distance"]), watched.units
     columns = {
         "duration": ("Duration", units.time),
         "distance": ("Distance", units.length),
@@ -129,7 +128,9 @@ def _main_tracks(watched: Watched) -> dict[str, Any]:
         "others": len(watched.tracks) - len(main),
         "rows": [
             (name, "#{:02x}{:02x}{:02x}".format(*colour), list(map(number, values)))
-            for name, colour, values in zip(names, cycle(COLOURS), main[list(columns)].to_numpy())
+            for name, colour, values in zip(
+                names, COLOURS, main[list(columns)].to_numpy(), strict=False
+            )
         ],
     }
 

@@ -9,7 +9,8 @@ from robustpca.plots.pictures import Contrast
 
 # The picture's longest side.
 SIDE = 900
-# Okabe and Ito's colours, which colour-blind readers tell apart, without the darkest.
+# One for each track that is listed. The first six are Okabe and Ito's, which colour-blind readers
+# tell apart, without the darkest.
 COLOURS = [
     (230, 159, 0),
     (86, 180, 233),
@@ -17,6 +18,12 @@ COLOURS = [
     (240, 228, 66),
     (255, 110, 40),
     (224, 141, 187),
+    (150, 110, 255),
+    (130, 230, 40),
+    (255, 40, 90),
+    (60, 245, 245),
+    (255, 60, 235),
+    (40, 120, 255),
 ]
 OTHERS, _ZONES = (190, 190, 190), (255, 255, 255)
 # OpenCV draws between pixels if coordinates are multiplied by 2 to this power.
@@ -43,7 +50,7 @@ def track_map(
     others = [path for name, path in paths.items() if name not in main]
     cv2.polylines(canvas, others, False, OTHERS, 1, cv2.LINE_AA, _FINE)
     for rank, name in reversed(list(enumerate(main))):
-        colour = COLOURS[rank % len(COLOURS)]
+        colour = COLOURS[rank]
         cv2.polylines(
             canvas, [paths[name]], False, colour, 1 + (len(points) < 5000), cv2.LINE_AA, _FINE
         )
@@ -52,7 +59,7 @@ def track_map(
             canvas, cv2.resize(zones.astype(np.float32), size, interpolation=cv2.INTER_NEAREST)
         )
     for rank, name in enumerate(main):
-        start, colour = paths[name][0] >> _FINE, COLOURS[rank % len(COLOURS)]
+        start, colour = paths[name][0] >> _FINE, COLOURS[rank]
         cv2.circle(canvas, start.tolist(), 5, colour, -1, cv2.LINE_AA)
         _write(canvas, str(name), start + np.array([7, -7]), colour)
     return canvas

@@ -1,1 +1,1 @@
-"""Objects in a recording's foreground, linked over time. Start at `tracks.py`."""
+"""Objects in a recording's foreground, linked over time. Start at `tracker.py`."""
