@@ -44,7 +44,7 @@ class Stays:
         settled, inside = places[frames > patience], mask.ravel()[places]
         # Once a region has been found to be no ghost, it is looked at less and less often.
         reviews = (frames[inside] / settings.REVIEW_EVERY).astype(int)
-        due = (reviews > 1) & ((reviews < 8) | (reviews & (reviews - 1) == 0))
+        due = (reviews > 1) & (reviews & (reviews - 1) == 0)
         if np.count_nonzero(due) > mask.size / 1000:
             settled = np.union1d(
                 settled, _ghosts(scene, pose, background, foreground, places[frames > 0])

@@ -109,8 +109,7 @@ class Follower:
         if live:
             look = replace(look, tolerances=self._tolerances(layers[1], mask))
         self._replace(self._index, look)
-        crowded = self._masked > 2 * (settings.EXPLAINED_WHEN_EMPTY - scene.explained) + 0.02
-        if live and (adopted or resting or crowded or _is_stale(pose)):
+        if live and (adopted or resting or _is_stale(pose)):
             self._schedule()
         if live and self.count % settings.JUDGE_EVERY == 1:
             self._give_verdict(measure_mask(scene, pose, frame, ignored, mask))

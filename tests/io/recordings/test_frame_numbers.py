@@ -130,7 +130,7 @@ def test_a_loss_that_cannot_be_counted_is_refused_with_a_way_out(tmp_path):
     times = np.cumsum([0, *np.random.default_rng(0).integers(30, 50, 119)])
     path = save_timed(tmp_path / "a.mkv", times, coding=("ffv1", "gray"))
     overwrite(path, 0.5, 0.05)
-    with pytest.raises(rp.InputError, match=r"how many frames are lost there; --frames :\d\d"):
+    with pytest.raises(rp.InputError, match=r"how many frames are lost there; the slice \[:\d\d"):
         np.asarray(rp.read_recording(path))
     np.testing.assert_array_equal(rp.read_recording(path)[:50], clip(120)[:50])
 
