@@ -55,6 +55,9 @@ PATCH = 8
 SAME_VIEW = 1.5
 # A patch is crowded if a typical frame is this many times further from its median, in energy.
 CROWD = 2.0
+# The median stands if this share of the values is within a deviation of it: 0.68 of those in which
+# the scene shows. At 0.45, an object that comes back the same way loses a quarter of its contrast.
+BACKING = 0.3
 # A ghost's outline is this many times stronger than in the candidate, and than the edges around it.
 OUTLINE, RELIEF = 2.0, 1.3
 # The candidate wavers, and differs just outside the ghost, by up to these shares of the difference.

@@ -41,6 +41,14 @@ def crowds(frames: Floats, floor: float) -> Flags:
     covered &= (median(np.where(absent, np.nan, squares), 1) > settings.CROWD * radii)[
         :, None
     ] & ~absent
+    # In a swarm no patch is ever free, and a lone object may come back the same way. There the
+    # median is right, and many values lie within the noise of it.
+    ordered, quarter = np.sort(patches[..., ::5], axis=1), count // 4
+    spread = median((ordered[:, quarter:] - ordered[:, :-quarter]).min(axis=1), 1) / 0.4 + floor
+    noise = np.minimum(spread, (radii / 2 / patches.shape[2]) ** 0.5)[:, None]
+    disputed = np.abs(patches[np.arange(len(best)), 2 * best]) > settings.OUTLIER * noise
+    backing = (np.abs(patches) < noise[..., None]).mean(axis=1)
+    covered &= ((backing - settings.BACKING) * disputed).sum(axis=1, keepdims=True) <= 0
     covered = covered.T.reshape(count, tiles.shape[1], -1).repeat(side, 1).repeat(side, 2)
     return covered[:, :height, :width]
 
@@ -127,6 +135,7 @@ def find_ghosts(
     edges, size = _edges(picture), mean(difference, inside)
     lead = edges - _edges(candidate)
     ghost = mean(lead.clip(0), outline) > settings.OUTLINE * mean((-lead).clip(0), outline)
+    ghost &= np.bincount(nearest[outline], minlength=count) >= 20
     ghost &= np.bincount(labels[inside], minlength=count) <= largest
     # Else the picture's detail merely carries on, and the candidate shows a plain object over it.
     ghost &= mean(edges, outline) > settings.RELIEF * mean(edges, around)
