@@ -51,9 +51,6 @@ def cell_limits(X: Floats, columns: Scaling) -> Floats | None:
     for limit in (4.5, 9, 18, 36):
         beyond = np.count_nonzero(sizes > limit, axis=1)
         apart = beyond.sum() > needed * between(2 / 3 * limit, limit)
-        scattered = beyond.sum() < max(0.4 * X.shape[1], 1.6) * (X.shape[1] > 2) * np.count_nonzero(
-            beyond
-        )
-        if apart and scattered and 3 * np.count_nonzero(beyond) > len(X):
+        if apart and 3 * np.count_nonzero(beyond) > len(X):
             return limit * units * columns.unit
     return None

@@ -63,20 +63,12 @@ def rarity_of(X: Floats, columns: Columns, squared_of: Squared, tail: Tail, leve
 
 
 def _top(squared: Floats, count: int) -> Floats:
-    """The largest of `count` rows' squared distances, in falling order, but for any past a leap.
-
-    In a Pareto tail, the i-th gap between the logarithms is an exponential variable over i (Rényi).
-    """
+    """The largest of `count` rows' squared distances, in falling order, but for any past a leap."""
     top = np.sort(squared)[::-1][: max(int(tuning.FAR_SHARE * count), tuning.FAR_ROWS) + 1]
     if 2 * len(top) > count or top[-1] <= 0:
         return top[:0]
     gaps = -np.diff(np.log(top))
-    scaled = gaps * np.arange(1, len(top))
-    usual = (np.cumsum(scaled[::-1])[::-1] - scaled + tuning.USUAL_GAP) / np.arange(
-        len(gaps), 0, -1
-    )
-    leaps = (scaled > tuning.LEAP * usual) & (gaps > tuning.LEAST_LEAP)
-    return top[np.flatnonzero(leaps | (gaps > np.log(tuning.WIDEST_LEAP))).max(initial=-1) + 1 :]
+    return top[np.flatnonzero(gaps > np.log(tuning.WIDEST_LEAP)).max(initial=-1) + 1 :]
 
 
 def _far_tail(top: Floats, tail: Tail, level: float, skewed: bool) -> Tail:

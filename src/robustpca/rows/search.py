@@ -88,7 +88,7 @@ class _Search:
                 rows = _nearest(excess, allowed, self.majority)
             previous, found = found, self.subset(rows, found.shape)
             moved = np.count_nonzero(rows != previous.rows)
-            if moved <= len(rows) // 400 and (moved or _alike(previous.shape, found.shape)):
+            if moved <= len(rows) // 400:
                 break
         return found
 
@@ -120,8 +120,3 @@ class _Search:
 
 def _nearest(squared: Floats, allowed: Flags, size: int) -> Flags:
     return allowed & (squared <= np.partition(squared[allowed], size - 1)[size - 1])
-
-
-def _alike(before: Ellipsoid, after: Ellipsoid) -> bool:
-    """With missing cells the moments move on after the rows have settled."""
-    return bool(np.abs(after.whitener.diagonal() / before.whitener.diagonal() - 1).max() < 1e-3)

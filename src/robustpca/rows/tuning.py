@@ -28,8 +28,6 @@ CLEAR_SKEW, TAIL_START = 3, 2
 FAR_SHARE, FAR_ROWS, CENSORED = 0.03, 12, 2
 # Those rows allow a law within this log-likelihood of the best: the second, with skewed columns.
 FAR_DOUBT = (2.0, 1.0)
-# A leap is this many times the usual gap, which is about the second figure, and at least the third.
-LEAP, USUAL_GAP, LEAST_LEAP = 7, 0.5, 0.4
 # This ratio of squared distances is a leap in any tail.
 WIDEST_LEAP = 25
 

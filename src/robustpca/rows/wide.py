@@ -23,8 +23,8 @@ EXPLAINED = 0.99
 # An axis is more than noise at this many median singular values (Gavish and Donoho, 2014), for
 # a square matrix; a very flat one needs half as many.
 ABOVE_NOISE = 2.858
-# Rows are held out in this many folds; with many rows, fewer folds lose little and save time.
-FOLDS, FEWER_FOLDS, MANY_ROWS = 10, 4, 150
+# Rows are held out in this many folds.
+FOLDS = 5
 MOST_STEPS = 8
 
 
@@ -110,7 +110,7 @@ def _held_out(Z: Floats, missing: Flags, rank: int) -> Floats:
     if len(Z) < 2:
         return away
     # Folds follow the rows' lengths, so the order of the rows changes nothing.
-    folds = np.argsort(np.argsort(gram.diagonal())) % (FOLDS if len(Z) < MANY_ROWS else FEWER_FOLDS)
+    folds = np.argsort(np.argsort(gram.diagonal())) % FOLDS
     for fold in np.unique(folds):
         out, rest = folds == fold, folds != fold
         means = gram[:, rest].mean(axis=1)

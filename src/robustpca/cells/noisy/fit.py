@@ -43,16 +43,12 @@ class FactorFit:
     ) -> "FactorFit":
         """Fit X, in which no column is constant."""
         Z, width = columns.standardize(X), X.shape[1]
-        # Errors in a fifth of the cells widen the units, and can hide every component. But a
-        # narrower start cuts off the tails of real columns, so it comes second.
-        for start in (np.ones(width), np.clip(quantile(np.abs(Z), 0.6, 0), 0.2, 1)):
-            step = columns.relative_grain
-            model = FactorModel(np.zeros(width), np.empty((width, 0)), start, step)
-            rows = model.refit_rows(Z, model.fit_rows(Z).clean, 0)
-            fit = cls(Z, columns, model, rows, noise or None, rank)
-            fit._grow(rng)
-            if fit.model.factors:
-                break
+        model = FactorModel(
+            np.zeros(width), np.empty((width, 0)), np.ones(width), columns.relative_grain
+        )
+        rows = model.refit_rows(Z, model.fit_rows(Z).clean, 0)
+        fit = cls(Z, columns, model, rows, noise or None, rank)
+        fit._grow(rng)
         return fit._annealed(rng) if fit.model.factors and not noise else fit
 
     def _annealed(self, rng: Generator) -> "FactorFit":
@@ -79,7 +75,7 @@ class FactorFit:
         trial.settle()
         trial._mend_columns()
         trial._grow(rng)
-        return trial if median(trial.model.noise / self.model.noise) < tuning.ANNEALED else self
+        return trial
 
     def _grow(self, rng: Generator) -> None:
         """Add the components that stand clear of the noise, a few at a time, and settle."""
@@ -120,8 +116,6 @@ class FactorFit:
         sizes = rough.distances()
         noise = MAD_TO_SD * median(sizes, 0) / np.sqrt(1 - rough.parameter_share)
         noise = np.fmax(noise, least_noise(model.step))
-        if median(noise / model.noise) > tuning.SETTLED:
-            return
         center = rough.scores.mean(axis=0)
         _, strengths, axes = singular_form(Factors(rough.scores - center, rough.basis))
         loadings = (axes * strengths)[:, :rank] / height**0.5
@@ -136,8 +130,7 @@ class FactorFit:
         for _ in range(tuning.MOST_ROUNDS):
             before = self.model.noise
             self._round()
-            falls = np.log(self.model.noise / before)
-            if falls.mean() > np.log(tuning.SETTLED) and falls.min() > np.log(tuning.SHARPER):
+            if np.log(self.model.noise / before).mean() > np.log(tuning.SETTLED):
                 break
 
     def _round(self) -> None:
@@ -181,18 +174,7 @@ class FactorFit:
         return np.column_stack([self.rows.scores, np.ones(len(self.Z))])
 
     def _mend_columns(self) -> None:
-        """Restart columns, again while many gain: the quiet ones' level falls as they do."""
-        for _ in range(tuning.MOST_STAGES):
-            if count := self._restart_columns():
-                self.settle()
-            if count < 10 + len(self.model.noise) / 10:
-                break
-
-    def _restart_columns(self) -> int:
-        """A column that has taken errors for noise hides them, so fit the noisiest afresh.
-
-        Returns how many gain by it.
-        """
+        """A column that has taken errors for noise hides them, so fit the noisiest afresh."""
         model = self.model
         quiet = common_noise(model.noise, self.columns.unit, 0.25)
         suspects = np.flatnonzero(model.noise > 1.5 * quiet)
@@ -207,8 +189,9 @@ class FactorFit:
         columns = suspects[better]
         model.loadings[columns], model.mean[columns] = found[better, :-1], found[better, -1]
         model.noise[columns] = np.maximum(noise[better], least_noise(model.step[columns]))
-        self.model = replace(model)
-        return len(columns)
+        if len(columns):
+            self.model = replace(model)
+            self.settle()
 
     def _maximize(self) -> None:
         """Regress each column on the scores, then estimate its noise."""

@@ -45,8 +45,6 @@ CROWDED_OUT = 0.15
 
 # A stage ends when a round lowers the noise by less than this factor.
 SETTLED = 0.93
-# A column whose noise falls by this factor is still on its way.
-SHARPER = 0.7
 MOST_ROUNDS, MOST_STAGES = 40, 8
 # A row's cells settle in 2 to 5 steps. In a few rows they never do.
 ROW_STEPS = 12
