@@ -98,7 +98,9 @@ class FactorFit:
             sharper = quantile(self.model.noise / before.noise, 0.25) < tuning.SETTLED
             if sharper and self.given_noise is None:
                 self._mend_columns()
-            if self.model.factors <= before.factors:
+            # Components that hardly lower the noise uncover no others that a repair would need.
+            faded = not (sharper or self.rank or self.given_noise)
+            if faded or self.model.factors <= before.factors:
                 break
         self.settle(refit=False)
 
@@ -200,7 +202,6 @@ class FactorFit:
         outlying = model.outlying(rows)
         say = (~outlying | (outlying.mean() > 0.5)) / rows.scale
         weights = rows.clean * say[:, None]
-        cells = self._filled * rows.clean
         design = self.design()
         square = _places_in_triangle(rank + 1)
         grams = (weights.T @ rows.products).take(square, axis=1)
@@ -209,7 +210,7 @@ class FactorFit:
         if self.rank is not None:
             widths = np.maximum(widths, np.mean(model.noise**2) / np.sqrt(height))
         grams[:, range(rank + 1), range(rank + 1)] += model.noise[:, None] ** 2 / widths
-        fitted = np.linalg.solve(grams, ((weights * cells).T @ design)[..., None])[..., 0]
+        fitted = np.linalg.solve(grams, ((weights * self._filled).T @ design)[..., None])[..., 0]
         # Make the scores standard again. Plain EM gets there only slowly (Liu, Rubin and Wu 1998).
         moments = (say @ rows.products)[square] / say.sum()
         center = moments[rank, :rank]
@@ -222,7 +223,7 @@ class FactorFit:
             # By halves: at the true noise, a fit that is still rough would have no clean cell.
             noise = np.maximum(self.given_noise / self.columns.unit, model.noise / 2)
         else:
-            squares = ((cells - design @ fitted.T) * rows.clean) ** 2
+            squares = ((self._filled - design @ fitted.T) * rows.clean) ** 2
             noise = column_noise(model, rows, squares, sizes, self.columns.unit)
         model = replace(model, mean=mean, loadings=loadings, noise=noise)
         if self.rank is not None:

@@ -73,6 +73,7 @@ class Workspace(NamedTuple):
     inverse: Floats  # that factor's inverse, transposed
     vector: Floats
     counted: Flags
+    marks: Flags
     changes: Indices
     gathered: Floats  # the loadings of some of those
     zeros: Floats
@@ -82,10 +83,9 @@ def workspace(rank: int, width: int) -> Workspace:
     row, surprise, work, sums, zeros = np.zeros((5, width))
     gram, root, inverse = np.zeros((3, rank, rank))
     vector, gathered = np.empty(rank), np.empty((rank, 136))
-    counted, changes = np.empty(width, bool), np.empty(width + 1, np.intp)
-    return Workspace(
-        row, surprise, work, sums, gram, root, inverse, vector, counted, changes, gathered, zeros
-    )
+    (counted, marks), changes = np.empty((2, width), bool), np.empty(width + 1, np.intp)
+    lines = row, surprise, work, sums
+    return Workspace(*lines, gram, root, inverse, vector, counted, marks, changes, gathered, zeros)
 
 
 @kernel
@@ -255,18 +255,16 @@ def _judge(
     w: Workspace,
 ) -> bool:
     """Drop the errors and readmit the rest; say whether that calls for another fit."""
-    surprise = w.surprise
+    surprise, whole = w.surprise, min(_scale(cuts, squares, kept), ceiling)
+    doubtful = w.changes[: _list_doubtful(model, cuts.least, cuts.most * whole, clean, w)]
     worst = worst_odds = 0.0
-    for j in range(len(clean)):
+    for j in doubtful:
         if (surprise[j] > worst) & clean[j]:
             worst, worst_odds = surprise[j], leverage[j] / max(1.0 - leverage[j], 1e-12)
-    whole = min(_scale(cuts, squares, kept), ceiling)
     least = cuts.least * min(_scale(cuts, max(squares - worst, 0.0), kept - 1.0), whole)
     moved = 0.0
-    for j in range(len(clean)):
-        # Without a branch on `clean`, which the processor could not foresee.
-        far = 2.0 * (cuts.most * whole + model.half_step[j] ** 2)
-        if not ((clean[j] & (surprise[j] > least)) | (~clean[j] & (surprise[j] < far))):
+    for j in doubtful:
+        if clean[j] & (surprise[j] <= least):
             continue
         variance, scale = 1.0 + leverage[j], whole
         if clean[j]:
@@ -288,6 +286,20 @@ def _judge(
             continue
         moved += (leverage[j] + 1.0 / len(clean)) * surprise[j] / scale
     return moved > _NEGLIGIBLE * (len(w.gram) + 1)
+
+
+@inner
+def _list_doubtful(model: Whitened, least: float, most: float, clean: Flags, w: Workspace) -> int:
+    """Put into `w.changes` the few cells whose verdict may change, and count them."""
+    surprise, half_step, marks, changes, count = w.surprise, model.half_step, w.marks, w.changes, 0
+    # Two loops without a branch, of which the first takes vector instructions.
+    for j in range(len(clean)):
+        near = surprise[j] < 2.0 * (most + half_step[j] ** 2)
+        marks[j] = (clean[j] & (surprise[j] > least)) | (~clean[j] & near)
+    for j in range(len(clean)):
+        changes[np.uint64(count)] = j
+        count += marks[j]
+    return count
 
 
 @inner
