@@ -215,12 +215,15 @@ def _measure(
     """Set each cell's surprise. Sum the clean ones' squares, degrees of freedom and number."""
     squares = spare = kept = 0.0
     for j in range(len(clean)):
-        square, own, counts = residuals[j] ** 2, leverage[j], clean[j]
+        own, counts = leverage[j], 1.0 * clean[j]
         left = 1.0 - own if own < 1.0 - 1e-12 else 1e-12
-        surprise[j] = square / (left if counts else 1.0 + own)
-        squares += square if counts else 0.0
-        spare += left if counts else 0.0
-        kept += 1.0 if counts else 0.0
+        surprise[j] = residuals[j] ** 2 / (counts * left + (1.0 - counts) * (1.0 + own))
+        spare += counts * left
+        kept += counts
+    # Apart, as a loop with several choices gets no vector instructions.
+    for j in range(len(clean)):
+        residual = residuals[j]
+        squares += (residual if clean[j] else 0.0) ** 2
     return squares, spare, kept
 
 
@@ -377,12 +380,13 @@ def _solve(model: Whitened, clean: Flags, scores: Floats, residuals: Floats, w: 
     """Ridge regression on the clean cells. The ridge is the prior on the scores."""
     rank, width = model.loadings.shape
     root, inverse, work = w.root, w.inverse, w.work
+    # Column by column, so that no entry waits for the one before it.
+    for b in range(rank):
+        _products(root[b:], root[b], b, rank - b, w.vector)
+        pivot = root[b, b] = 1.0 / math.sqrt(max(w.gram[b, b] + 1.0 - w.vector[0], 1.0))
+        for a in range(b + 1, rank):
+            root[a, b] = (w.gram[a, b] - w.vector[a - b]) * pivot
     for a in range(rank):
-        for b in range(a + 1):
-            total = w.gram[a, b] + (a == b)
-            for c in range(b):
-                total -= root[a, c] * root[b, c]
-            root[a, b] = total * root[b, b] if b < a else 1.0 / math.sqrt(max(total, 1.0))
         _products(inverse, root[a], a, a, w.vector)
         for b in range(a):
             inverse[b, a] = -w.vector[b] * root[a, a]
