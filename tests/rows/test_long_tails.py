@@ -145,3 +145,15 @@ def test_rows_shifted_in_one_column_are_not_its_long_tail(seed, rows, share, shi
     X, shifted = tables.shifted(seed, rows, share, shift)
     found = flags(X)
     assert found[shifted].mean() > 0.9 and 0.008 < found[~shifted].mean() < 0.05
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rows_that_lack_the_telling_cell_do_not_fill_the_gap_before_a_cluster(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 2)) @ rng.normal(size=(2, 6)) / 2**0.5 + rng.normal(0, 0.5, (600, 6))
+    X /= np.sqrt(rng.chisquare(5, (600, 1)) / 5)
+    shifted = rng.random(600) < 0.2
+    X[shifted, 0] += 14
+    X[rng.random(X.shape) < 0.15] = np.nan
+    flags = RobustPCA().fit(X).outliers_
+    assert flags[shifted & ~np.isnan(X[:, 0])].mean() > 0.95 and flags[~shifted].mean() < 0.1

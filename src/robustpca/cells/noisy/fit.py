@@ -102,7 +102,9 @@ class FactorFit:
             faded = not (sharper or self.rank or self.given_noise)
             if faded or self.model.factors <= before.factors:
                 break
-        self.settle(refit=False)
+        # At a high rank a last round costs much, and the warm start has left it nothing to gain.
+        if self.model.factors < tuning.HIGH_RANK:
+            self.settle(refit=False)
 
     def _warm_up(self) -> None:
         """Take a large matrix's new components most of the way, by steps that cost far less."""

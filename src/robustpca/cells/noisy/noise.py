@@ -49,6 +49,8 @@ def column_noise(
     # A column that leads its rows' fits hides its noise behind the others' error in predicting it.
     hidden = model.noise**2 * (kept / (freedom + 1e-9) - 1)
     chance = 0.5 / np.maximum(row_squares(spare.T) * left, 1) + 0.02**2
+    # Among few columns every one leads, and they have no common level to fall back on.
+    hidden *= len(noise) > 5 * (model.factors + 1)
     chance += np.minimum(0.1 * hidden / np.maximum(common, noise / 3) ** 2, 1) ** 2
     return np.maximum(pooled(noise, common, chance), least_noise(model.step))
 
