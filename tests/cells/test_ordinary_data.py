@@ -166,3 +166,9 @@ def test_a_column_of_zeros_and_ones_keeps_to_them(share, seed):
     parts = rp.decompose(X)
     assert np.flatnonzero(parts.outliers[:, 6]).tolist() == [0, 1, 2]
     assert set(parts.repaired[:, 6]) == {0, 1}
+
+
+@pytest.mark.parametrize("seed", [1, 18, 19, 25])
+def test_spikes_in_a_fifth_of_the_cells_do_not_hide_every_component(seed):
+    *faults, found = sweep.outcome("by column", "20% spikes", seed)
+    assert not any(faults) and found > 0.8

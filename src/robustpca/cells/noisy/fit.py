@@ -43,12 +43,16 @@ class FactorFit:
     ) -> "FactorFit":
         """Fit X, in which no column is constant."""
         Z, width = columns.standardize(X), X.shape[1]
-        model = FactorModel(
-            np.zeros(width), np.empty((width, 0)), np.ones(width), columns.relative_grain
-        )
-        rows = model.refit_rows(Z, model.fit_rows(Z).clean, 0)
-        fit = cls(Z, columns, model, rows, noise or None, rank)
-        fit._grow(rng)
+        # Errors in a fifth of the cells widen the units, and can hide every component. But a
+        # narrower start cuts off the tails of real columns, so it comes second.
+        for start in (np.ones(width), np.clip(quantile(np.abs(Z), 0.6, 0), 0.2, 1)):
+            step = columns.relative_grain
+            model = FactorModel(np.zeros(width), np.empty((width, 0)), start, step)
+            rows = model.refit_rows(Z, model.fit_rows(Z).clean, 0)
+            fit = cls(Z, columns, model, rows, noise or None, rank)
+            fit._grow(rng)
+            if fit.model.factors:
+                break
         return fit._annealed(rng) if fit.model.factors and not noise else fit
 
     def _annealed(self, rng: Generator) -> "FactorFit":
@@ -98,9 +102,7 @@ class FactorFit:
             sharper = quantile(self.model.noise / before.noise, 0.25) < tuning.SETTLED
             if sharper and self.given_noise is None:
                 self._mend_columns()
-            # Components that hardly lower the noise uncover no others that a repair would need.
-            faded = not (sharper or self.rank or self.given_noise)
-            if faded or self.model.factors <= before.factors:
+            if self.model.factors <= before.factors:
                 break
         # At a high rank a last round costs much, and the warm start has left it nothing to gain.
         if self.model.factors < tuning.HIGH_RANK:
