@@ -79,7 +79,7 @@ class FactorFit:
         trial.settle()
         trial._mend_columns()
         trial._grow(rng)
-        return trial if median(trial.model.noise / self.model.noise) < tuning.ANNEALED else self
+        return trial
 
     def _grow(self, rng: Generator) -> None:
         """Add the components that stand clear of the noise, a few at a time, and settle."""
@@ -104,7 +104,9 @@ class FactorFit:
                 self._mend_columns()
             if self.model.factors <= before.factors:
                 break
-        self.settle(refit=False)
+        # At a high rank a last round costs much, and the warm start has left it nothing to gain.
+        if self.model.factors < tuning.HIGH_RANK:
+            self.settle(refit=False)
 
     def _warm_up(self) -> None:
         """Take a large matrix's new components most of the way, by steps that cost far less."""
@@ -120,8 +122,6 @@ class FactorFit:
         sizes = rough.distances()
         noise = MAD_TO_SD * median(sizes, 0) / np.sqrt(1 - rough.parameter_share)
         noise = np.fmax(noise, least_noise(model.step))
-        if median(noise / model.noise) > tuning.SETTLED:
-            return
         center = rough.scores.mean(axis=0)
         _, strengths, axes = singular_form(Factors(rough.scores - center, rough.basis))
         loadings = (axes * strengths)[:, :rank] / height**0.5
@@ -136,8 +136,7 @@ class FactorFit:
         for _ in range(tuning.MOST_ROUNDS):
             before = self.model.noise
             self._round()
-            falls = np.log(self.model.noise / before)
-            if falls.mean() > np.log(tuning.SETTLED) and falls.min() > np.log(tuning.SHARPER):
+            if np.log(self.model.noise / before).mean() > np.log(tuning.SETTLED):
                 break
 
     def _round(self) -> None:
@@ -181,18 +180,7 @@ class FactorFit:
         return np.column_stack([self.rows.scores, np.ones(len(self.Z))])
 
     def _mend_columns(self) -> None:
-        """Restart columns, again while many gain: the quiet ones' level falls as they do."""
-        for _ in range(tuning.MOST_STAGES):
-            if count := self._restart_columns():
-                self.settle()
-            if count < 10 + len(self.model.noise) / 10:
-                break
-
-    def _restart_columns(self) -> int:
-        """A column that has taken errors for noise hides them, so fit the noisiest afresh.
-
-        Returns how many gain by it.
-        """
+        """A column that has taken errors for noise hides them, so fit the noisiest afresh."""
         model = self.model
         quiet = common_noise(model.noise, self.columns.unit, 0.25)
         suspects = np.flatnonzero(model.noise > 1.5 * quiet)
@@ -207,8 +195,9 @@ class FactorFit:
         columns = suspects[better]
         model.loadings[columns], model.mean[columns] = found[better, :-1], found[better, -1]
         model.noise[columns] = np.maximum(noise[better], least_noise(model.step[columns]))
-        self.model = replace(model)
-        return len(columns)
+        if len(columns):
+            self.model = replace(model)
+            self.settle()
 
     def _maximize(self) -> None:
         """Regress each column on the scores, then estimate its noise."""
@@ -217,7 +206,6 @@ class FactorFit:
         outlying = model.outlying(rows)
         say = (~outlying | (outlying.mean() > 0.5)) / rows.scale
         weights = rows.clean * say[:, None]
-        cells = self._filled * rows.clean
         design = self.design()
         square = _places_in_triangle(rank + 1)
         grams = (weights.T @ rows.products).take(square, axis=1)
@@ -226,7 +214,7 @@ class FactorFit:
         if self.rank is not None:
             widths = np.maximum(widths, np.mean(model.noise**2) / np.sqrt(height))
         grams[:, range(rank + 1), range(rank + 1)] += model.noise[:, None] ** 2 / widths
-        fitted = np.linalg.solve(grams, ((weights * cells).T @ design)[..., None])[..., 0]
+        fitted = np.linalg.solve(grams, ((weights * self._filled).T @ design)[..., None])[..., 0]
         # Make the scores standard again. Plain EM gets there only slowly (Liu, Rubin and Wu 1998).
         moments = (say @ rows.products)[square] / say.sum()
         center = moments[rank, :rank]
@@ -239,7 +227,7 @@ class FactorFit:
             # By halves: at the true noise, a fit that is still rough would have no clean cell.
             noise = np.maximum(self.given_noise / self.columns.unit, model.noise / 2)
         else:
-            squares = ((cells - design @ fitted.T) * rows.clean) ** 2
+            squares = ((self._filled - design @ fitted.T) * rows.clean) ** 2
             noise = column_noise(model, rows, squares, sizes, self.columns.unit)
         model = replace(model, mean=mean, loadings=loadings, noise=noise)
         if self.rank is not None:

@@ -73,6 +73,7 @@ class Workspace(NamedTuple):
     inverse: Floats  # that factor's inverse, transposed
     vector: Floats
     counted: Flags
+    marks: Flags
     changes: Indices
     gathered: Floats  # the loadings of some of those
     zeros: Floats
@@ -82,10 +83,9 @@ def workspace(rank: int, width: int) -> Workspace:
     row, surprise, work, sums, zeros = np.zeros((5, width))
     gram, root, inverse = np.zeros((3, rank, rank))
     vector, gathered = np.empty(rank), np.empty((rank, 136))
-    counted, changes = np.empty(width, bool), np.empty(width + 1, np.intp)
-    return Workspace(
-        row, surprise, work, sums, gram, root, inverse, vector, counted, changes, gathered, zeros
-    )
+    (counted, marks), changes = np.empty((2, width), bool), np.empty(width + 1, np.intp)
+    lines = row, surprise, work, sums
+    return Workspace(*lines, gram, root, inverse, vector, counted, marks, changes, gathered, zeros)
 
 
 @kernel
@@ -215,12 +215,15 @@ def _measure(
     """Set each cell's surprise. Sum the clean ones' squares, degrees of freedom and number."""
     squares = spare = kept = 0.0
     for j in range(len(clean)):
-        square, own, counts = residuals[j] ** 2, leverage[j], clean[j]
+        own, counts = leverage[j], 1.0 * clean[j]
         left = 1.0 - own if own < 1.0 - 1e-12 else 1e-12
-        surprise[j] = square / (left if counts else 1.0 + own)
-        squares += square if counts else 0.0
-        spare += left if counts else 0.0
-        kept += 1.0 if counts else 0.0
+        surprise[j] = residuals[j] ** 2 / (counts * left + (1.0 - counts) * (1.0 + own))
+        spare += counts * left
+        kept += counts
+    # Apart, as a loop with several choices gets no vector instructions.
+    for j in range(len(clean)):
+        residual = residuals[j]
+        squares += (residual if clean[j] else 0.0) ** 2
     return squares, spare, kept
 
 
@@ -255,18 +258,16 @@ def _judge(
     w: Workspace,
 ) -> bool:
     """Drop the errors and readmit the rest; say whether that calls for another fit."""
-    surprise = w.surprise
+    surprise, whole = w.surprise, min(_scale(cuts, squares, kept), ceiling)
+    doubtful = w.changes[: _list_doubtful(model, cuts.least, cuts.most * whole, clean, w)]
     worst = worst_odds = 0.0
-    for j in range(len(clean)):
+    for j in doubtful:
         if (surprise[j] > worst) & clean[j]:
             worst, worst_odds = surprise[j], leverage[j] / max(1.0 - leverage[j], 1e-12)
-    whole = min(_scale(cuts, squares, kept), ceiling)
     least = cuts.least * min(_scale(cuts, max(squares - worst, 0.0), kept - 1.0), whole)
     moved = 0.0
-    for j in range(len(clean)):
-        # Without a branch on `clean`, which the processor could not foresee.
-        far = 2.0 * (cuts.most * whole + model.half_step[j] ** 2)
-        if not ((clean[j] & (surprise[j] > least)) | (~clean[j] & (surprise[j] < far))):
+    for j in doubtful:
+        if clean[j] & (surprise[j] <= least):
             continue
         variance, scale = 1.0 + leverage[j], whole
         if clean[j]:
@@ -288,6 +289,20 @@ def _judge(
             continue
         moved += (leverage[j] + 1.0 / len(clean)) * surprise[j] / scale
     return moved > _NEGLIGIBLE * (len(w.gram) + 1)
+
+
+@inner
+def _list_doubtful(model: Whitened, least: float, most: float, clean: Flags, w: Workspace) -> int:
+    """Put into `w.changes` the few cells whose verdict may change, and count them."""
+    surprise, half_step, marks, changes, count = w.surprise, model.half_step, w.marks, w.changes, 0
+    # Two loops without a branch, of which the first takes vector instructions.
+    for j in range(len(clean)):
+        near = surprise[j] < 2.0 * (most + half_step[j] ** 2)
+        marks[j] = (clean[j] & (surprise[j] > least)) | (~clean[j] & near)
+    for j in range(len(clean)):
+        changes[np.uint64(count)] = j
+        count += marks[j]
+    return count
 
 
 @inner
@@ -365,12 +380,13 @@ def _solve(model: Whitened, clean: Flags, scores: Floats, residuals: Floats, w: 
     """Ridge regression on the clean cells. The ridge is the prior on the scores."""
     rank, width = model.loadings.shape
     root, inverse, work = w.root, w.inverse, w.work
+    # Column by column, so that no entry waits for the one before it.
+    for b in range(rank):
+        _products(root[b:], root[b], b, rank - b, w.vector)
+        pivot = root[b, b] = 1.0 / math.sqrt(max(w.gram[b, b] + 1.0 - w.vector[0], 1.0))
+        for a in range(b + 1, rank):
+            root[a, b] = (w.gram[a, b] - w.vector[a - b]) * pivot
     for a in range(rank):
-        for b in range(a + 1):
-            total = w.gram[a, b] + (a == b)
-            for c in range(b):
-                total -= root[a, c] * root[b, c]
-            root[a, b] = total * root[b, b] if b < a else 1.0 / math.sqrt(max(total, 1.0))
         _products(inverse, root[a], a, a, w.vector)
         for b in range(a):
             inverse[b, a] = -w.vector[b] * root[a, a]
