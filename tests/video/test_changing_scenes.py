@@ -202,3 +202,9 @@ def test_a_shaking_camera_is_followed_under_bright_swimmers(seed):
     layers = rp.separate(rng.normal(np.where(masks, 250, frames), 1))
     assert np.std(layers.shifts - shifts, axis=0).max() < 0.1
     assert f_measure(layers.mask, masks) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lamp_in_a_long_clip_is_a_look_of_its_own(seed):
+    scene = changing(seed, "lamp")[0]
+    assert f_measure(rp.separate(scene.frames).mask, scene.mask) > 0.95

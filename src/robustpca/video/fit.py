@@ -54,9 +54,7 @@ def fit_scene(
         coarse = fit_coarsely(small[group], levels, rank, long, rng)
         cover = max(cover, float(quantile(coarse.hidden.mean(axis=(1, 2)), 0.9)))
         # The loop leaves errors where components matter, or where it is swamped.
-        restless = (
-            np.abs(coarse.background.pictures[1:]) > 0.01
-        ).any() or coarse.masks.mean() > 0.3
+        restless = len(coarse.background.pictures) > 1 or coarse.masks.mean() > 0.3
         if restless and not step and len(group) == len(sample) and not stack.shifts.any():
             exact = exact_look(stack, frames, coarse.masks, rank, rng)
         leftover = measure_leftover(coarse)

@@ -70,11 +70,12 @@ def differ(one: Thumbnail, other: Thumbnail) -> bool:
     known = ~np.isnan(one.picture + other.picture)
     if known.sum() < 100:
         return False
-    least = settings.LEAST_WAVERING * min(np.ptp(view.picture[known]) for view in (one, other))
-    wavering = np.maximum(one.wavering, other.wavering).clip(least)
+    span = min(np.ptp(view.picture[known]) for view in (one, other))
+    wavering = np.maximum(one.wavering, other.wavering).clip(0.01 * np.ptp(one.picture[known]))
     lit = np.maximum(change(one.picture, other.picture), change(other.picture, one.picture))
     plain = blur(np.nan_to_num(np.abs(one.picture - other.picture)), 1.5)
-    same = np.mean(blur(np.minimum(lit, plain) / wavering, 2.5)[known] < 1.3)
+    slack = wavering.clip(settings.EXPOSURE_BEND * span)
+    same = np.mean(blur(np.minimum(lit, plain) / slack, 2.5)[known] < 1.3)
     # Two scenes are equally bright in places, but their detail matches nowhere.
     if same < settings.CUT:
         misfits = tile_misfits(*(detail(view.picture[..., None]) for view in (one, other)))
@@ -84,10 +85,11 @@ def differ(one: Thumbnail, other: Thumbnail) -> bool:
     unlit = changed & (2 * lit > settings.LOOK_CHANGE * wavering)  # what no smooth gain explains
     first, second = (np.nan_to_num(view.picture - blur(view.picture)) for view in (one, other))
     regions = label(changed)[1][unlit]
-    areas, kept = np.bincount(regions), np.bincount(regions, np.sign(first * second)[unlit])
-    return bool(
-        np.any((areas > settings.LOOK_AREA * known.sum()) & (kept > settings.KEPT_DETAIL * areas))
-    )
+    # Where the exposure has changed around an object, the strong change is the object's.
+    strong = (plain > settings.LOOK_CHANGE * slack)[unlit]
+    kept = np.bincount(regions, (np.sign(first * second)[unlit] - settings.KEPT_DETAIL) * strong)
+    areas = np.minimum(np.bincount(regions), 2 * np.bincount(regions, strong))
+    return bool(np.any((areas > settings.LOOK_AREA * known.sum()) & (kept > 0)))
 
 
 def change(picture: Floats, seen: Floats) -> Floats:

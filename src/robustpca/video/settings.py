@@ -127,8 +127,8 @@ MOST_LOOKS, LOOK_FRAMES = 6, 4
 # Another look changes this share of the picture by this many times its wavering. Steady motion
 # reaches 4.
 LOOK_AREA, LOOK_CHANGE = 0.05, 5.0
-# No picture wavers by less than this share of its range: a camera's exposure bends that much.
-LEAST_WAVERING = 0.025
+# A camera's exposure bends the whole picture by up to this share of its range.
+EXPOSURE_BEND = 0.025
 # Across a cut, less than this share stays as bright: up to 0.2 between two of the clips.
 CUT = 0.35
 # Other light keeps the signs of the detail: 0 for an object, 1 for a perfect copy.
