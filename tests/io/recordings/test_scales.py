@@ -142,7 +142,7 @@ def test_a_cubes_time_axis(tmp_path, cards, step):
 def test_a_cameras_pictures_tell_their_times_unless_its_clock_is_too_coarse(tmp_path, coarse):
     for number, (frame, date) in enumerate(zip(clip(), DATES, strict=True)):
         exif = Image.Exif()
-        tags = exif.get_ifd(ExifTags.IFD.Exif)
+        exif[ExifTags.IFD.Exif] = tags = {}
         tags[ExifTags.Base.DateTimeOriginal] = (
             f"{DATES[number // 2] if coarse else date:%Y:%m:%d %H:%M:%S}"
         )
