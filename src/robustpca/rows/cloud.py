@@ -75,6 +75,8 @@ def _one_mode(X: Floats, columns: Columns, level: float, seed: int) -> Cloud:
     far = min(cloud.far, max(nearest(squared[grouped]) ** 0.5, detector.cutoff))
     apart = cloud.apart | grouped
     rarity = rarity_of(X[~apart], columns, detector.squared, detector.tail, level)
+    if apart.sum() >= 2 * tuning.SMALLEST_GROUP:
+        rarity = rarity._replace(reach=min(rarity.reach, nearest(squared[apart])))
     return cloud._replace(detector=replace(detector, rarity=rarity), far=far)
 
 
