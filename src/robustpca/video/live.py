@@ -196,7 +196,9 @@ class Follower:
         """Unexplained frames that agree with one another, and not with the look, become one."""
         scene, view, seen = self.scene, self.pose.view, in_units(frame, self.scene.unit, ignored)
         earlier, self._earlier = self._earlier, thumbnail(seen)
-        if self.pose.lost < 3:
+        # A new look holds its frame's objects, so in a fitted clip it is the last resort.
+        alike = self.count < self._fitted and agreement(self.pose.sizes) > settings.UNLIKE_SCENE
+        if self.pose.lost < 3 or alike:
             return
         wavering = change(earlier, self._earlier) + scene.floor
         known = Thumbnail(thumbnail(view.pictures[0]), wavering)
